@@ -1,0 +1,49 @@
+"""One family of errors, raised by the server, the commands and the client."""
+
+from typing import Any
+
+
+class ImprintError(Exception):
+    """A refusal with a code for programs and a message for people."""
+
+    status = 400
+
+    def __init__(self, code: str, message: str, detail: dict[str, Any] | None = None) -> None:
+        super().__init__(code, message, detail)
+        self.code = code
+        self.message = message
+        self.detail = detail or {}
+
+    def __str__(self) -> str:
+        return self.message
+
+    def as_json(self) -> dict[str, Any]:
+        return {"code": self.code, "message": self.message, "detail": self.detail}
+
+
+class Invalid(ImprintError):
+    status = 400
+
+
+class Unauthorized(ImprintError):
+    status = 401
+
+
+class Forbidden(ImprintError):
+    status = 403
+
+
+class NotFound(ImprintError):
+    status = 404
+
+
+class Conflict(ImprintError):
+    status = 409
+
+
+class TooLarge(ImprintError):
+    status = 413
+
+
+class Unavailable(ImprintError):
+    status = 503

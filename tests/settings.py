@@ -1,0 +1,1 @@
+from releases.settings import *  # noqa: F403
