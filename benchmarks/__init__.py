@@ -1,0 +1,1 @@
+"""Speed measurements beside the peers. Run `python -m benchmarks --help`."""

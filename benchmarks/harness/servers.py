@@ -1,0 +1,104 @@
+"""What Imprint and its peers have in common: a process, a database and the same prompts."""
+
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from benchmarks.harness.processes import BenchmarkError, Command, Service, free_port, memory_mib
+
+VERSIONS = 5
+WORDS = (
+    "answer order refund parcel customer politely briefly always never explain check the a of to and".split()
+)  # noqa: SIM905
+
+
+def prompt_text(name: str, number: int, size: int = 2048) -> str:
+    """Seeded prose with the variables `customer` and `question`."""
+    words = random.Random(f"{name} {number}").choices(WORDS, k=size // 3)
+    prose = "\n".join(" ".join(words[start : start + 12]) for start in range(0, len(words), 12))
+    return f"Edition {number} of {name}. You advise {{{{customer}}}} on {{{{question}}}}.\n{prose}"[:size]
+
+
+class Server(ABC):
+    title: str
+    ready_path: str
+
+    def __init__(self, folder: Path, database_url: str | None) -> None:
+        self.folder = folder
+        self.database_url = database_url
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.headers: dict[str, str] = {}
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.names: list[str] = []
+        self._service: Service | None = None
+
+    @abstractmethod
+    def command_line(self) -> Command: ...
+
+    @abstractmethod
+    def environment(self) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def publish_text(self, name: str, text: str, first: bool) -> Any:
+        """Publish a version and return whatever names it."""
+
+    @abstractmethod
+    def label(self, name: str, version: Any) -> None:
+        """Point `production` at a version."""
+
+    @abstractmethod
+    def resolve_path(self, name: str, selector: str) -> str:
+        """The path that fetches a loaded prompt by `number`, `label` or `latest`."""
+
+    @abstractmethod
+    def list_path(self) -> str:
+        """The path of a list of 100 prompts."""
+
+    def start(self) -> float:
+        """Start, and return the seconds until the first answer."""
+        started = time.perf_counter()
+        self._service = Service(
+            self.command_line(), self.environment(), self.folder / "server.log", self.folder
+        )
+        self._service.wait_for(
+            self.http, self.resolve_path(self.names[0], "label") if self.names else self.ready_path
+        )
+        return time.perf_counter() - started
+
+    def stop(self) -> None:
+        if self._service:
+            self._service.stop()
+            self._service = None
+
+    def memory_mib(self) -> float:
+        assert self._service
+        return memory_mib(self._service.process.pid)
+
+    def call(self, method: str, path: str, body: Any = None) -> Any:
+        response = self.http.request(method, path, json=body, headers=self.headers)
+        if not response.is_success:
+            raise BenchmarkError(
+                f"{self.title}: {method} {path}: {response.status_code} {response.text[:500]}"
+            )
+        is_json = "json" in response.headers.get("content-type", "") and response.content
+        return response.json() if is_json else response.text
+
+    def publish_history(self, name: str, versions: int) -> Any:
+        for number in range(versions):
+            version = self.publish_text(name, prompt_text(name, number), first=number == 0)
+        return version
+
+    def load(self, prompts: int) -> None:
+        for index in range(prompts):
+            name = f"prompt-{index}"
+            self.label(name, self.publish_history(name, VERSIONS))
+            self.names.append(name)
+
+    def resolve_paths(self, *selectors: str) -> list[str]:
+        return [self.resolve_path(name, selector) for name in self.names for selector in selectors]

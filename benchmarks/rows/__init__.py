@@ -1,0 +1,1 @@
+"""Every module here is imported, and every function marked `@row` in it becomes a row."""
