@@ -1,0 +1,99 @@
+"""Reading, writing and identifying the files of a release."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import ImprintError, Invalid
+from registry.content import files, jsontext
+
+FORMAT = 1
+Document = dict[str, Any]
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest(value: Any) -> str:
+    return sha256(canonical_bytes(value))
+
+
+def check_digest(stated: Any, value: Any, source: str) -> None:
+    if stated != digest(value):
+        raise Invalid("DIGEST_MISMATCH", f"{source} does not match its digest.", {"file": source})
+
+
+def unreadable(name: str | Path, cause: str, code: str = "FILE_UNREADABLE") -> Invalid:
+    cause = cause.rstrip(".")
+    message = f"{cause}." if cause.startswith(str(name)) else f"{name}: {cause}."
+    return Invalid(code, message, {"file": str(name)})
+
+
+def read_text(path: str | Path, name: str | None = None) -> str:
+    """`name` is what diagnostics call the file."""
+    name = name or str(path)
+    try:
+        return files.decode(Path(path).read_bytes(), name)
+    except OSError as error:
+        raise unreadable(name, error.strerror or "cannot be read") from None
+    except ImprintError as error:
+        raise unreadable(name, error.message) from None
+
+
+def read_json(path: str | Path, name: str | None = None) -> Any:
+    text = read_text(path, name)
+    try:
+        return jsontext.loads(text)
+    except ImprintError as error:
+        raise unreadable(name or path, error.message) from None
+
+
+def to_json(value: Any) -> str:
+    # Keys are never sorted: the order of a schema's properties is part of its meaning.
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def write_json(path: str | Path, value: Any) -> None:
+    write_atomically(path, to_json(value).encode())
+
+
+def write_atomically(path: str | Path, data: bytes, durable: bool = False) -> None:
+    """Leave the old file or the new one, whenever the writer dies. `durable` also outlasts a power cut."""
+    path = Path(path)
+    temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    try:
+        make_folder(path.parent, durable)
+        try:
+            with temporary.open("xb") as file:
+                file.write(data)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+        if durable:
+            _sync_folder(path.parent)
+    except OSError as error:
+        raise unreadable(path, error.strerror or "cannot be written", "FILE_UNWRITABLE") from None
+
+
+def make_folder(folder: Path, durable: bool = False) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent, durable)
+        folder.mkdir(exist_ok=True)
+        if durable:
+            _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
