@@ -1,0 +1,188 @@
+"""The one template parser, and rendering: one pass, nothing escaped, values never rescanned."""
+
+import json
+import re
+from collections.abc import Container, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from .errors import Invalid
+from .references import parse_reference
+
+Message = dict[str, Any]
+
+_TAG = re.compile(r"\{\{([^{}]*)\}\}")
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+class Text(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+class Variable(NamedTuple):
+    name: str
+    start: int
+    end: int
+
+
+class Include(NamedTuple):
+    reference: str
+    start: int
+    end: int
+
+
+def parse(text: str, literal: Container[str] = ()) -> list[Text | Variable | Include]:
+    """Split `text` into parts that cover it exactly. Positions count code points."""
+    parts: list[Text | Variable | Include] = []
+    position = 0
+    for match in _TAG.finditer(text):
+        inner = match[1].strip(" \t")
+        start, end = match.span()
+        tag: Variable | Include
+        if inner.isidentifier() and inner not in literal:
+            tag = Variable(inner, start, end)
+        elif inner.startswith(">") and _is_reference(inner[1:]):
+            tag = Include(inner[1:].strip(), start, end)
+        else:
+            continue
+        if position < start:
+            parts.append(Text(text[position:start], position, start))
+        parts.append(tag)
+        position = end
+    if position < len(text):
+        parts.append(Text(text[position:], position, len(text)))
+    return parts
+
+
+def texts(content: Any) -> Iterator[tuple[str, str]]:
+    """The path and text of each template in a prompt, which may be an incomplete draft."""
+    if isinstance(content, dict) and isinstance(content.get("template"), str):
+        yield "template", content["template"]
+    for index, message in enumerate(_list(content, "messages")):
+        if isinstance(message, dict) and isinstance(message.get("content"), str):
+            yield f"messages[{index}].content", message["content"]
+
+
+def literals(content: Any) -> set[str]:
+    return {name for name in _list(content, "literal") if isinstance(name, str)}
+
+
+def placeholders(content: Any) -> list[str]:
+    names = (item.get("placeholder") for item in _list(content, "messages") if isinstance(item, dict))
+    return list(dict.fromkeys(name for name in names if isinstance(name, str)))
+
+
+def variables(content: Any) -> list[str]:
+    """The names of a prompt's `{{variables}}`, in order of first use. Placeholders are not among them."""
+    literal = literals(content)
+    parts = (part for _, text in texts(content) for part in parse(text, literal))
+    return list(dict.fromkeys(part.name for part in parts if isinstance(part, Variable)))
+
+
+def declared_inputs(content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """Every input with its declaration: an undeclared variable takes any value, a placeholder a list."""
+    inputs: dict[str, dict[str, Any]] = {name: {} for name in variables(content)}
+    declared = content.get("inputs")
+    if isinstance(declared, dict):
+        inputs.update((name, spec if isinstance(spec, dict) else {}) for name, spec in declared.items())
+    for name in placeholders(content):
+        inputs[name] = {**inputs.get(name, {}), "type": "array"}
+    return inputs
+
+
+def missing_inputs(names: list[str]) -> Invalid:
+    noun = "input" if len(names) == 1 else "inputs"
+    return Invalid("missing_inputs", f"Missing {noun}: {', '.join(names)}.", {"missing": names})
+
+
+def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
+    """The error for inputs of the wrong kind, from each one's name and what it must be."""
+    return Invalid(
+        "invalid_inputs",
+        " ".join(f"The input {name} {message}." for name, message in problems.items()),
+        {"problems": [{"path": f"inputs.{name}", "message": message} for name, message in problems.items()]},
+    )
+
+
+class Template:
+    """A prompt parsed once, to be rendered many times."""
+
+    __slots__ = ("_defaults", "_messages", "_required", "_text")
+
+    def __init__(self, content: dict[str, Any]) -> None:
+        if "template" not in content and "messages" not in content:
+            raise Invalid("not_a_prompt", "Only a prompt, with a template or messages, can be rendered.")
+        inputs = declared_inputs(content)
+        literal = literals(content)
+        self._defaults = {name: spec["default"] for name, spec in inputs.items() if "default" in spec}
+        self._required = dict.fromkeys(name for name in inputs if name not in self._defaults).keys()
+        self._text = _Blanks(content["template"], literal) if "template" in content else None
+        self._messages = [
+            (message, None if "placeholder" in message else _Blanks(message["content"], literal))
+            for message in content.get("messages", ())
+        ]
+
+    def render(self, inputs: Mapping[str, Any]) -> str | list[Message]:
+        if not self._required <= inputs.keys():
+            raise missing_inputs([name for name in self._required if name not in inputs])
+        if self._defaults:
+            inputs = {**self._defaults, **inputs}
+        if self._text is not None:
+            return self._text.fill(inputs)
+        rendered: list[Message] = []
+        for message, blanks in self._messages:
+            if blanks is not None:
+                rendered.append({**message, "content": blanks.fill(inputs)})
+                continue
+            history = inputs[message["placeholder"]]
+            if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
+                raise invalid_inputs({message["placeholder"]: "must be a list of messages"})
+            rendered += history
+        return rendered
+
+
+def render(content: dict[str, Any], inputs: Mapping[str, Any]) -> str | list[Message]:
+    return Template(content).render(inputs)
+
+
+def render_text(text: str, inputs: Mapping[str, Any]) -> str:
+    return str(render({"template": text}, inputs))
+
+
+class _Blanks:
+    """A text as pieces, with the places where values go."""
+
+    __slots__ = ("_pieces", "_places")
+
+    def __init__(self, text: str, literal: Container[str]) -> None:
+        parts = parse(text, literal)
+        self._pieces = [text[part.start : part.end] for part in parts]
+        self._places = [(index, part.name) for index, part in enumerate(parts) if isinstance(part, Variable)]
+
+    def fill(self, inputs: Mapping[str, Any]) -> str:
+        pieces = self._pieces.copy()
+        for index, name in self._places:
+            value = inputs[name]
+            pieces[index] = value if isinstance(value, str) else _as_json(name, value)
+        return "".join(pieces)
+
+
+def _as_json(name: str, value: Any) -> str:
+    try:
+        return _to_json(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise invalid_inputs({name: f"cannot be written as JSON: {error}"}) from None
+
+
+def _is_reference(text: str) -> bool:
+    try:
+        parse_reference(text.strip())
+    except Invalid:
+        return False
+    return True
+
+
+def _list(content: Any, field: str) -> list[Any]:
+    value = content.get(field) if isinstance(content, dict) else None
+    return value if isinstance(value, list) else []
