@@ -100,6 +100,19 @@ class Bench(contextlib.ExitStack):
         runs = [wrk(server.url, paths, server.headers, self.size(seconds, 1)) for _ in range(self.size(3, 1))]
         return median_load(runs) if isinstance(server, Imprint) else best_load(runs)
 
+    def load_with_and_without(
+        self, server: Server, paths: list[str], disturbance: Callable[[], contextlib.AbstractContextManager]
+    ) -> tuple[float, float]:
+        """The median quiet and disturbed rates. The runs alternate, so that a machine's drift hits both."""
+        seconds = self.size(4, 1)
+        wrk(server.url, paths, server.headers, seconds=1)
+        quiet, disturbed = [], []
+        for _ in range(self.size(3, 1)):
+            quiet.append(wrk(server.url, paths, server.headers, seconds))
+            with disturbance():
+                disturbed.append(wrk(server.url, paths, server.headers, seconds))
+        return median_load(quiet).rate, median_load(disturbed).rate
+
     def _loaded(self, server: Any) -> Any:
         server.load(self.size(200, 10))
         return server

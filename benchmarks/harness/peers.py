@@ -14,6 +14,7 @@ IS_PROMPT = {"key": "mlflow.prompt.is_prompt", "value": "true"}
 
 class MLflow(Server):
     title = "MLflow"
+    list_page = "/#/prompts"
     ready_path = f"{MLFLOW_API}/registered-models/search"
 
     def command_line(self) -> Command:
@@ -57,6 +58,7 @@ class MLflow(Server):
 
 class Phoenix(Server):
     title = "Phoenix"
+    list_page = "/prompts"
     ready_path = "/v1/prompts"
 
     def __init__(self, folder: Path, database_url: str | None) -> None:

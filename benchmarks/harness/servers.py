@@ -12,14 +12,12 @@ import httpx
 from benchmarks.harness.processes import BenchmarkError, Command, Service, free_port, memory_mib
 
 VERSIONS = 5
-WORDS = (
-    "answer order refund parcel customer politely briefly always never explain check the a of to and".split()
-)  # noqa: SIM905
+VOCABULARY = "answer order refund parcel customer politely briefly always never explain check the a of to and"
 
 
 def prompt_text(name: str, number: int, size: int = 2048) -> str:
     """Seeded prose with the variables `customer` and `question`."""
-    words = random.Random(f"{name} {number}").choices(WORDS, k=size // 3)
+    words = random.Random(f"{name} {number}").choices(VOCABULARY.split(), k=size // 3)
     prose = "\n".join(" ".join(words[start : start + 12]) for start in range(0, len(words), 12))
     return f"Edition {number} of {name}. You advise {{{{customer}}}} on {{{{question}}}}.\n{prose}"[:size]
 
@@ -27,6 +25,7 @@ def prompt_text(name: str, number: int, size: int = 2048) -> str:
 class Server(ABC):
     title: str
     ready_path: str
+    list_page: str
 
     def __init__(self, folder: Path, database_url: str | None) -> None:
         self.folder = folder
