@@ -1,0 +1,169 @@
+"""What providers are asked and what they answer, whatever the protocol."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+Outcome = str | bool
+
+# Providers round each probability, and there may be 255 of them.
+_ROUNDING = 0.05
+
+
+class BadAnswer(Exception):
+    """Completes the sentence "Provider 'main' ...". It never quotes the answer, which may quote an input."""
+
+
+class Refusal(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # JSON text exactly as the model wrote it, so it may not parse.
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str | None
+    tool_calls: tuple[ToolCall, ...]
+    usage: Usage | None
+    model: str | None
+    finish_reason: str | None
+
+    def as_message(self) -> dict[str, Any]:
+        """This reply as the assistant's message in the next turn."""
+        message: dict[str, Any] = {"role": "assistant", "content": self.text}
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        return message
+
+
+@dataclass(frozen=True)
+class Answer:
+    decision: Outcome
+    probabilities: dict[str, float] | None
+    confidence: float | None
+    score: float | None
+    model: str | None
+
+
+def outcomes(schema: Mapping[str, Any]) -> dict[str, str]:
+    """Each decision that a schema allows, as text and in order, with its description."""
+    if schema["kind"] == "yes_no":
+        return {"true": "", "false": ""}
+    if schema["kind"] == "score":
+        return {level["label"]: level.get("description", "") for level in schema["scale"]}
+    return {option["value"]: option.get("description", "") for option in schema["options"]}
+
+
+def typed_outcome(kind: str, text: str) -> Outcome:
+    return text == "true" if kind == "yes_no" else text
+
+
+def outcome_text(outcome: Outcome) -> str:
+    return json.dumps(outcome) if isinstance(outcome, bool) else outcome
+
+
+def model_identity(body: Mapping[str, Any]) -> str | None:
+    """The identity that a provider returned, fit to be stored. None when it gave none."""
+    model = body.get("model")
+    if not isinstance(model, str):
+        return None
+    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", model)[:200] or None
+
+
+def probability(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value <= 1 + 1e-6:
+        raise BadAnswer("gave a probability that is not a number from 0 to 1")
+    return min(float(value), 1.0)
+
+
+@dataclass(frozen=True)
+class Question:
+    kind: str
+    instructions: str
+    outcomes: dict[str, str]
+    inputs: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, schema: Mapping[str, Any], inputs: Mapping[str, Any]) -> "Question":
+        return cls(schema["kind"], schema.get("instructions", ""), outcomes(schema), inputs)
+
+    @property
+    def subject(self) -> str:
+        """The inputs as one text: a lone string as it is, anything else as JSON with the inputs' names."""
+        values = list(self.inputs.values())
+        if len(values) == 1 and isinstance(values[0], str):
+            return values[0]
+        return json.dumps(self.inputs, ensure_ascii=False)
+
+    def answer(
+        self,
+        model: str | None,
+        *,
+        choice: Any = None,
+        probabilities: Iterable[tuple[Any, Any]] | None = None,
+        confidence: Any = None,
+    ) -> Answer:
+        """Checks what a provider said. With no `choice`, the likeliest outcome is the decision."""
+        shares = None if probabilities is None else self._distribution(probabilities)
+        if choice is None and shares:
+            choice = max(shares, key=shares.__getitem__)
+        self._check_outcome(choice)
+        score = None
+        if shares:
+            highest, chance = max(shares.values()), 1 / len(shares)
+            if shares[choice] < highest - _ROUNDING:
+                raise BadAnswer("chose an answer that its own probabilities contradict")
+            if confidence is None:
+                confidence = max(0, (highest - chance) / (1 - chance))
+            if self.kind == "score":
+                weighted = sum(level * share for level, share in enumerate(shares.values()))
+                score = round(weighted / sum(shares.values()), 6)
+        return Answer(
+            decision=typed_outcome(self.kind, choice),
+            probabilities=shares and {outcome: round(share, 6) for outcome, share in shares.items()},
+            confidence=None if confidence is None else round(probability(confidence), 6),
+            score=score,
+            model=model,
+        )
+
+    def yes_or_no(self, model: str | None, chance_of_yes: Any) -> Answer:
+        yes = probability(chance_of_yes)
+        return self.answer(model, probabilities=[("true", yes), ("false", 1 - yes)])
+
+    def _check_outcome(self, value: Any) -> None:
+        if not isinstance(value, str) or value not in self.outcomes:
+            raise BadAnswer("gave an answer that the schema does not allow")
+
+    def _distribution(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+        shares = dict.fromkeys(self.outcomes, 0.0)
+        for outcome, share in pairs:
+            self._check_outcome(outcome)
+            shares[outcome] = probability(share)
+        if abs(sum(shares.values()) - 1) > _ROUNDING + 0.002 * len(shares):
+            raise BadAnswer("gave probabilities that do not add up to 1")
+        return shares
