@@ -63,7 +63,7 @@ def parse_number(text: str) -> Number:
     if number is None:
         raise Invalid(
             "invalid_version",
-            f"{_quote(text)} is not a version number: write major.minor.patch, such as 1.2.0; {_DIGIT_LIMIT}.",
+            f"{_quote(text)} is not a version: write major.minor.patch, such as 1.2.0; {_DIGIT_LIMIT}.",
         )
     return number
 
