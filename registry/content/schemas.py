@@ -32,8 +32,9 @@ _PATTERN_BYTES = 1 << 20
 
 
 class Validator:
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, branching: int) -> None:
         self._compiled = compiled
+        self._branching = branching
 
     def is_valid(self, value: Any) -> bool:
         return bool(self._compiled.is_valid(value))
@@ -42,6 +43,9 @@ class Validator:
         """Up to ten reasons why `value` does not fit, each starting with its path."""
         if self.is_valid(value):
             return []
+        # The verdict is memoized but the reasons are not: in a recursive schema they multiply at each level.
+        if self._branching ** _depth(value) > MAX_UNFOLDED_PARTS:
+            return ["The value does not fit the schema, and nests too deeply to say where"]
         return [_explain(error) for error in islice(self._compiled.iter_errors(value), 10)]
 
 
@@ -74,17 +78,17 @@ def _compile(text: str) -> Validator:
     schema = json.loads(text)
     if not isinstance(schema, dict | bool):
         raise _refuse("it must be an object")
-    if isinstance(schema, dict):
-        _Unfolding(schema).check()
+    recursive = isinstance(schema, dict) and _Unfolding(schema).check()
     # This engine matches in linear time, at the price of lookaround and backreferences.
     patterns = jsonschema_rs.RegexOptions(size_limit=_PATTERN_BYTES)
     try:
-        return Validator(jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns))
+        compiled = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns)
     except jsonschema_rs.ValidationError as error:
         hint = " (a pattern may not be huge, look around or refer back)" if "regex" in error.message else ""
         raise _refuse(_explain(error) + hint) from None
     except (jsonschema_rs.ReferencingError, ValueError) as error:
         raise _refuse(str(error)[:200]) from None
+    return Validator(compiled, branching=text.count('"$ref"') if recursive else 1)
 
 
 _cached = lru_cache(maxsize=256)(_compile)
@@ -97,25 +101,32 @@ class _Unfolding:
         self.root = root
         self.sizes: dict[int, tuple[int, int]] = {}
         self.parts: list[dict[str, Any]] = []
+        self.open: set[int] = set()
+        self.recursive = False
         self.loop_free: dict[int, bool] = {}
 
-    def check(self) -> None:
+    def check(self) -> bool:
+        """Refuse a schema that is too much work, and say whether it is recursive."""
         self._measure(self.root, 0)
         for part in self.parts:
             self._refuse_loop(part, 0)
+        return self.recursive
 
     def _measure(self, schema: dict[str, Any], depth: int) -> tuple[int, int]:
+        self.recursive |= id(schema) in self.open
         if id(schema) not in self.sizes and depth <= MAX_UNFOLDED_DEPTH:
             if unsupported := schema.keys() & {"$dynamicRef", "$recursiveRef"}:
                 raise _refuse(f"{unsupported.pop()} is not supported: use $ref")
             if schema is not self.root and any(isinstance(schema.get(key), str) for key in ("$id", "id")):
                 raise _refuse("only the top of a schema may have an $id")
             self.parts.append(schema)
+            self.open.add(id(schema))
             self.sizes[id(schema)] = count, height = 1, 1
             for child in self._children(schema, HOLDS_SCHEMAS):
                 child_count, child_height = self._measure(child, depth + 1)
                 count, height = count + child_count, max(height, child_height + 1)
             self.sizes[id(schema)] = count, height
+            self.open.remove(id(schema))
         count, height = self.sizes.get(id(schema), (1, 1))
         if count > MAX_UNFOLDED_PARTS or depth + height > MAX_UNFOLDED_DEPTH:
             raise _refuse(
@@ -145,6 +156,12 @@ class _Unfolding:
             else:
                 children = held if isinstance(held, list) else [held]
             yield from (child for child in children if isinstance(child, dict))
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _explain(error: Any) -> str:

@@ -31,7 +31,7 @@ _GROUPS = (
     {"prefixItems", "items", "additionalItems"},
     {"properties", "patternProperties", "additionalProperties"},
 )
-_MAX_STEPS = 20_000
+_MAX_STEPS = 50_000
 
 
 class _GaveUp(Exception):
@@ -85,7 +85,7 @@ class _Proof:
             return True
         if wide is False:
             return False
-        # Meeting a pair again means a smaller value is being judged, so recursive schemas follow by induction.
+        # A pair is met again only for a smaller value, so recursive schemas follow by induction.
         pair = (id(wide), id(narrow))
         if pair in self.assumed:
             return True
@@ -96,11 +96,19 @@ class _Proof:
         finally:
             self.assumed.discard(pair)
 
-    def _follows(self, wide: dict[str, Any], keyword: str, narrow: Any) -> bool:
-        """Whether `narrow` forces one of `wide`'s constraints."""
-        self.steps += 1
+    def _spend(self, steps: int) -> None:
+        self.steps += steps
         if self.steps > _MAX_STEPS:
             raise _GaveUp
+
+    def _written(self, schema: Any) -> bytes:
+        written = canonical_bytes(without_wording(schema))
+        self._spend(len(written) // 50)
+        return written
+
+    def _follows(self, wide: dict[str, Any], keyword: str, narrow: Any) -> bool:
+        """Whether `narrow` forces one of `wide`'s constraints."""
+        self._spend(1 + (len(narrow) if isinstance(narrow, dict) else 0) // 10)
         if narrow is False:
             return True
         if keyword == "$ref":
@@ -126,6 +134,9 @@ class _Proof:
 
     def _stated(self, wide: dict[str, Any], keyword: str, narrow: dict[str, Any]) -> bool:
         required = wide[keyword]
+        if keyword in ("required", "properties", "additionalProperties"):
+            listed = (side.get(key, ()) for side in (wide, narrow) for key in ("required", "properties"))
+            self._spend(sum(map(len, listed)) // 10)
         if keyword in _CONSTRAINS and _CONSTRAINS[keyword] not in allowed_types(narrow):
             return True
         if keyword == "type":
@@ -157,13 +168,13 @@ class _Proof:
 
     def _alike(self, theirs: Any, ours: Any, keyword: str) -> bool:
         """The same words, and the same definitions behind any `$ref` among them."""
-        written = canonical_bytes(without_wording({keyword: theirs}))
-        if written != canonical_bytes(without_wording({keyword: ours})):
+        written = self._written({keyword: theirs})
+        if written != self._written({keyword: ours}):
             return False
         if b'"$ref":' not in written:
             return True
         wide, narrow = (
-            canonical_bytes(without_wording({key: root.get(key) for key in _DEFINITIONS}))
+            self._written({key: root.get(key) for key in _DEFINITIONS})
             for root in (self.wide_root, self.narrow_root)
         )
         both = written + wide
@@ -175,8 +186,10 @@ class _Proof:
         if values is None or keyword == "format":
             return False
         constraint = {key: wide[key] for key in _group(keyword, wide, wide) if key in wide}
-        if b'"$ref":' in canonical_bytes(constraint):
+        written = self._written(constraint)
+        if b'"$ref":' in written:
             return False
+        self._spend(len(values) * (1 + written.count(b"{")) // 10)
         if "$schema" in self.wide_root:
             constraint["$schema"] = self.wide_root["$schema"]
         return all(map(schemas.validator(constraint).is_valid, values))

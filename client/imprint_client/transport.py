@@ -1,0 +1,141 @@
+"""Calls to a server: where it is, and its answers as values or typed errors."""
+
+import os
+from json import dumps
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .errors import ImprintError, Invalid, Unavailable
+
+if TYPE_CHECKING:
+    import httpx
+
+DEFAULT_TIMEOUT = 10.0
+
+
+class Call(NamedTuple):
+    method: str
+    # Below /api/v1, already quoted.
+    path: str
+    json: Any = None
+    timeout: float | None = None
+    headers: dict[str, str] | None = None
+
+
+class Server:
+    """One server and key, by default from IMPRINT_URL and IMPRINT_API_KEY. Connects at the first call."""
+
+    def __init__(self, url: str | None = None, api_key: str | None = None, timeout: float = DEFAULT_TIMEOUT):
+        self.url = (url or os.environ.get("IMPRINT_URL", "")).strip().rstrip("/")
+        self.api_key = (os.environ.get("IMPRINT_API_KEY", "") if api_key is None else api_key).strip()
+        self.timeout = timeout
+        if not self.url.lower().startswith(("http://", "https://")):
+            example = "the server's address, such as http://127.0.0.1:8000"
+            raise Invalid("no_server", f"Set IMPRINT_URL to {example}.")
+        if not (self.api_key.isascii() and self.api_key.isprintable()):
+            raise Invalid("invalid_key", "The API key holds a character that no key has. Copy it again.")
+        self._http: httpx.Client | None = None
+        self._async_http: dict[Any, httpx.AsyncClient] = {}
+
+    def request(self, method: str, path: str, json: Any = None, timeout: float | None = None) -> Any:
+        """The answer's JSON, or None when it has no body."""
+        return self.parse(self.send(Call(method, path, json, timeout)))
+
+    def download(self, path: str, timeout: float | None = None) -> bytes:
+        return self.send(Call("GET", path, timeout=timeout)).content
+
+    def send(self, call: Call) -> "httpx.Response":
+        import httpx
+
+        if self._http is None:
+            self._http = httpx.Client(**self._settings())
+        try:
+            return self._checked(self._http.request(**self._arguments(call)))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._unreachable(error) from error
+
+    async def send_async(self, call: Call) -> "httpx.Response":
+        import asyncio
+
+        import httpx
+
+        # Connections belong to the loop that opened them.
+        loop = asyncio.get_running_loop()
+        if loop not in self._async_http:
+            alive = {other: http for other, http in self._async_http.items() if not other.is_closed()}
+            self._async_http = {**alive, loop: httpx.AsyncClient(**self._settings())}
+        try:
+            return self._checked(await self._async_http[loop].request(**self._arguments(call)))
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._unreachable(error) from error
+
+    def parse(self, response: "httpx.Response") -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise self._not_imprint(response) from None
+
+    def close(self) -> None:
+        if self._http is not None:
+            self._http.close()
+            self._http = None
+
+    async def close_async(self) -> None:
+        import asyncio
+
+        if http := self._async_http.pop(asyncio.get_running_loop(), None):
+            await http.aclose()
+
+    def _settings(self) -> dict[str, Any]:
+        import httpx
+
+        headers = {"Accept": "application/json", "User-Agent": "imprint-client"}
+        if self.api_key:
+            headers["Authorization"] = f"Bearer {self.api_key}"
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        # Loading the certificate authorities is most of a first call, and plain HTTP never uses them.
+        return {"headers": headers, "limits": limits, "verify": not self.url.lower().startswith("http://")}
+
+    def _arguments(self, call: Call) -> dict[str, Any]:
+        headers, body = dict(call.headers or {}), None
+        if call.json is not None:
+            headers["Content-Type"] = "application/json"
+            try:
+                body = dumps(call.json, allow_nan=False, separators=(",", ":"))
+            except (TypeError, ValueError) as error:
+                raise Invalid("invalid_json", f"The request cannot be written as JSON: {error}.") from None
+        return {
+            "method": call.method,
+            "url": f"{self.url}/api/v1{call.path}",
+            "content": body,
+            "headers": headers,
+            "timeout": self.timeout if call.timeout is None else call.timeout,
+        }
+
+    def _checked(self, response: "httpx.Response") -> "httpx.Response":
+        if response.is_success:
+            return response
+        body = self.parse(response)
+        if not isinstance(body, dict) or not {"code", "message"} <= body.keys():
+            raise self._not_imprint(response)
+        raise error_from(response.status_code, body)
+
+    def _not_imprint(self, response: "httpx.Response") -> Unavailable:
+        # A proxy's own 404 or 403 page says nothing about a prompt or a key, so it must evict nothing.
+        message = f"{self.url} answered {response.status_code}, but not as an Imprint server does."
+        return Unavailable("unexpected_answer", message, {"status": response.status_code})
+
+    def _unreachable(self, error: Exception) -> Unavailable:
+        import httpx
+
+        if isinstance(error, httpx.TimeoutException):
+            return Unavailable("timeout", f"{self.url} did not answer in time.")
+        return Unavailable("unreachable", f"Cannot reach {self.url}: {error or type(error).__name__}.")
+
+
+def error_from(status: int, body: dict[str, Any]) -> ImprintError:
+    """The typed error for a server's `{"code", "message", "detail"}`."""
+    kinds = {kind.status: kind for kind in reversed(ImprintError.__subclasses__())}
+    kind = kinds.get(status, Unavailable if status >= 500 or status == 429 else ImprintError)
+    error = kind(body["code"], body["message"], body.get("detail"))
+    error.status = status
+    return error

@@ -1,0 +1,38 @@
+"""Langfuse's form of a prompt, to content and back."""
+
+from typing import Any
+
+from imprint_client.errors import Invalid
+
+
+def to_content(kind: str | None, prompt: Any, config: Any = None) -> dict[str, Any]:
+    """Content for a Langfuse `type`, `prompt` and `config`. Sealing it finds what else is wrong."""
+    if kind in (None, "text") and isinstance(prompt, str):
+        body: dict[str, Any] = {"template": prompt}
+    elif kind in (None, "chat") and isinstance(prompt, list):
+        body = {"messages": [_message(item) for item in prompt]}
+    else:
+        raise Invalid(
+            "invalid_content", "A text prompt is a string, and a chat prompt is a list of messages."
+        )
+    return {"type": "prompt", **body, "config": config}
+
+
+def from_content(content: dict[str, Any]) -> dict[str, Any]:
+    """The `type`, `prompt` and `config` of a Langfuse answer."""
+    config = content.get("config", {})
+    if "template" in content:
+        return {"type": "text", "prompt": content["template"], "config": config}
+    messages = [
+        {"type": "placeholder", "name": item["placeholder"]} if "placeholder" in item else item
+        for item in content["messages"]
+    ]
+    return {"type": "chat", "prompt": messages, "config": config}
+
+
+def _message(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    if item.get("type") == "placeholder":
+        return {"placeholder": item.get("name")}
+    return {field: held for field, held in item.items() if field != "type"}
