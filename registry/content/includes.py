@@ -84,8 +84,7 @@ class _Expansion:
                 self.inputs[name] = {**theirs, **ours}
         # Counted before any text is joined, so a few tags cannot ask for gigabytes.
         self.size += len(self.included[reference]["template"])
-        if self.size > validation.MAX_CONTENT_BYTES:
-            raise validation.too_large()
+        validation.check_size(self.size)
 
     def result(self) -> dict[str, Any]:
         written = {path: self._write(path, text) for path, text in templates.texts(self.content)}

@@ -40,8 +40,7 @@ def seal(content: Any) -> Sealed:
         raise invalid_content(found)
     content = without_empty_fields(content)
     data = canonical_bytes(content)
-    if len(data) > MAX_CONTENT_BYTES:
-        raise too_large()
+    check_size(len(data))
     if found := _problems(content):
         raise invalid_content(found)
     return Sealed(content, data, fingerprint(data))
@@ -53,8 +52,9 @@ def invalid_content(found: list[Problem]) -> Invalid:
     return Invalid("invalid_content", f"Invalid content: {shown}{more}", {"problems": found})
 
 
-def too_large() -> TooLarge:
-    return TooLarge("too_large", "The content is past the limit of 2 MiB.", {"limit": MAX_CONTENT_BYTES})
+def check_size(size: int) -> None:
+    if size > MAX_CONTENT_BYTES:
+        raise TooLarge("too_large", "The content is past the limit of 2 MiB.", {"limit": MAX_CONTENT_BYTES})
 
 
 def without_empty_fields(content: Any) -> Any:
