@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,10 @@ def unreadable(name: str | Path, cause: str, code: str = "FILE_UNREADABLE") -> I
 
 def read_text(path: str | Path, name: str | None = None) -> str:
     """`name` is what diagnostics call the file."""
-    name = name or str(path)
     try:
-        return files.decode(Path(path).read_bytes(), name)
-    except OSError as error:
-        raise unreadable(name, error.strerror or "cannot be read") from None
+        return files.read_text(path, name)
     except ImprintError as error:
-        raise unreadable(name, error.message) from None
+        raise unreadable(name or path, error.message) from None
 
 
 def read_json(path: str | Path, name: str | None = None) -> Any:
@@ -63,28 +61,39 @@ def write_json(path: str | Path, value: Any) -> None:
 
 def write_atomically(path: str | Path, data: bytes, durable: bool = False) -> None:
     """Leave the old file or the new one, whenever the writer dies. `durable` also outlasts a power cut."""
-    path = Path(path)
-    temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    _write(Path(path), data, durable, os.replace)
+
+
+def create_once(path: Path, value: Any) -> bool:
+    """Write a whole file for good, unless it exists. Of writers that race, exactly one gets True."""
+    return _write(path, to_json(value).encode(), True, os.link)
+
+
+def _write(path: Path, data: bytes, durable: bool, put: Callable[[Path, Path], None]) -> bool:
+    temporary = path.parent / f".{os.urandom(8).hex()}.tmp"
     try:
-        make_folder(path.parent, durable)
+        _make_folder(path.parent, durable)
         try:
             with temporary.open("xb") as file:
                 file.write(data)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
-            temporary.replace(path)
+            put(temporary, path)
+        except FileExistsError:
+            return False
         finally:
             temporary.unlink(missing_ok=True)
         if durable:
             _sync_folder(path.parent)
     except OSError as error:
-        raise unreadable(path, error.strerror or "cannot be written", "FILE_UNWRITABLE") from None
+        raise unreadable(path, f"cannot be written: {error.strerror}", "FILE_UNWRITABLE") from None
+    return True
 
 
-def make_folder(folder: Path, durable: bool = False) -> None:
+def _make_folder(folder: Path, durable: bool) -> None:
     if not folder.is_dir():
-        make_folder(folder.parent, durable)
+        _make_folder(folder.parent, durable)
         folder.mkdir(exist_ok=True)
         if durable:
             _sync_folder(folder.parent)

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from imprint_client.errors import Invalid
+from imprint_client.references import clean_name
 from releases.documents import Document, digest, sha256, unreadable
-from releases.project.folder import Folder, portable
+from releases.project.folder import Folder
 from releases.project.lock import Lock, load_lock
 from releases.project.manifest import MANIFEST, Manifest, read_manifest
-from releases.project.nodes import SUFFIX, Node, read_node
+from releases.project.nodes import SUFFIX, TOOL_KEYS, Node, node_name, node_table, read_node
 
 MAX_DELEGATION_DEPTH = 32
 
@@ -56,8 +57,7 @@ class Project(Folder):
 
     def node(self, entry: str) -> Node:
         """The node in this file, or of this name."""
-        file = portable(entry if entry.endswith(".ael") else entry + SUFFIX)
-        file = self.path(file).relative_to(self.root).as_posix()
+        file = self._node_file(entry)
         if file in self._loading or len(self._loading) > MAX_DELEGATION_DEPTH:
             problem = "in a circle" if file in self._loading else f"more than {MAX_DELEGATION_DEPTH} deep"
             chain = " -> ".join([*self._loading, file])
@@ -71,18 +71,36 @@ class Project(Folder):
         return self._nodes[file]
 
     @cached_property
+    def entries(self) -> dict[str, str]:
+        """The file of each agent's entry node. It needs no lock, so that a rollback never waits for one."""
+        tables = {file: node_table(self, file) for file in self._node_files()}
+        delegated = {
+            self._node_file(tool.name("node"))
+            for table in tables.values()
+            for tool in table.named_tables("tools", TOOL_KEYS)
+            if "node" in tool.values
+        }
+        entries: dict[str, str] = {}
+        for file, table in tables.items():
+            if "agent" in table.values or file not in delegated:
+                try:
+                    agent = clean_name(table.get("agent", str, node_name(file)), "agent name")
+                except Invalid as error:
+                    raise table.error("agent", f"is unusable: {error.message.rstrip('.')}") from None
+                if entries.setdefault(agent, file) != file:
+                    raise table.error("agent", f"is {agent}, whose entry node is already {entries[agent]}")
+        for file in sorted(delegated & set(tables)) if not entries else ():
+            self.node(file)  # Nodes with no entry delegate in a circle, and loading one names it.
+        return entries
+
+    @property
     def agents(self) -> dict[str, Node]:
-        """Each agent's entry node."""
-        nodes = [self.node(file) for file in self._node_files()]
-        delegated = {delegate.file for node in nodes for delegate in node.delegates.values()}
-        agents: dict[str, Node] = {}
-        for node in nodes:
-            if node.agent is not None or node.file not in delegated:
-                agent = (node.agent or node.name).strip().lower()
-                if agents.setdefault(agent, node) is not node:
-                    message = f"{agents[agent].file} and {node.file} are both the entry of the agent {agent}."
-                    raise Invalid("PROJECT_INVALID", message, {"file": node.file, "key": "agent"})
-        return agents
+        if not self.entries:
+            raise unreadable(self.root, f"no *{SUFFIX} file here. Name the project's folder with --root")
+        return {agent: self.node(file) for agent, file in self.entries.items()}
+
+    def agent_of(self, node: str) -> str | None:
+        return next((agent for agent, file in self.entries.items() if node_name(file) == node), None)
 
     def definition(self, node: Node) -> Document:
         """All that the project's files decide about a node."""
@@ -95,6 +113,11 @@ class Project(Folder):
 
     def behaviour_sha256(self, node: Node) -> str:
         return digest(self.definition(node))
+
+    def _node_file(self, entry: str) -> str:
+        return (
+            self.path(entry if entry.endswith(".ael") else entry + SUFFIX).relative_to(self.root).as_posix()
+        )
 
     def _node_files(self) -> list[str]:
         found: list[str] = []

@@ -1,11 +1,13 @@
 """pack.lock, and the pinned content that is installed beside it."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from imprint_client.errors import ImprintError, Invalid
+from imprint_client.references import parse_number, parse_selector
 from registry.content import jsontext
 from releases.documents import FORMAT, Document, digest, sha256
 from releases.project.folder import Folder
@@ -16,7 +18,7 @@ PIN_KEYS = ("id", "name", "version", "archive_sha256")
 _NAME = r"[a-z0-9][a-z0-9._-]{0,99}"
 _PATTERNS = {
     "name": f"{_NAME}/{_NAME}",
-    "version": r"[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}",
+    "version": r"\.".join(["(0|[1-9][0-9]{0,8})"] * 3),
     "archive_sha256": "[0-9a-f]{64}",
 }
 
@@ -61,7 +63,12 @@ def load_lock(folder: Folder, manifest: Manifest) -> Lock | None:
     if not manifest.dependencies:
         return None
     pins = current_pins(folder, manifest)
-    installed = {pin["id"]: content for pin in pins if (content := _installed(folder, pin)) is not None}
+    installed = {}
+    for pin in pins:
+        if (content := installed_content(folder, pin)) is not None:
+            installed[pin["id"]] = content
+            for needed in included_pins(content).keys() - set(pin["dependencies"]):
+                raise graph_refusal(needed, f"{pin['id']} includes {needed}, which is not pinned for it")
     return Lock(graph(pins), direct_pins(manifest, pins), installed)
 
 
@@ -100,16 +107,18 @@ def read_lock(folder: Folder) -> Document:
 def direct_pins(manifest: Manifest, pins: list[Document]) -> dict[str, str]:
     direct = {}
     for name, selector in manifest.dependencies.items():
-        fitting = [pin for pin in pins if pin["name"] == name and fits(pin, selector)]
-        if not fitting:
+        if not (pin := pin_for(pins, name, selector)):
             raise graph_refusal(name, f"The project depends on {name}@{selector}, which is not pinned")
-        direct[name] = max(fitting, key=lambda pin: "requested" in pin)["id"]
+        direct[name] = pin["id"]
     return direct
 
 
-def fits(pin: Document, selector: str) -> bool:
-    from imprint_client.references import parse_number, parse_selector
+def pin_for(pins: list[Document], name: str, selector: str) -> Document | None:
+    fitting = [pin for pin in pins if pin["name"] == name and _fits(pin, selector)]
+    return max(fitting, key=lambda pin: ("requested" in pin, parse_number(pin["version"])), default=None)
 
+
+def _fits(pin: Document, selector: str) -> bool:
     parsed = parse_selector(selector)
     if parsed.kind == "fingerprint":
         return parsed.text == f"sha256:{pin['archive_sha256']}"
@@ -122,22 +131,20 @@ def graph_refusal(pin: str, problem: str) -> Invalid:
     return _refusal("GRAPH", f"{problem}. Run pack-install.", pin=pin)
 
 
-def _installed(folder: Folder, pin: Document) -> Document | None:
+def installed_content(folder: Folder, pin: Document) -> Document | None:
     path = folder.path(content_path(pin))
     if not path.parent.exists():
         return None
     if not path.is_file():
         raise graph_refusal(pin["id"], f"{pin['id']} is only partly installed")
-    data = path.read_bytes()
+    data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     if sha256(data) != pin["archive_sha256"]:
         raise graph_refusal(pin["id"], f"The installed {pin['id']} has other content than its pin")
     try:
         content = jsontext.loads(data)
-        included = set(included_pins(content))
+        included_pins(content)
     except (ImprintError, AttributeError, KeyError, TypeError):
         raise graph_refusal(pin["id"], f"The installed {pin['id']} is not a registry's content") from None
-    for needed in included - set(pin["dependencies"]):
-        raise graph_refusal(needed, f"{pin['id']} includes {needed}, which is not pinned for it")
     return content
 
 
@@ -147,19 +154,25 @@ def _malformed(lock: Any) -> str | None:
     for key, kind in (("scope", str), ("manifest_sha256", str), ("packages", list)):
         if not isinstance(lock.get(key), kind):
             return f"{key} is missing or malformed"
-    ids = set()
     for index, pin in enumerate(lock["packages"]):
-        if not isinstance(pin, dict):
-            return f"packages[{index}] is not a pin"
-        for key, pattern in _PATTERNS.items():
-            if not isinstance(pin.get(key), str) or not re.fullmatch(pattern, pin[key]):
-                return f"packages[{index}].{key} is missing or malformed"
-        if pin.get("id") != f"{pin['name']}@{pin['version']}" or pin["id"] in ids:
-            return f"packages[{index}].id must be its name and version, and appear once"
-        needs = pin.get("dependencies")
-        if not isinstance(needs, list) or not all(isinstance(needed, str) for needed in needs):
-            return f"packages[{index}].dependencies must be a list of ids"
-        ids.add(pin["id"])
+        if problem := malformed_pin(pin):
+            return f"packages[{index}]: {problem}"
+    if len({pin["id"] for pin in lock["packages"]}) < len(lock["packages"]):
+        return "a package is pinned twice"
+    return None
+
+
+def malformed_pin(pin: Any) -> str | None:
+    if not isinstance(pin, dict):
+        return "not a pin"
+    for key, pattern in _PATTERNS.items():
+        if not isinstance(pin.get(key), str) or not re.fullmatch(pattern, pin[key]):
+            return f"{key} is missing or malformed"
+    if pin.get("id") != f"{pin['name']}@{pin['version']}":
+        return "id is not its name and version"
+    needs = pin.get("dependencies")
+    if not isinstance(needs, list) or not all(isinstance(needed, str) for needed in needs):
+        return "dependencies is not a list of ids"
     return None
 
 

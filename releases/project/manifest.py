@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from imprint_client.errors import ImprintError
+from imprint_client.references import parse_reference
 from releases.documents import sha256
 from releases.project.folder import Folder
 from releases.project.tables import Table
@@ -35,8 +36,6 @@ def read_manifest(folder: Folder) -> Manifest:
 def _dependencies(table: Table) -> dict[str, str]:
     dependencies: dict[str, str] = {}
     for key in table.values:
-        from imprint_client.references import parse_reference
-
         selector = table.name(key)
         try:
             reference = parse_reference(f"{key}@{selector}")

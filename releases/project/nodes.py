@@ -16,6 +16,7 @@ from releases.project.tables import Table
 SUFFIX = ".node.ael"
 ORIGINS = ("inline", "file", "package", "env", "config")
 ROLES = ("system", "developer", "user", "assistant")
+TOOL_KEYS = ("name", "description", "parameters", "permissions", "node")
 DEFAULT_LIMITS = {"steps": 8, "retries": 0, "repairs": 0, "tokens": None}
 
 
@@ -51,7 +52,6 @@ class Tool:
 class Node:
     name: str
     file: str
-    agent: str | None
     builders_sha256: str
     prompts: list[Prompt]
     input: Any
@@ -89,20 +89,26 @@ class Node:
         }
 
 
+def node_name(file: str) -> str:
+    return PurePosixPath(file).name.removesuffix(SUFFIX)
+
+
+def node_table(folder: Folder, file: str) -> Table:
+    keys = ("agent", "builders", "prompts", "contract", "tools", "model", "limits")
+    return Table.parse(folder.read_text(file), file, keys)
+
+
 def read_node(folder: Folder, file: str, lock: Lock | None, load: Callable[[str], Node]) -> Node:
     """`load` gives the nodes that this one delegates to."""
-    keys = ("agent", "builders", "prompts", "contract", "tools", "model", "limits")
-    top = Table.parse(folder.read_text(file), file, keys)
+    top = node_table(folder, file)
     contract = top.table("contract", ("input", "output"))
     model = top.table("model", ("label", "provider", "context_policy", "parameters"))
     prompts = top.named_tables("prompts", ("name", "role", *ORIGINS))
-    tool_keys = ("name", "description", "parameters", "permissions", "node")
-    tools = [_tool(folder, table, load) for table in top.named_tables("tools", tool_keys)]
-    name = PurePosixPath(file).name.removesuffix(SUFFIX)
+    tools = [_tool(folder, table, load) for table in top.named_tables("tools", TOOL_KEYS)]
+    name = node_name(file)
     return Node(
         name=name,
         file=file,
-        agent=top.get("agent", str),
         builders_sha256=_builders_digest(folder, top),
         prompts=[_prompt(folder, table, lock) for table in prompts],
         input=_schema(folder, contract, "input"),

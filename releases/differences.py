@@ -1,0 +1,240 @@
+"""How one package differs from another. The older side is None for a first release."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from imprint_client.canonical import canonical_bytes
+from releases.documents import Document
+from releases.packages import nodes_of
+
+KINDS = (
+    "prompt",
+    "source",
+    "contract",
+    "model",
+    "provider",
+    "configuration",
+    "context_policy",
+    "dependencies",
+)
+_KIND_OF_FIELD = {
+    "source_revision": "source",
+    "builders_sha256": "source",
+    "model": "model",
+    "parameters": "model",
+    "provider": "provider",
+    "configuration_sha256": "configuration",
+    "limits": "configuration",
+    "context_policy": "context_policy",
+    "lock": "dependencies",
+}
+
+
+def compare(old: Document | None, new: Document | None) -> Document:
+    """Of two package files: the kinds of change, the prompts' text, and all that goes beyond it."""
+    before, after = (document and document["package"] for document in (old, new))
+    prompts, details = [], []
+    for name, (was, now) in _paired(nodes_of(before), nodes_of(after)):
+        prompts += _prompt_differences(name, was or {}, now or {})
+        details += _details(name, was or {}, now or {})
+    kinds = {detail["kind"] for detail in details} | ({"prompt"} if prompts else set())
+    return {
+        "changes": [kind for kind in KINDS if kind in kinds],
+        "text_differences": prompts,
+        "details": details,
+    }
+
+
+def widenings(old: Document | None, new: Document) -> list[str]:
+    """What the nodes of the package `new` may do that those of `old` may not."""
+    found = []
+    for name, node in nodes_of(new).items():
+        known = _by_name(_tools(nodes_of(old).get(name, {})))
+        for tool in _tools(node):
+            was = known.get(tool["name"])
+            if was is None:
+                holding = f", holding {', '.join(tool['permissions'])}" if tool["permissions"] else ""
+                found.append(f"{name} gets the new tool {tool['name']}{holding}")
+                continue
+            if was["node"] != tool["node"]:
+                found.append(f"{name}'s tool {tool['name']} now runs {tool['node'] or 'outside any node'}")
+            found += (
+                f"{name}'s tool {tool['name']} gets the permission {permission}"
+                for permission in tool["permissions"]
+                if permission not in was["permissions"]
+            )
+    return found
+
+
+def type_changes(old: Document | None, new: Document) -> list[str]:
+    known = nodes_of(old)
+    return [
+        f"{name}'s {side} type changes"
+        for name, node in nodes_of(new).items()
+        for side in ("input", "output")
+        if name in known and not same(known[name]["contract"][side], node["contract"][side])
+    ]
+
+
+def incompatibilities(old: Document | None, new: Document) -> list[str]:
+    return type_changes(old, new) + widenings(old, new)
+
+
+def moved_pins(old: Document | None, new: Document | None) -> list[Document]:
+    """Of two packages, or anything else with `pins`: those that changed, are new or were dropped."""
+    sides: dict[str, tuple[list[Document], list[Document]]] = defaultdict(lambda: ([], []))
+    before, after = ({(pin["id"], pin["archive_sha256"]): pin for pin in _pins(side)} for side in (old, new))
+    for index, (ours, theirs) in enumerate(((before, after), (after, before))):
+        for key, pin in ours.items():
+            if key not in theirs:
+                sides[pin["name"]][index].append({key: pin[key] for key in ("version", "archive_sha256")})
+    moved = []
+    for name, (dropped, added) in sorted(sides.items()):
+        for was, now in (pair for _, pair in _paired(dict(enumerate(dropped)), dict(enumerate(added)))):
+            change = "changed" if was and now else "new" if now else "dropped"
+            moved.append({"name": name, "change": change, "from": was, "to": now})
+    return moved
+
+
+def pin_differences(old: Document | None, new: Document | None) -> list[Document]:
+    """The text of each moved pin, on the sides where it travels with the package file."""
+    differences = []
+    for move in moved_pins(old and old["package"], new and new["package"]):
+        texts, missing = [], []
+        for document, side in ((old, move["from"]), (new, move["to"])):
+            pin = side and f"{move['name']}@{side['version']}"
+            content = pin and document and document["dependency_graph"]["installed"].get(pin)
+            texts.append(_content_text(content) if content else None)
+            missing += [pin] if pin and not content else []
+        diff = [] if missing else marked(*texts)
+        differences.append(
+            move | {"before": texts[0], "after": texts[1], "diff": diff, "not_installed": missing}
+        )
+    return differences
+
+
+def marked(before: str | None, after: str | None) -> list[str]:
+    """Changed lines with those around them; changed words are [-removed-] and {+added+}."""
+    from registry.content import textdiff
+
+    if before is None or after is None:
+        return [
+            f"{sign} {line}"
+            for sign, text in (("-", before), ("+", after))
+            if text
+            for line in text.split("\n")
+        ]
+    if before == after:
+        return []
+    signs = {"same": (" ", "{}"), "removed": ("-", "[-{}-]"), "added": ("+", "{{+{}+}}")}
+    shown = []
+    for stretch in textdiff.fold(textdiff.diff_lines(before, after)):
+        if stretch["folded"]:
+            shown.append("…")
+            continue
+        for line in stretch["lines"]:
+            sign, mark = signs[line["op"]]
+            words = line.get("words", [(line["text"], False)])
+            shown.append(
+                f"{sign} " + "".join(mark.format(text) if changed else text for text, changed in words)
+            )
+    return shown
+
+
+def same(one: Any, other: Any) -> bool:
+    # Not ==, which overlooks the order of a schema's properties and takes 1 for true.
+    return canonical_bytes(one) == canonical_bytes(other)
+
+
+def _prompt_differences(node: str, old: Document, new: Document) -> Iterator[Document]:
+    before, after = _by_name(old.get("prompts", [])), _by_name(new.get("prompts", []))
+    order = [[name for name in ours if name in theirs] for ours, theirs in ((before, after), (after, before))]
+    reordered = {name for name, other in zip(*order, strict=True) if name != other}
+    for name, (was, now) in _paired(before, after):
+        if was and now and _unpinned(was) == _unpinned(now):
+            if name not in reordered:
+                continue
+            change = "reordered"
+        else:
+            change = "changed" if was and now else "added" if now else "removed"
+        texts = [prompt and prompt.get("text") for prompt in (was, now)]
+        yield {
+            "node": node,
+            "prompt": name,
+            "change": change,
+            "origin": {"before": was and _origin(was), "after": now and _origin(now)},
+            "role": {"before": was and was["role"], "after": now and now["role"]},
+            "before": texts[0],
+            "after": texts[1],
+            "diff": marked(*texts),
+        }
+
+
+def _details(node: str, old: Document, new: Document) -> Iterator[Document]:
+    for (kind, field), (was, now) in _paired(_facts(old), _facts(new)):
+        # A prompt that comes or goes is among the text differences already.
+        if not same(was, now) and (not field.startswith("pin of") or (was and now)):
+            yield {"node": node, "kind": kind, "field": field, "before": was, "after": now}
+    orders = [[tool["name"] for tool in _tools(side)] for side in (old, new)]
+    if orders[0] != orders[1] and set(orders[0]) == set(orders[1]):
+        yield {
+            "node": node,
+            "kind": "contract",
+            "field": "order of tools",
+            "before": orders[0],
+            "after": orders[1],
+        }
+
+
+def _facts(node: Document) -> dict[tuple[str, str], Any]:
+    facts = {(kind, field): node.get(field) or None for field, kind in _KIND_OF_FIELD.items()}
+    for field, value in node.get("overridden", {}).items():
+        facts[_KIND_OF_FIELD[field], f"{field} in the project's files"] = value
+    for side in ("input", "output"):
+        facts["contract", f"{side} type"] = node.get("contract", {}).get(side)
+    for tool in _tools(node):
+        facts["contract", f"tool {tool['name']}"] = {key: tool[key] for key in tool if key != "name"}
+    for prompt in node.get("prompts", []):
+        if prompt["origin"] == "package":
+            facts["dependencies", f"pin of the prompt {prompt['name']}"] = prompt["source"]
+    return facts
+
+
+def _unpinned(prompt: Document) -> Document:
+    """A pin that moves is a change of dependencies, not of the prompt that uses it."""
+    return (
+        prompt | {"source": prompt["source"].partition("@")[0]} if prompt["origin"] == "package" else prompt
+    )
+
+
+def _origin(prompt: Document) -> str:
+    return f"{prompt['origin']}:{prompt['source']}" if "source" in prompt else prompt["origin"]
+
+
+def _content_text(content: Document) -> str:
+    """A registry entry as text: a plain prompt as it is, anything more with a title over each part."""
+    from registry.content.compare import compare as compare_content
+
+    sections = compare_content({}, content)["text"]
+    parts = [
+        (section["title"], "\n".join(line["text"] for line in section["lines"] if line["op"] != "removed"))
+        for section in sections
+    ]
+    return parts[0][1] if len(parts) == 1 else "\n\n".join(f"## {title}\n{text}" for title, text in parts)
+
+
+def _tools(node: Document) -> list[Document]:
+    return node["contract"]["tools"] if node else []
+
+
+def _pins(package: Document | None) -> list[Document]:
+    return package.get("pins", []) if package else []
+
+
+def _by_name(items: list[Document]) -> dict[str, Document]:
+    return {item["name"]: item for item in items}
+
+
+def _paired(old: dict[Any, Any], new: dict[Any, Any]) -> Iterator[tuple[Any, tuple[Any, Any]]]:
+    return ((key, (old.get(key), new.get(key))) for key in new | old)

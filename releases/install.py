@@ -1,0 +1,138 @@
+"""Resolving a project's dependencies in the registry, and installing what the lock pins."""
+
+import os
+from functools import cached_property
+from urllib.parse import quote
+
+from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import ImprintError, Invalid, NotFound
+from imprint_client.references import parse_selector
+from releases import differences
+from releases.documents import FORMAT, Document, check_digest, write_atomically, write_json
+from releases.project import Project, lock
+from releases.project.manifest import MANIFEST
+from releases.wire import Server
+
+EVERYTHING = "*"
+
+
+def install(project: Project, update: str | None = None, frozen: bool = False) -> Document:
+    """Nothing is written until every pin is resolved and verified."""
+    if not project.path(MANIFEST).exists():
+        raise Invalid("FILE_UNREADABLE", f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
+    manifest, registry = project.manifest, _Registry()
+    if frozen:
+        pins = before = lock.current_pins(project, manifest) if manifest.dependencies else []
+        lock.direct_pins(manifest, pins)
+    else:
+        before = _earlier_pins(project, update)
+        pins = _resolve(project, registry, before, update)
+    missing = {pin["id"]: registry.content(pin) for pin in pins if _installed(project, pin) is None}
+    paths = {pin["id"]: project.path(lock.content_path(pin)) for pin in pins}
+    for name, content in missing.items():
+        write_atomically(paths[name], canonical_bytes(content))
+    if not frozen:
+        written = {"format": FORMAT, "scope": ".", "manifest_sha256": manifest.sha256, "packages": pins}
+        write_json(project.path(lock.LOCK), written)
+    return {
+        "format": FORMAT,
+        "lock": lock.lock_identity(pins) if pins else None,
+        "packages": pins,
+        "moved": differences.moved_pins({"pins": before}, {"pins": pins}),
+        "installed": list(missing),
+    }
+
+
+class _Registry:
+    def __init__(self) -> None:
+        self._contents: dict[str, Document] = {}
+
+    @cached_property
+    def _server(self) -> Server:
+        if not os.environ.get("IMPRINT_URL"):
+            raise Invalid(
+                "SERVER_UNREACHABLE", "Set IMPRINT_URL to the registry's address, and IMPRINT_API_KEY."
+            )
+        return Server(os.environ["IMPRINT_URL"])
+
+    def resolve(self, name: str, selector: str) -> Document:
+        reference = f"{name}@{selector}"
+        try:
+            answer = self._server.call("GET", f"/resolve/{quote(reference, safe='/@')}")
+        except ImprintError as error:
+            raise ImprintError(error.code, f"{reference}: {error.message}", {"pin": reference}) from None
+        archive = str(answer.get("contentHash")).removeprefix("sha256:")
+        check_digest(archive, answer.get("content"), f"What the registry sent for {reference}")
+        self._contents[archive] = answer["content"]
+        return _pin(f"{name}@{answer.get('version')}", archive)
+
+    def content(self, pin: Document) -> Document:
+        if pin["archive_sha256"] not in self._contents:
+            self.resolve(pin["name"], pin["version"])
+        if pin["archive_sha256"] not in self._contents:
+            message = (
+                f"The registry holds other content for {pin['id']} than its pin. Run pack-install --update."
+            )
+            raise Invalid("PROMPT_LOCK_GRAPH", message, {"pin": pin["id"]})
+        return self._contents[pin["archive_sha256"]]
+
+
+def _earlier_pins(project: Project, update: str | None) -> list[Document]:
+    try:
+        return lock.read_lock(project)["packages"]
+    except Invalid as error:
+        # A damaged lock is not replaced unasked: that would move every pin.
+        if error.code == "PROMPT_LOCK_MISSING" or update == EVERYTHING:
+            return []
+        raise
+
+
+def _resolve(
+    project: Project, registry: _Registry, before: list[Document], update: str | None
+) -> list[Document]:
+    dependencies = project.manifest.dependencies
+    update = update and update.strip().lower()
+    if update not in (None, EVERYTHING, *dependencies):
+        known = ", ".join(dependencies) or "none"
+        raise NotFound("DEPENDENCY_NOT_FOUND", f"{MANIFEST} has no dependency {update}. It has: {known}.")
+    direct = {}
+    for name, selector in dependencies.items():
+        kept = None if update in (EVERYTHING, name) else _kept(before, name, selector)
+        direct[name] = _pin(kept["id"], kept["archive_sha256"]) if kept else registry.resolve(name, selector)
+    pins: dict[str, Document] = {}
+    waiting = list(direct.values())
+    for pin in waiting:
+        if pins.setdefault(pin["id"], pin) is pin:
+            included = lock.included_pins(_installed(project, pin) or registry.content(pin))
+            pin["dependencies"] = sorted(included)
+            waiting += (_pin(name, archive) for name, archive in included.items())
+    names = [pin["name"] for pin in pins.values()]
+    for name, pin in direct.items():
+        # Where a version's number cannot show which pin pack.ael asked for, the lock says so.
+        if parse_selector(dependencies[name]).kind == "label" or names.count(name) > 1:
+            pin["requested"] = dependencies[name]
+    return [pins[name] for name in sorted(pins)]
+
+
+def _kept(pins: list[Document], name: str, selector: str) -> Document | None:
+    if parse_selector(selector).kind == "label":
+        pins = [pin for pin in pins if "requested" in pin]
+    return lock.pin_for(pins, name, selector)
+
+
+def _pin(pin_id: str, archive: str) -> Document:
+    name, _, version = pin_id.partition("@")
+    pin = {"id": pin_id, "name": name, "version": version, "archive_sha256": archive, "dependencies": []}
+    if problem := lock.malformed_pin(pin):
+        raise Invalid("SERVER_UNREACHABLE", f"The registry's answer for {pin_id} is unusable: {problem}.")
+    return pin
+
+
+def _installed(project: Project, pin: Document) -> Document | None:
+    """The pin's content, if it is in place and whole. Anything else is fetched again."""
+    try:
+        return lock.installed_content(project, pin)
+    except Invalid as error:
+        if error.code != "PROMPT_LOCK_GRAPH":
+            raise
+        return None

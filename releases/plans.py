@@ -1,0 +1,130 @@
+"""Plans: a change, its evidence and its rollout, under one digest that someone approves."""
+
+from imprint_client.errors import Invalid
+from releases import differences
+from releases.documents import FORMAT, Document, digest
+from releases.evaluation.report import not_promotable
+from releases.project import Project
+from releases.rollouts import FULL, clean_rollout
+
+
+def build_plan(
+    baseline: Document | None,
+    candidate: Document,
+    report: Document,
+    rollout: str,
+    allow_contract_change: bool = False,
+    deploying: bool = False,
+) -> Document:
+    """Plan from verified files. A deployment may change anything, because it has its own authorization."""
+    rollout = clean_rollout(rollout)
+    old, new = baseline and baseline["package"], candidate["package"]
+    _check_subject(baseline, candidate, report)
+    compared = differences.compare(baseline, candidate)
+    if old and not deploying:
+        _check_contract(old, new, compared, allow_contract_change)
+    _check_evidence(candidate, report)
+    if not old and rollout != FULL:
+        raise Invalid(
+            "PLAN_FIRST_RELEASE", "A first release has no stable version to share runs with. Use full."
+        )
+    plan = {
+        "format": FORMAT,
+        "node": new["node"],
+        "baseline_digest": baseline and baseline["package_digest"],
+        "candidate_digest": candidate["package_digest"],
+        "report_digest": report["report_digest"],
+        "rollout": rollout,
+        **compared,
+        "dependencies": {
+            "baseline_lock": old and old.get("lock"),
+            "candidate_lock": new.get("lock"),
+            "pins": new.get("pins", []),
+            "moved": differences.moved_pins(old, new),
+        },
+        "evidence": {
+            "scripted": report["counts"]["scripted"],
+            "recorded": report["counts"]["recorded"],
+            "changed_answers": report.get("changed_answers") or [],
+        },
+    }
+    return {"plan_digest": digest(plan), **plan}
+
+
+def with_pin_text(plan: Document, baseline: Document | None, candidate: Document) -> Document:
+    """Outside the digest, which must not depend on what happens to be installed."""
+    return plan | {"pin_differences": differences.pin_differences(baseline, candidate)}
+
+
+def check_approval(plan: Document, approved: str) -> None:
+    # The right digest is not in the refusal: a script must not be able to approve by retrying with it.
+    if approved.strip().lower() != plan["plan_digest"]:
+        raise Invalid(
+            "APPROVAL_MISMATCH",
+            "The approved digest is not that of this plan. Plan again, review it and approve that digest.",
+            {"approved": approved},
+        )
+
+
+def check_lock(project: Project, candidate: Document) -> None:
+    package, lock = candidate["package"], project.lock
+    if package.get("lock") != (lock and lock.identity):
+        moved = differences.moved_pins(package, {"pins": lock.pins if lock else []})
+        names = ", ".join(dict.fromkeys(move["name"] for move in moved)) or "the graph of its pins"
+        raise Invalid(
+            "PROMPT_LOCK_CHANGED",
+            f"The candidate was packaged under another lock than the project's: {names} moved.",
+            {"moved": moved, "candidate_lock": package.get("lock"), "project_lock": lock and lock.identity},
+        )
+
+
+def _check_subject(baseline: Document | None, candidate: Document, report: Document) -> None:
+    if baseline and baseline["package_digest"] == candidate["package_digest"]:
+        raise Invalid("PLAN_NO_CHANGE", "The candidate equals the baseline, so there is nothing to release.")
+    node = candidate["package"]["node"]
+    for what, other in (
+        ("report", report["node"]),
+        ("baseline", baseline["package"]["node"] if baseline else node),
+    ):
+        if other != node:
+            raise Invalid(
+                "PLAN_OTHER_NODE",
+                f"The {what} belongs to the node {other}, and the candidate to {node}.",
+                {what: other, "candidate": node},
+            )
+
+
+def _check_contract(old: Document, new: Document, compared: Document, allowed: bool) -> None:
+    if widened := differences.widenings(old, new):
+        raise Invalid(
+            "PLAN_PERMISSION_WIDENED",
+            f"{'; '.join(widened)}. That takes deploy plan, and deploy apply with --authorize.",
+            {"widened": widened},
+        )
+    changed = [
+        f"{item['node']}: {item['field']}" for item in compared["details"] if item["kind"] == "contract"
+    ]
+    if changed and not allowed:
+        raise Invalid(
+            "PLAN_CONTRACT_CHANGED",
+            f"The contract differs ({'; '.join(changed)}). If that is meant, pass --allow-contract-change.",
+            {"changed": changed},
+        )
+
+
+def _check_evidence(candidate: Document, report: Document) -> None:
+    if report["behaviour_sha256"] != candidate["behaviour_sha256"]:
+        raise Invalid(
+            "PLAN_EVIDENCE_STALE",
+            "The report is of other project files than the candidate. Evaluate and package the same ones.",
+            {"report": report["behaviour_sha256"], "candidate": candidate["behaviour_sha256"]},
+        )
+    for key, label in (report["recorded_with"] or {}).items():
+        if label != candidate["package"][key]:
+            raise Invalid(
+                "PLAN_EVIDENCE_STALE",
+                f"The recordings are of the {key} {label}, the candidate's is {candidate['package'][key]}.",
+                {"report": label, "candidate": candidate["package"][key]},
+            )
+    if reason := not_promotable(report):
+        raise Invalid("PLAN_NOT_PROMOTABLE", reason, {"node": report["node"]})

@@ -1,0 +1,91 @@
+"""Comparisons and deployments, in words for people."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from releases.differences import marked
+from releases.documents import Document
+from releases.packages import nodes_of
+
+
+def comparison_text(comparison: Document) -> str:
+    lines: list[str] = []
+    for agent in comparison["agents"]:
+        lines += [f"Agent {agent['agent']}: {', '.join(agent['changes'])}", *_indent(_changes(agent)), ""]
+    return _printable(lines or ["No differences."])
+
+
+def deployment_text(deployment: Document, pin_differences: dict[str, list[Document]]) -> str:
+    lines: list[str] = []
+    for step in deployment["agents"]:
+        plan, files = step["plan"], deployment["files"][step["agent"]]
+        baseline = plan["baseline_digest"][:12] if plan["baseline_digest"] else "first release"
+        lines.append(
+            f"Agent {step['agent']}: {baseline} -> {plan['candidate_digest'][:12]}, {plan['rollout']}"
+        )
+        body = [*_changes(plan | {"pin_differences": pin_differences[step["agent"]]}), *_review(step, files)]
+        lines += [*_indent(body), ""]
+    lines += (f"Agent {agent}: unchanged" for agent in deployment["unchanged"])
+    return _printable(lines)
+
+
+def brief(value: Any, limit: int = 160) -> str:
+    if isinstance(value, str):
+        return value[:12] if re.fullmatch("[0-9a-f]{64}", value) else value
+    text = "none" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def transition(sides: Document) -> str:
+    """`a`, or `a -> b` where both sides exist and differ."""
+    return " -> ".join(dict.fromkeys(side for side in (sides["before"], sides["after"]) if side))
+
+
+def _changes(compared: Document) -> Iterator[str]:
+    for prompt in compared["text_differences"]:
+        about = f"{transition(prompt['role'])}, {transition(prompt['origin'])}"
+        yield f"Node {prompt['node']}, prompt {prompt['prompt']} ({about}): {prompt['change']}"
+        yield from _indent(prompt["diff"])
+    for pin in compared["pin_differences"]:
+        versions = " -> ".join(side["version"] for side in (pin["from"], pin["to"]) if side)
+        yield f"Dependency {pin['name']} {versions}: {pin['change']}"
+        yield from _indent(pin["diff"] + [f"({name} is not installed)" for name in pin["not_installed"]])
+    if compared["details"]:
+        yield "Beyond prompt text:"
+    for detail in compared["details"]:
+        title = f"  {detail['node']}: {detail['field']} ({detail['kind']})"
+        before, after = detail["before"], detail["after"]
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield title
+            yield from _indent(_indent(marked(*(as_text(side) for side in (before, after)))))
+        else:
+            yield f"{title}: {brief(after) if before is None else f'{brief(before)} -> {brief(after)}'}"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _review(step: Document, files: Document) -> Iterator[str]:
+    for name, node in nodes_of(files["candidate"]["package"]).items():
+        yield f"Node {name}: model {brief(node['model'])}, provider {brief(node['provider'])}"
+        for tool in node["contract"]["tools"]:
+            yield f"  tool {tool['name']}: {', '.join(tool['permissions']) or 'no permissions'}"
+    counts = files["report"]["counts"]
+    yield "Evaluation: {passed} passed ({scripted} scripted, {recorded} recorded)".format(**counts)
+    for answer in step["plan"]["evidence"]["changed_answers"]:
+        yield f"  {answer['case']}: {brief(answer['before'])} -> {brief(answer['after'])}"
+    yield "Compatible: yes" if step["compatible"] else "Compatible: no, it needs authorization"
+    yield from _indent(step["needs_authorization"])
+
+
+def _indent(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _printable(lines: list[str]) -> str:
+    """A prompt's control characters must not redraw the terminal of whoever reviews it."""
+    text = "\n".join(lines).rstrip("\n")
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
