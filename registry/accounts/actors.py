@@ -1,0 +1,111 @@
+"""Who is asking, and what they may do in an organization."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from django.http import HttpRequest
+
+from imprint_client.errors import Forbidden
+from registry.accounts.models import ApiKey, MemberRole, Membership, Organization, Scope, User
+
+ORGANIZATION_IN_SESSION = "organization"
+
+
+class Duty(Enum):
+    """The role that a person needs, the scope that a key needs, and whether a limited key will do."""
+
+    SEE = (MemberRole.MEMBER, Scope.READ, True)
+    ADMIT_RUNS = (MemberRole.RELEASER, Scope.DECIDE, True)
+    CREATE_REGISTRY = (MemberRole.MEMBER, Scope.ADMIN, False)
+    RELEASE = (MemberRole.RELEASER, Scope.PUBLISH, False)
+    AUTHORIZE_DEPLOYMENT = (MemberRole.RELEASER, Scope.ADMIN, False)
+    MANAGE_KEYS = (MemberRole.ADMIN, Scope.ADMIN, True)
+    ADMINISTER = (MemberRole.ADMIN, Scope.ADMIN, False)
+
+
+@dataclass
+class Actor:
+    """A person, an API key, the operator at the command line, or nobody."""
+
+    user: User | None = None
+    key: ApiKey | None = None
+    operator: bool = False
+    chosen_organization: str = ""
+
+    @property
+    def name(self) -> str:
+        """Safe to show to anyone: never an address."""
+        if self.key:
+            return f"{self.key.name} (key)"
+        if self.user:
+            return self.user.name or "A member"
+        return "Operator" if self.operator else "Anonymous"
+
+    @property
+    def identity(self) -> str:
+        """Tells actors apart in the audit trail."""
+        if self.key:
+            return f"{self.key.name} (key {self.key.pk})"
+        return self.user.email if self.user else self.name
+
+    @cached_property
+    def memberships(self) -> dict[int, Membership]:
+        """A person's memberships by organization id."""
+        if not self.user:
+            return {}
+        found = self.user.memberships.select_related("organization").order_by("pk")
+        return {membership.organization_id: membership for membership in found}
+
+    @cached_property
+    def organizations(self) -> list[Organization]:
+        if self.key:
+            return [self.key.organization]
+        return [membership.organization for membership in self.memberships.values()]
+
+    @property
+    def organization(self) -> Organization | None:
+        """A key's organization, or the one that a person works in now."""
+        chosen = [each for each in self.organizations if each.slug == self.chosen_organization]
+        return next(iter(chosen or self.organizations), None)
+
+    def may(self, duty: Duty, organization_id: int) -> bool:
+        role, scope, limited_will_do = duty.value
+        if self.key:
+            return (
+                self.key.organization_id == organization_id
+                and Scope(self.key.scope).includes(scope)
+                and (limited_will_do or self.key.registries is None)
+            )
+        membership = self.memberships.get(organization_id)
+        return self.operator or (membership is not None and MemberRole(membership.role).includes(role))
+
+    def require(self, duty: Duty, organization: Organization | None) -> Organization:
+        if organization is not None and self.may(duty, organization.pk):
+            return organization
+        role, scope, limited_will_do = duty.value
+        if self.key:
+            whole = "" if limited_will_do else " that is not limited to some registries"
+            raise Forbidden("forbidden", f"This takes the organization's key of scope {scope}{whole}.")
+        if self.user:
+            raise Forbidden("forbidden", f"This takes the organization's {role} role.")
+        raise Forbidden("forbidden", "Sign in, or send an API key as 'Authorization: Bearer KEY'.")
+
+
+def access_organization(actor: Actor, duty: Duty, slug: str | None = None) -> Organization:
+    """The actor's current organization, or the one named, if they may do this there."""
+    if slug is None:
+        return actor.require(duty, actor.organization)
+    return actor.require(duty, next((each for each in actor.organizations if each.slug == slug), None))
+
+
+def visitor(request: HttpRequest) -> Actor:
+    """The person who is signed in, or nobody. Made once a request."""
+    if "imprint.actor" not in request.META:
+        user = request.user
+        request.META["imprint.actor"] = (
+            Actor(user=user, chosen_organization=request.session.get(ORGANIZATION_IN_SESSION, ""))
+            if isinstance(user, User)
+            else Actor()
+        )
+    return request.META["imprint.actor"]

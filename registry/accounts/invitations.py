@@ -1,0 +1,65 @@
+"""Invitations by link, so that no mail server is needed."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from imprint_client.errors import Conflict, Forbidden, NotFound
+from registry.accounts import audit, tokens
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.models import Invitation, MemberRole, Membership, Organization, User
+from registry.accounts.organizations import admit
+from registry.database.transactions import writing
+
+LIFETIME = timedelta(days=7)
+
+
+def invite(actor: Actor, organization: Organization, email: str, role: str) -> tuple[Invitation, str]:
+    """The invitation and the path of its link, shown once. It replaces an earlier one to that address."""
+    actor.require(Duty.ADMINISTER, organization)
+    email = email.strip().lower()
+    token = tokens.new_token()
+    with writing():
+        if organization.memberships.filter(user__email=email).exists():
+            raise Conflict("already_member", f"{email} is already a member.")
+        organization.invitations.filter(email=email).delete()
+        invitation = organization.invitations.create(
+            email=email,
+            role=MemberRole(role),
+            digest=tokens.digest(token),
+            invited_by=actor.name,
+            expires_at=timezone.now() + LIFETIME,
+        )
+        audit.record(actor, organization.pk, "invitation.created", email, {"role": role})
+    return invitation, f"/invitations/{token}"
+
+
+def list_invitations(actor: Actor, organization: Organization) -> QuerySet[Invitation]:
+    actor.require(Duty.ADMINISTER, organization)
+    return organization.invitations.filter(expires_at__gt=timezone.now()).order_by("-id")
+
+
+def cancel_invitation(actor: Actor, organization: Organization, invitation_id: int) -> None:
+    with writing():
+        invitation = list_invitations(actor, organization).filter(pk=invitation_id).first()
+        if invitation is None:
+            raise NotFound("invitation_not_found", f"There is no open invitation {invitation_id}.")
+        invitation.delete()
+        audit.record(actor, organization.pk, "invitation.cancelled", invitation.email)
+
+
+def find_invitation(token: str) -> Invitation:
+    unexpired = Invitation.objects.filter(expires_at__gt=timezone.now()).select_related("organization")
+    if invitation := unexpired.filter(digest=tokens.digest(token)).first():
+        return invitation
+    raise NotFound("invitation_not_found", "This invitation was used, cancelled or has expired.")
+
+
+def accept_invitation(token: str, user: User) -> Membership:
+    with writing():
+        invitation = find_invitation(token)
+        if invitation.email != user.email:
+            raise Forbidden("forbidden", "This invitation is for another address.")
+        invitation.delete()
+        return admit(Actor(user=user), invitation.organization, user, invitation.role)

@@ -1,0 +1,124 @@
+"""Follows the audit trail from a worker's event loop, for the answer cache and for long polls."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from registry.accounts.tail import PAGE, Tail, TailLost, open_tail
+from registry.database import threads
+
+# How soon a waiting client hears of a change made through another worker.
+POLL_SECONDS = 0.04
+IDLE_POLL_SECONDS = 1.0
+RETRY_SECONDS = 0.1
+
+Waiter = tuple[int, Callable[[str], bool], "asyncio.Future[bool]"]
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.position = -1
+        # Called with the topics that changed, or with None when any may have.
+        self.on_change: Callable[[set[str] | None], None] = lambda topics: None
+        self._tail: Tail | None = None
+        self._next_read: list[asyncio.Future[bool]] = []
+        self._reader: asyncio.Task[None] | None = None
+        self._read_at = 0.0
+        self._waiters: set[Waiter] = set()
+        self._stopping = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiters)
+
+    def catch_up(self) -> "asyncio.Future[bool]":
+        """Resolves after a read that starts later than this call: True, or False if the database is down.
+
+        Callers who wait together share one read. That is what keeps a cached answer both cheap and
+        never stale.
+        """
+        loop = asyncio.get_running_loop()
+        done = loop.create_future()
+        self._next_read.append(done)
+        if self._reader is None:
+            self._reader = loop.create_task(self._read_for_all())
+        return done
+
+    async def wait(self, after: int, concerns: Callable[[str], bool], deadline: float) -> bool:
+        """Whether something that may concern the caller happened after that position, before the deadline."""
+        loop = asyncio.get_running_loop()
+        if self._stopping or loop.time() >= deadline:
+            return False
+        if self.position > after:
+            return True
+        woken = loop.create_future()
+        waiter = (after, concerns, woken)
+        self._waiters.add(waiter)
+        timer = loop.call_at(deadline, _settle, woken, False)
+        try:
+            return await woken
+        finally:
+            timer.cancel()
+            self._waiters.discard(waiter)
+
+    async def follow(self) -> None:
+        while True:
+            pause = POLL_SECONDS if self._waiters else IDLE_POLL_SECONDS
+            if self._tail is None or time.monotonic() - self._read_at >= pause:
+                await self.catch_up()
+            await asyncio.sleep(POLL_SECONDS)
+
+    def release_waiters(self) -> None:
+        """Ends every long poll, so that the worker can stop."""
+        self._stopping = True
+        for _, _, woken in self._waiters:
+            _settle(woken, False)
+
+    async def _read_for_all(self) -> None:
+        try:
+            while self._next_read:
+                callers, self._next_read = self._next_read, []
+                current = False
+                try:
+                    current = await self._read()
+                finally:
+                    for done in callers:
+                        _settle(done, current)
+                # Lets the callers answer, and new ones gather, before the next read.
+                await asyncio.sleep(0)
+        finally:
+            self._reader = None
+
+    async def _read(self) -> bool:
+        now = time.monotonic()
+        if self._tail is None and now - self._read_at < RETRY_SECONDS:
+            return False
+        self._read_at = now
+        try:
+            if self._tail is None:
+                self._tail = await open_tail()
+                threads.reconnect_all()
+                # The database may have been restored to an earlier state meanwhile.
+                self._advance(await self._tail.after(-1), complete=False)
+            elif records := await self._tail.after(self.position):
+                self._advance(records, complete=len(records) < PAGE)
+        except TailLost:
+            self._tail = None
+            return False
+        return True
+
+    def _advance(self, records: list[tuple[int, str]], complete: bool) -> None:
+        self.position = records[0][0] if records else 0
+        topics = {topic for _, topic in records if topic} if complete else None
+        self.on_change(topics)
+        for after, concerns, woken in self._waiters:
+            if topics is None or (after < self.position and any(map(concerns, topics))):
+                _settle(woken, True)
+
+
+def _settle(future: "asyncio.Future[bool]", result: bool) -> None:
+    if not future.done():
+        future.set_result(result)
+
+
+journal = Journal()

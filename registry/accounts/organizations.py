@@ -1,0 +1,104 @@
+"""Organizations and their members."""
+
+from django.db.models import QuerySet
+from django.dispatch import Signal
+
+from imprint_client.errors import Conflict, NotFound
+from imprint_client.references import clean_name
+from registry.accounts import audit, topics
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.models import MemberRole, Membership, Organization, User
+from registry.database.transactions import writing
+
+# Sent with `membership` inside the transaction that ends it, so that the catalog can end its grants.
+member_leaving = Signal()
+
+
+def create_organization(actor: Actor, slug: str, name: str = "") -> Organization:
+    """A person who creates an organization is its first admin."""
+    slug = clean_name(slug, "organization")
+    with writing():
+        if Organization.objects.filter(slug=slug).exists():
+            raise Conflict("slug_taken", f"There is already an organization {slug}.")
+        organization = Organization.objects.create(slug=slug, name=name or slug)
+        audit.record(actor, organization.pk, "organization.created", slug)
+        if actor.user:
+            admit(actor, organization, actor.user, MemberRole.ADMIN)
+    return organization
+
+
+def find_organization(slug: str) -> Organization:
+    """For the operator's commands. Everyone else goes through `access_organization`."""
+    if organization := Organization.objects.filter(slug=clean_name(slug, "organization")).first():
+        return organization
+    raise NotFound("organization_not_found", f"There is no organization {slug}. See create-organization.")
+
+
+def update_organization(
+    actor: Actor, organization: Organization, name: str | None = None, separate_approver: bool | None = None
+) -> Organization:
+    actor.require(Duty.ADMINISTER, organization)
+    given = {"name": name, "separate_approver": separate_approver}
+    changed = {key: value for key, value in given.items() if value not in (None, getattr(organization, key))}
+    if changed:
+        with writing():
+            Organization.objects.filter(pk=organization.pk).update(**changed)
+            audit.record(actor, organization.pk, "organization.changed", organization.slug, changed)
+        organization.refresh_from_db()
+    return organization
+
+
+def admit(actor: Actor, organization: Organization, user: User, role: str) -> Membership:
+    """Makes someone a member. The caller has checked the right to, such as an invitation."""
+    with writing():
+        membership, added = organization.memberships.get_or_create(user=user, defaults={"role": role})
+        if added:
+            audit.record(actor, organization.pk, "member.added", user.email, {"role": role})
+    return membership
+
+
+def list_members(actor: Actor, organization: Organization) -> QuerySet[Membership]:
+    actor.require(Duty.ADMINISTER, organization)
+    return organization.memberships.select_related("user").order_by("user__email")
+
+
+def find_member(organization_id: int, email: str) -> Membership:
+    members = Membership.objects.filter(organization_id=organization_id).select_related("user")
+    if membership := members.filter(user__email=email.strip().lower()).first():
+        return membership
+    raise NotFound("member_not_found", f"{email} is not a member of the organization.")
+
+
+def set_member_role(actor: Actor, organization: Organization, email: str, role: str) -> Membership:
+    actor.require(Duty.ADMINISTER, organization)
+    with writing():
+        membership = find_member(organization.pk, email)
+        if membership.role != role:
+            _keep_an_admin(membership)
+            detail = {"from": membership.role, "to": role}
+            membership.role = MemberRole(role)
+            membership.save(update_fields=["role"])
+            audit.record(actor, organization.pk, "member.changed", membership.user.email, detail)
+    return membership
+
+
+def remove_member(actor: Actor, organization: Organization, email: str) -> None:
+    """Ends a membership, and with it the person's teams and grants there. Anyone may leave."""
+    leaving = actor.user is not None and actor.user.email == email.strip().lower()
+    actor.require(Duty.SEE if leaving else Duty.ADMINISTER, organization)
+    with writing():
+        membership = find_member(organization.pk, email)
+        _keep_an_admin(membership)
+        user = membership.user
+        member_leaving.send(Membership, membership=membership)
+        user.groups.remove(*organization.teams.values_list("group_id", flat=True))
+        membership.delete()
+        audit.record(
+            actor, organization.pk, "member.removed", user.email, topic=topics.people(organization.pk)
+        )
+
+
+def _keep_an_admin(membership: Membership) -> None:
+    admins = Membership.objects.filter(organization_id=membership.organization_id, role=MemberRole.ADMIN)
+    if membership.role == MemberRole.ADMIN and admins.count() == 1:
+        raise Conflict("last_admin", "The organization needs an admin. Make someone else one first.")

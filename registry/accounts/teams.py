@@ -1,0 +1,58 @@
+"""Teams: groups of members that can be granted access together."""
+
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+
+from imprint_client.errors import Conflict, NotFound
+from imprint_client.references import clean_name
+from registry.accounts import audit, topics
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.models import Organization, Team
+from registry.accounts.organizations import find_member
+from registry.database.transactions import writing
+
+
+def list_teams(actor: Actor, organization: Organization) -> QuerySet[Team]:
+    """Each team's people are `team.group.user_set.all()`."""
+    actor.require(Duty.ADMINISTER, organization)
+    return organization.teams.select_related("group").prefetch_related("group__user_set").order_by("slug")
+
+
+def find_team(organization_id: int, slug: str) -> Team:
+    teams = Team.objects.filter(organization_id=organization_id).select_related("group")
+    if team := teams.filter(slug=slug.strip().lower()).first():
+        return team
+    raise NotFound("team_not_found", f"The organization has no team {slug}.")
+
+
+def create_team(actor: Actor, organization: Organization, slug: str) -> Team:
+    actor.require(Duty.ADMINISTER, organization)
+    slug = clean_name(slug, "team")
+    with writing():
+        if organization.teams.filter(slug=slug).exists():
+            raise Conflict("slug_taken", f"There is already a team {slug}.")
+        group = Group.objects.create(name=f"{organization.pk}/{slug}")
+        team = organization.teams.create(slug=slug, group=group)
+        audit.record(actor, organization.pk, "team.created", slug)
+    return team
+
+
+def delete_team(actor: Actor, organization: Organization, slug: str) -> None:
+    actor.require(Duty.ADMINISTER, organization)
+    with writing():
+        team = find_team(organization.pk, slug)
+        team.group.delete()
+        audit.record(actor, organization.pk, "team.deleted", team.slug, topic=topics.people(organization.pk))
+
+
+def set_team_member(actor: Actor, organization: Organization, slug: str, email: str, belongs: bool) -> None:
+    actor.require(Duty.ADMINISTER, organization)
+    with writing():
+        team = find_team(organization.pk, slug)
+        user = find_member(organization.pk, email).user
+        if user.groups.filter(pk=team.group_id).exists() == belongs:
+            return
+        (user.groups.add if belongs else user.groups.remove)(team.group)
+        action = "team.joined" if belongs else "team.left"
+        topic = topics.people(organization.pk)
+        audit.record(actor, organization.pk, action, team.slug, {"person": user.email}, topic=topic)

@@ -1,0 +1,120 @@
+"""Who may do what in a registry. Nothing in one is reached except through `access_registry`."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from imprint_client.errors import Forbidden, NotFound
+from registry.accounts import audit
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.models import Scope
+from registry.catalog.models import PersonGrant, Registry, Role, TeamGrant, Visibility
+from registry.database import sql
+
+_BY_SLUG = f"SELECT {sql.columns(Registry, 'r')} FROM catalog_registry r WHERE r.slug = %s"
+
+_ROLES = """
+    SELECT p.codename FROM catalog_persongrant g JOIN auth_permission p ON p.id = g.permission_id
+    WHERE g.content_object_id = %s AND g.user_id = %s
+    UNION ALL
+    SELECT p.codename FROM catalog_teamgrant g JOIN auth_permission p ON p.id = g.permission_id
+    JOIN accounts_user_groups m ON m.group_id = g.group_id
+    WHERE g.content_object_id = %s AND m.user_id = %s"""
+
+
+class Need(Enum):
+    """The role that a person needs, the scope that a key needs, and what they are for."""
+
+    READ = (Role.READER, Scope.READ, "Reading")
+    OBSERVE = (Role.READER, Scope.DECIDE, "Seeing decisions and callers")
+    DECIDE = (Role.EDITOR, Scope.DECIDE, "Deciding")
+    EDIT = (Role.EDITOR, Scope.PUBLISH, "Working on drafts")
+    PUBLISH = (Role.PUBLISHER, Scope.PUBLISH, "Publishing, labelling and withdrawing")
+    ADMINISTER = (Role.ADMIN, Scope.ADMIN, "Administering the registry")
+    MANAGE_GRANTS = (Role.ADMIN, Scope.ADMIN, "Managing grants")
+
+
+@dataclass
+class Access:
+    """An actor in a registry. Each catalog function takes one and requires what it needs."""
+
+    actor: Actor
+    registry: Registry
+
+    @cached_property
+    def role(self) -> Role | None:
+        """A person's highest grant, their own or a team's."""
+        if self.actor.user is None:
+            return None
+        held = {name for (name,) in sql.rows(_ROLES, *(self.registry.pk, self.actor.user.pk) * 2)}
+        return next((role for role in reversed(Role) if role.value in held), None)
+
+    @property
+    def insider(self) -> bool:
+        """Whether the actor is here by a grant or the organization's own key, and not as the public."""
+        if key := self.actor.key:
+            covered = key.registries is None or self.registry.slug in key.registries
+            return key.organization_id == self.registry.organization_id and covered
+        return self.actor.operator or self.role is not None
+
+    def allows(self, need: Need) -> bool:
+        role, scope, _ = need.value
+        if need is Need.READ and self.registry.public:
+            return True
+        if key := self.actor.key:
+            # Any organization may run a public schema; the decision is logged as its own.
+            welcome = self.insider or (need is Need.DECIDE and self.registry.public)
+            return welcome and Scope(key.scope).includes(scope)
+        if self.actor.operator or (self.role is not None and self.role.includes(role)):
+            return True
+        return need is Need.MANAGE_GRANTS and self.actor.may(Duty.ADMINISTER, self.registry.organization_id)
+
+    def require(self, need: Need) -> None:
+        if self.allows(need):
+            return
+        if not self.allows(Need.READ):
+            # The same words whatever was asked for, so that they tell nothing of what is inside.
+            raise Forbidden("forbidden", "This registry is private, and you have no access to it.")
+        role, scope, purpose = need.value
+        needed = f"the organization's key of scope {scope}" if self.actor.key else f"the {role} role"
+        raise Forbidden("forbidden", f"{purpose} takes {needed} in {self.registry.slug}.")
+
+    def record(self, action: str, target: str, detail: dict[str, Any] | None = None, topic: str = "") -> None:
+        organization_id, slug = self.registry.organization_id, self.registry.slug
+        audit.record(self.actor, organization_id, action, target, detail, registry=slug, topic=topic)
+
+
+def access_registry(
+    actor: Actor, slug: str, need: Need = Need.READ, organization: str | None = None
+) -> Access:
+    """Checks and fetches together. `organization` is a reference's prefix."""
+    own = [each.pk for each in actor.organizations if each.slug == organization] if organization else []
+    if organization and not own:
+        raise Forbidden("foreign_organization", "The reference names an organization that is not yours.")
+    slug = slug.strip().lower()
+    found = sql.rows(_BY_SLUG, slug) if slug.isprintable() else []
+    registry = sql.load(Registry, found[0]) if found else None
+    if registry is None or (organization and registry.organization_id not in own):
+        raise NotFound("registry_not_found", f"There is no registry {slug}.")
+    access = Access(actor, registry)
+    access.require(need)
+    return access
+
+
+def registries_for(actor: Actor, need: Need = Need.READ) -> QuerySet[Registry]:
+    """The registries in which the actor may read, observe, edit, publish or administer."""
+    role, scope, _ = need.value
+    if actor.operator:
+        return Registry.objects.all()
+    allowed = Q(visibility=Visibility.PUBLIC) if need is Need.READ else Q(pk__in=[])
+    if actor.key and Scope(actor.key.scope).includes(scope):
+        limit = Q() if actor.key.registries is None else Q(slug__in=actor.key.registries)
+        allowed |= Q(organization_id=actor.key.organization_id) & limit
+    elif actor.user:
+        enough = Q(permission__codename__in=[each.value for each in Role if each.includes(role)])
+        allowed |= Q(pk__in=PersonGrant.objects.filter(enough, user=actor.user).values("content_object"))
+        allowed |= Q(pk__in=TeamGrant.objects.filter(enough, group__user=actor.user).values("content_object"))
+    return Registry.objects.filter(allowed)

@@ -1,0 +1,49 @@
+"""The permanent names and integers by which other tools know entries and versions."""
+
+from imprint_client.errors import Conflict, Invalid
+from registry.catalog.access import Access, Need
+from registry.catalog.entries import record_change
+from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
+from registry.database import sql
+from registry.database.transactions import writing
+
+MAX_NAME = 512
+MAX_INTEGER = 999_999_999
+
+_NEXT_INTEGER = """
+    INSERT INTO catalog_versionalias (entry_id, version_id, number)
+    VALUES (%s, %s, (SELECT coalesce(max(number), 0) + 1 FROM catalog_versionalias WHERE entry_id = %s))
+    RETURNING number"""
+
+
+def add_next_integer(version: Version) -> int:
+    """Call inside `writing()`, beside an audited change to the entry."""
+    return sql.rows(_NEXT_INTEGER, version.entry_id, version.pk, version.entry_id)[0][0]
+
+
+def add_integers(access: Access, version: Version, integers: list[int]) -> None:
+    """Call inside `writing()`."""
+    for integer in integers:
+        if not 1 <= integer <= MAX_INTEGER:
+            raise Invalid("invalid_alias", f"A version's integer is from 1 to {MAX_INTEGER}.")
+        alias, added = VersionAlias.objects.get_or_create(
+            entry=version.entry, number=integer, defaults={"version": version}
+        )
+        if alias.version_id != version.pk:
+            raise Conflict("alias_taken", f"Integer {integer} already names {alias.version.ref}.")
+        if added:
+            record_change(access, version.entry, "alias.added", version.ref, {"alias": integer})
+
+
+def add_name(access: Access, entry: Entry, name: str) -> None:
+    access.require(Need.PUBLISH)
+    if not 0 < len(name) <= MAX_NAME:
+        raise Invalid("invalid_alias", f"A name has from 1 to {MAX_NAME} characters.")
+    with writing():
+        alias, added = EntryAlias.objects.get_or_create(
+            registry=access.registry, name=name, defaults={"entry": entry}
+        )
+        if alias.entry_id != entry.pk:
+            raise Conflict("alias_taken", f"The name {name!r} already stands for {alias.entry.ref}.")
+        if added:
+            record_change(access, entry, "alias.added", entry.ref, {"alias": name})

@@ -1,0 +1,186 @@
+"""Drafts: editable content that no reference reaches."""
+
+import json
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from imprint_client.errors import Conflict, Invalid, NotFound, TooLarge
+from registry.accounts.actors import Actor
+from registry.catalog import numbers
+from registry.catalog.access import Access, Need, access_registry, registries_for
+from registry.catalog.entries import check_type, create_entry, entry_not_found, find_entry
+from registry.catalog.history import History
+from registry.catalog.includes import pin_includes
+from registry.catalog.models import Draft, Entry, EntryType, Version
+from registry.catalog.publishing import Published, publish
+from registry.catalog.resolving import get_version
+from registry.content import validation
+from registry.database.transactions import writing
+
+BLANK = {
+    "prompt": {"type": "prompt", "template": ""},
+    "decision": {"type": "decision", "kind": "choice", "instructions": "", "options": []},
+}
+
+
+def access_draft(actor: Actor, draft_id: UUID | str, need: Need = Need.EDIT) -> tuple[Access, Draft]:
+    draft = _find(Draft.objects.select_related("entry__registry"), draft_id)
+    return access_registry(actor, draft.entry.registry.slug, need), draft
+
+
+def get_draft(access: Access, name: str, draft_id: UUID | str) -> Draft:
+    return _find(list_drafts(access, name), draft_id)
+
+
+def list_drafts(access: Access, name: str) -> QuerySet[Draft]:
+    """An entry's open drafts, newest first."""
+    access.require(Need.EDIT)
+    entry = find_entry(access, name)
+    if entry is None:
+        raise entry_not_found(access, name)
+    return entry.drafts.order_by("-created_at")
+
+
+def open_drafts(actor: Actor) -> QuerySet[Draft]:
+    """The drafts that the actor may edit, in all registries, last saved first."""
+    drafts = Draft.objects.filter(entry__registry__in=registries_for(actor, Need.EDIT))
+    return drafts.select_related("entry__registry").defer("text").order_by("-saved_at")
+
+
+def suggest_number(entry: Entry | None, base: Version | None = None) -> str:
+    """The next patch number that is neither published nor a draft's."""
+    history = History(entry)
+    after = base.number if base else history.highest[0] if history.highest else None
+    return history.first_free(numbers.bumped(after, "patch") if after else numbers.FIRST)
+
+
+def check_number(access: Access, entry: Entry | None, number: str, draft: Draft | None = None) -> str:
+    """The number, cleaned, if a draft may take it."""
+    access.require(Need.EDIT)
+    number = numbers.clean_number(number)
+    History(entry, draft).require_free(number)
+    return number
+
+
+def open_draft(
+    access: Access, name: str, number: str | None = None, source: str | None = None, content: Any = None
+) -> Draft:
+    """Starts from `content`, or else from the version that `source` selects, or else from the latest."""
+    access.require(Need.EDIT)
+    with writing():
+        entry = find_entry(access, name)
+        check_type(entry, content)
+        base = get_version(access, name, source) if source is not None else None
+        start = base or (entry.latest if entry else None)
+        if content is None:
+            content = start.typed_content if start else BLANK[entry.type if entry else "prompt"]
+        text = _as_text(content)
+        number = suggest_number(entry, base) if number is None else check_number(access, entry, number)
+        kind = EntryType.DECISION if content.get("type") == "decision" else EntryType.PROMPT
+        return Draft.objects.create(
+            entry=entry or create_entry(access, name, kind),
+            number=number,
+            base=start,
+            created_by=access.actor.user,
+            author=access.actor.name,
+            saved_by=access.actor.name,
+            text=text,
+        )
+
+
+def save_draft(
+    access: Access, draft: Draft, revision: int, content: Any = None, number: str | None = None
+) -> Draft:
+    access.require(Need.EDIT)
+    text = None if content is None else _as_text(content)
+    with writing():
+        draft = _at_revision(access, draft, revision)
+        if number is not None:
+            draft.number = check_number(access, draft.entry, number, draft)
+        draft.text = text or draft.text
+        draft.revision += 1
+        draft.saved_by = access.actor.name
+        draft.saved_at = timezone.now()
+        draft.save(update_fields=["number", "text", "revision", "saved_by", "saved_at"])
+    return draft
+
+
+def discard_draft(access: Access, draft: Draft, revision: int | None = None) -> None:
+    """Discarding the last draft of a name with nothing published frees the name."""
+    access.require(Need.EDIT)
+    with writing():
+        draft = _at_revision(access, draft, revision)
+        entry = draft.entry
+        access.record("draft.discarded", f"{entry.ref}@{draft.number}")
+        draft.delete()
+        if entry.published_at is None and not entry.drafts.exists():
+            entry.delete()
+
+
+def publish_draft(
+    access: Access, draft: Draft, revision: int, note: str = "", accept_breaking: bool = False
+) -> Published:
+    """Publishes exactly the revision that was seen, and closes the draft."""
+    access.require(Need.PUBLISH)
+    with writing():
+        draft = _at_revision(access, draft, revision)
+        name = draft.entry.name
+        published = publish(access, name, draft.content, draft.number, note, accept_breaking, draft=draft)
+        draft.delete()
+    return published
+
+
+def draft_problems(access: Access, entry: Entry, content: Any) -> list[dict[str, str]]:
+    """What would keep this content from being published under that name."""
+    try:
+        check_type(entry, content)
+        return validation.problems(pin_includes(access, content).content)
+    except Conflict as error:
+        return [{"path": "type", "message": error.message}]
+    except (Invalid, TooLarge) as error:
+        return error.detail.get("problems") or [{"path": "", "message": error.message}]
+
+
+def draft_json(access: Access, draft: Draft) -> dict[str, Any]:
+    content = draft.content
+    return {
+        "id": str(draft.pk),
+        "entry": f"{access.registry.slug}/{draft.entry.name}",
+        "version": draft.number,
+        "revision": draft.revision,
+        "savedBy": draft.saved_by,
+        "savedAt": draft.saved_at.isoformat(),
+        "problems": draft_problems(access, draft.entry, content),
+        "content": content,
+    }
+
+
+def _find(drafts: QuerySet[Draft], draft_id: UUID | str) -> Draft:
+    try:
+        return drafts.get(pk=UUID(str(draft_id)))
+    except (ValueError, Draft.DoesNotExist):
+        raise NotFound(
+            "draft_not_found", "There is no such draft. It may have been published or discarded."
+        ) from None
+
+
+def _at_revision(access: Access, draft: Draft, revision: int | None) -> Draft:
+    """Reads the draft again, inside `writing()`, and refuses if someone has saved it since."""
+    current = _find(Draft.objects.filter(entry__registry=access.registry).select_related("entry"), draft.pk)
+    current.entry.registry = access.registry
+    if revision is not None and current.revision != revision:
+        message = f"{current.saved_by} saved revision {current.revision} of this draft; you have {revision}."
+        raise Conflict("stale_draft", message, {"draft": draft_json(access, current)})
+    return current
+
+
+def _as_text(content: Any) -> str:
+    if not isinstance(content, dict):
+        raise validation.invalid_content(validation.problems(content))
+    text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+    if len(text.encode()) > validation.MAX_CONTENT_BYTES:
+        raise validation.too_large()
+    return text

@@ -1,0 +1,28 @@
+from typing import Any
+
+from imprint_client.canonical import canonical_bytes, fingerprint
+from imprint_client.errors import Conflict
+from registry.catalog.models import Version
+from registry.database.command import DatabaseCommand
+
+
+class Command(DatabaseCommand):
+    help = "Recomputes every version's fingerprint, and exits 1 if any differs. Example: verify"
+
+    def run(self, **options: Any) -> dict[str, Any]:
+        checked, damaged = 0, []
+        for version in Version.objects.only("canonical", "content_hash").iterator(chunk_size=50):
+            checked += 1
+            if not _intact(version):
+                damaged.append(version.ref)
+        if damaged:
+            message = (
+                f"{len(damaged)} of {checked} versions differ from their fingerprints. Restore a backup."
+            )
+            raise Conflict("fingerprint_mismatch", message, {"versions": damaged})
+        return {"verified": checked}
+
+
+def _intact(version: Version) -> bool:
+    stored = version.canonical.encode()
+    return fingerprint(stored) == version.content_hash and canonical_bytes(version.content) == stored

@@ -1,0 +1,218 @@
+import json
+import uuid
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
+
+from registry.accounts.models import ApiKey, Ladder, Organization
+
+
+class Role(Ladder):
+    READER = "reader"
+    EDITOR = "editor"
+    PUBLISHER = "publisher"
+    ADMIN = "admin"
+
+
+class Visibility(models.TextChoices):
+    PRIVATE = "private"
+    PUBLIC = "public"
+
+
+class EntryType(models.TextChoices):
+    PROMPT = "prompt"
+    DECISION = "decision", "Decision schema"
+
+
+class Registry(models.Model):
+    organization = models.ForeignKey(Organization, models.PROTECT, related_name="registries")
+    slug = models.CharField(max_length=100, unique=True)
+    description = models.TextField(blank=True)
+    visibility = models.CharField(max_length=10, choices=Visibility, default=Visibility.PRIVATE)
+    # Whether a publisher may accept a breaking change.
+    allow_breaking = models.BooleanField(default=True)
+    # Labels that only an admin may move.
+    protected_labels = models.JSONField(default=list)
+    # The provider that decides here; blank for the organization's default.
+    provider = models.CharField(max_length=100, blank=True)
+    # For how many days the decision log keeps inputs; 0 stores none.
+    keep_inputs_days = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        default_permissions = ()
+        permissions = Role.choices
+
+    @property
+    def public(self) -> bool:
+        return self.visibility == Visibility.PUBLIC
+
+
+class PersonGrant(UserObjectPermissionBase):
+    content_object = models.ForeignKey(Registry, models.CASCADE, related_name="person_grants")
+
+
+class TeamGrant(GroupObjectPermissionBase):
+    content_object = models.ForeignKey(Registry, models.CASCADE, related_name="team_grants")
+
+
+class Entry(models.Model):
+    registry = models.ForeignKey(Registry, models.PROTECT, related_name="entries", db_index=False)
+    name = models.CharField(max_length=100)
+    type = models.CharField(max_length=10, choices=EntryType)
+    title = models.CharField(max_length=200, blank=True)
+    description = models.TextField(blank=True)
+    tags = models.JSONField(default=list)
+    # The highest version that is not withdrawn.
+    latest = models.ForeignKey("Version", models.PROTECT, null=True, related_name="+", db_index=False)
+    # When a version was last published; null while there are only drafts.
+    published_at = models.DateTimeField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["registry", "name"], name="one_entry_name")]
+        indexes = [models.Index(fields=["registry", "published_at"], name="entries_by_time")]
+
+    @property
+    def ref(self) -> str:
+        return f"{self.registry.slug}/{self.name}"
+
+
+class Version(models.Model):
+    """Never changed or deleted: see `immutability`."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="versions", db_index=False)
+    number = models.CharField(max_length=29)
+    # The number with each part padded to nine digits, so that text order is version order.
+    position = models.CharField(max_length=27)
+    content_hash = models.CharField(max_length=71)
+    # Versions with the same digest differ only in ways that can break no caller.
+    interface = models.CharField(max_length=32)
+    accepted_break = models.BooleanField(default=False)
+    include_depth = models.PositiveSmallIntegerField(default=0)
+    author = models.TextField()
+    note = models.TextField(blank=True)
+    published_at = models.DateTimeField(default=timezone.now)
+    # The canonical bytes. Text, because PostgreSQL's JSON type reorders keys.
+    canonical = models.TextField()
+    # The content as typed, where includes were written out; otherwise blank.
+    typed = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["entry", "position"], name="one_version_number"),
+            models.UniqueConstraint(fields=["entry", "content_hash"], name="one_version_content"),
+        ]
+        indexes = [
+            models.Index(fields=["entry", "interface", "position"], name="versions_by_interface"),
+            models.Index(
+                fields=["entry", "position"], condition=models.Q(accepted_break=True), name="breaks"
+            ),
+        ]
+
+    @property
+    def ref(self) -> str:
+        return f"{self.entry.ref}@{self.number}"
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        return json.loads(self.canonical)
+
+    @property
+    def typed_content(self) -> dict[str, Any]:
+        """What a new draft starts from."""
+        return json.loads(self.typed or self.canonical)
+
+    @property
+    def withdrawn(self) -> bool:
+        return hasattr(self, "withdrawal")
+
+
+class SearchWords(models.Model):
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="search")
+    words = models.TextField()
+
+
+class Withdrawal(models.Model):
+    version = models.OneToOneField(Version, models.PROTECT, primary_key=True, related_name="withdrawal")
+    reason = models.TextField()
+    time = models.DateTimeField(default=timezone.now)
+
+
+class Inclusion(models.Model):
+    """A version that another one includes, and the reference by which it was asked for."""
+
+    version = models.ForeignKey(Version, models.PROTECT, related_name="inclusions")
+    included = models.ForeignKey(Version, models.PROTECT, related_name="included_by")
+    reference = models.TextField()
+
+
+class Label(models.Model):
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="labels", db_index=False)
+    name = models.CharField(max_length=100)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="labels")
+    moved_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["entry", "name"], name="one_label_name")]
+
+
+class Draft(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="drafts", db_index=False)
+    number = models.CharField(max_length=29)
+    base = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+", db_index=False)
+    revision = models.PositiveIntegerField(default=1)
+    created_by = models.ForeignKey("accounts.User", models.SET_NULL, null=True, related_name="+")
+    author = models.TextField()
+    saved_by = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    saved_at = models.DateTimeField(default=timezone.now)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_draft_number")]
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return json.loads(self.text)
+
+
+class EntryAlias(models.Model):
+    """A permanent name that an entry has in another tool, where names may hold any character."""
+
+    registry = models.ForeignKey(Registry, models.PROTECT, related_name="+", db_index=False)
+    name = models.CharField(max_length=512)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="aliases")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["registry", "name"], name="one_entry_alias")]
+
+
+class VersionAlias(models.Model):
+    """A permanent integer for a version, for tools that count 1, 2, 3."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="version_aliases", db_index=False)
+    number = models.PositiveIntegerField()
+    version = models.ForeignKey(Version, models.PROTECT, related_name="aliases")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_version_alias")]
+
+
+class Usage(models.Model):
+    """How often a key asked an entry for a selector, and what it got last."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="usage", db_index=False)
+    key = models.ForeignKey(ApiKey, models.CASCADE, related_name="+", db_index=False)
+    selector = models.CharField(max_length=512)
+    version = models.ForeignKey(Version, models.PROTECT, related_name="+", db_index=False)
+    count = models.BigIntegerField()
+    last_seen = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "key", "selector"], name="one_usage")]

@@ -1,0 +1,43 @@
+"""Version numbers: their order, their caret lines and the next free one."""
+
+from collections.abc import Callable
+
+import semver
+
+from imprint_client.references import Number, format_number, parse_number
+
+FIRST = "1.0.0"
+_LARGEST_PART = 999_999_999
+# Sorts after every position.
+BEYOND = "9" * 28
+
+
+def clean_number(text: str) -> str:
+    return format_number(parse_number(text))
+
+
+def position(number: Number | str) -> str:
+    """Text that sorts as the number does. A range's bound may lie past the largest number."""
+    parts = parse_number(number) if isinstance(number, str) else number
+    padded = ""
+    for part in parts:
+        if part > _LARGEST_PART:
+            return padded.ljust(len(BEYOND), "9")
+        padded += f"{part:09d}"
+    return padded
+
+
+def caret_line_start(number: str) -> Number:
+    """The lowest version from which a caret range moves callers to this one."""
+    major, minor, patch = parse_number(number)
+    return (major, 0, 0) if major else (0, minor, 0) if minor else (0, 0, patch)
+
+
+def bumped(number: str, bump: str) -> str:
+    return clean_number(str(getattr(semver.Version(*parse_number(number)), f"bump_{bump}")()))
+
+
+def first_free(number: str, bump: str, taken: Callable[[str], bool]) -> str:
+    while taken(number):
+        number = bumped(number, bump)
+    return number

@@ -1,0 +1,59 @@
+"""Creating a registry, and its settings."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from imprint_client.errors import Conflict
+from imprint_client.references import clean_label, clean_name
+from registry.accounts import topics
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.models import AuditRecord, Organization
+from registry.catalog.access import Access, Need
+from registry.catalog.grants import assign
+from registry.catalog.models import Registry, Role, Visibility
+from registry.database.transactions import writing
+
+
+def create_registry(
+    actor: Actor,
+    organization: Organization,
+    slug: str,
+    visibility: str = Visibility.PRIVATE,
+    description: str = "",
+) -> Access:
+    actor.require(Duty.CREATE_REGISTRY, organization)
+    slug = clean_name(slug, "registry")
+    with writing():
+        if Registry.objects.filter(slug=slug).exists():
+            raise Conflict("slug_taken", f"There is already a registry {slug} in this installation.")
+        registry = organization.registries.create(
+            slug=slug, visibility=Visibility(visibility), description=description
+        )
+        access = Access(actor, registry)
+        access.record("registry.created", slug, {"visibility": visibility}, topics.registry(slug))
+        if actor.user:
+            assign(access, actor.user, Role.ADMIN)
+    return access
+
+
+def update_registry(access: Access, **settings: Any) -> Registry:
+    """Changes description, visibility, allow_breaking, protected_labels, provider or keep_inputs_days."""
+    access.require(Need.ADMINISTER)
+    registry = access.registry
+    if "protected_labels" in settings:
+        settings["protected_labels"] = sorted({clean_label(name) for name in settings["protected_labels"]})
+    with writing():
+        registry.refresh_from_db()
+        changed = {name: value for name, value in settings.items() if getattr(registry, name) != value}
+        if changed:
+            Registry.objects.filter(pk=registry.pk).update(**changed)
+            topic = topics.registry(registry.slug) if "visibility" in changed else ""
+            access.record("registry.changed", registry.slug, changed, topic)
+            registry.refresh_from_db()
+    return registry
+
+
+def registry_trail(access: Access) -> QuerySet[AuditRecord]:
+    access.require(Need.ADMINISTER)
+    return AuditRecord.objects.filter(registry=access.registry.slug).order_by("-id")

@@ -1,0 +1,121 @@
+"""Who uses what: counted in memory, written off the request's path."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from imprint_client.references import Number, format_number, parse_number, parse_selector
+from registry.accounts.models import ApiKey
+from registry.catalog.access import Access, Need
+from registry.catalog.models import Entry, Usage, Version
+from registry.catalog.resolving import Resolved
+
+KEPT = timedelta(days=30)
+# Past this many different uses between two writes, new ones go uncounted.
+MAX_PENDING = 5000
+
+# Entry, key, selector, version.
+Use = tuple[int, int, str, int]
+
+_UPSERT = """
+    INSERT INTO catalog_usage (entry_id, key_id, selector, version_id, count, last_seen)
+    VALUES (%s, %s, %s, %s, %s, %s)
+    ON CONFLICT (entry_id, key_id, selector) DO UPDATE SET
+        count = catalog_usage.count + excluded.count,
+        version_id = CASE WHEN excluded.last_seen > catalog_usage.last_seen
+                     THEN excluded.version_id ELSE catalog_usage.version_id END,
+        last_seen = CASE WHEN excluded.last_seen > catalog_usage.last_seen
+                    THEN excluded.last_seen ELSE catalog_usage.last_seen END"""
+
+_pending: dict[Use, tuple[int, float]] = {}
+_keys_seen: set[int] = set()
+
+
+@dataclass
+class Move:
+    """A caller who would get another version, or none."""
+
+    usage: Usage
+    to: str | None
+
+
+def use_of(resolved: Resolved) -> Use | None:
+    """Only the organization's own keys count: another's are not its to see."""
+    key, version = resolved.access.actor.key, resolved.version
+    if key is None or not resolved.access.insider:
+        return None
+    return version.entry_id, key.pk, resolved.selector.text, version.pk
+
+
+def count(use: Use | None, times: int = 1, at: float = 0) -> None:
+    if use is not None and (use in _pending or len(_pending) < MAX_PENDING):
+        _pending[use] = (_pending.get(use, (0, 0))[0] + times, at or time.time())
+
+
+def note_key(key_id: int) -> None:
+    _keys_seen.add(key_id)
+
+
+def flush() -> None:
+    # Sorted, so that two workers lock rows in the same order.
+    uses = sorted((use, _pending.pop(use)) for use in list(_pending))
+    keys = sorted(_keys_seen.pop() for _ in range(len(_keys_seen)))
+    if not uses and not keys:
+        return
+    adapt = connection.ops.adapt_datetimefield_value
+    with transaction.atomic(), connection.cursor() as cursor:
+        for key_id in keys:
+            ApiKey.objects.filter(pk=key_id).update(last_used_at=timezone.now())
+        cursor.executemany(
+            _UPSERT, [(*use, times, adapt(datetime.fromtimestamp(at, UTC))) for use, (times, at) in uses]
+        )
+
+
+def prune() -> None:
+    Usage.objects.filter(last_seen__lt=timezone.now() - KEPT).delete()
+
+
+def callers(access: Access, entry: Entry) -> list[Usage]:
+    """Which working keys asked for which selector lately, and what they got. Most recent first."""
+    access.require(Need.OBSERVE)
+    lately = entry.usage.filter(key__revoked_at=None, last_seen__gte=timezone.now() - KEPT)
+    related = lately.select_related("key", "version").defer("version__canonical", "version__typed")
+    return [usage for usage in related.order_by("-last_seen")[:500] if not usage.key.expired]
+
+
+def moved_by_publish(access: Access, entry: Entry, number: str) -> list[Move]:
+    """Callers whom publishing, or restoring, this number would move to it."""
+    new = parse_number(number)
+    return [Move(usage, number) for usage, matches in _floating(access, entry) if _tops(usage, new, matches)]
+
+
+def moved_by_withdrawal(access: Access, version: Version) -> list[Move]:
+    gone = parse_number(version.number)
+    moves = []
+    for usage, matches in _floating(access, version.entry):
+        if matches[:1] == [gone]:
+            moves.append(Move(usage, format_number(matches[1]) if matches[1:] else None))
+    return moves
+
+
+def moved_by_label(access: Access, entry: Entry, label: str, number: str | None) -> list[Move]:
+    return [Move(usage, number) for usage in callers(access, entry) if usage.selector == label]
+
+
+def _tops(usage: Usage, new: Number, matches: list[Number]) -> bool:
+    return parse_selector(usage.selector).matches(new) and all(new > other for other in matches)
+
+
+def _floating(access: Access, entry: Entry) -> list[tuple[Usage, list[Number]]]:
+    """Callers on `latest` or a range, each with their two highest matches today."""
+    wanted = [(usage, parse_selector(usage.selector)) for usage in callers(access, entry)]
+    wanted = [(usage, selector) for usage, selector in wanted if selector.kind in ("latest", "range")]
+    if not wanted:
+        return []
+    standing = entry.versions.filter(withdrawal=None).order_by("-position").values_list("number", flat=True)
+    numbers = [parse_number(number) for number in standing]
+    return [(usage, list(islice(filter(selector.matches, numbers), 2))) for usage, selector in wanted]

@@ -1,0 +1,72 @@
+"""Hand-written statements for hot paths, where building an ORM query costs more than running it."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+from django.db import connections
+from django.db.models import Model
+
+M = TypeVar("M", bound=Model)
+
+
+def rows(statement: str, *parameters: Any) -> list[Any]:
+    """Runs a statement with `%s` parameters. On PostgreSQL it is planned once a connection."""
+    database = connections["default"]
+    if database.vendor != "postgresql":
+        with database.cursor() as cursor:
+            cursor.execute(statement, parameters)
+            return cursor.fetchall()
+    database.ensure_connection()
+    with database.wrap_database_errors:
+        binding = database.Database.Cursor(database.connection)  # type: ignore[attr-defined]
+        binding.execute(statement, parameters)
+        return binding.fetchall() if binding.rownumber is not None else []
+
+
+def columns(model: type[Model], alias: str) -> str:
+    return ", ".join(f'{alias}."{field.column}"' for field in model._meta.concrete_fields)
+
+
+def width(model: type[Model]) -> int:
+    return len(model._meta.concrete_fields)
+
+
+def load(model: type[M], row: Sequence[Any]) -> M:
+    """Builds an instance from a row that starts with the model's `columns`."""
+    values = list(row[: width(model)])
+    if converters := _converters(model):
+        database = connections["default"]
+        for position, convert, column in converters:
+            values[position] = convert(values[position], column, database)
+    return model.from_db("default", (), values)
+
+
+def insert(instance: M) -> M:
+    """Saves a new instance whose key the database numbers."""
+    statement, fields = _insertion(type(instance))
+    database = connections["default"]
+    values = [field.get_db_prep_save(getattr(instance, field.attname), database) for field in fields]
+    instance.pk = rows(statement, *values)[0][0]
+    instance._state.adding = False
+    instance._state.db = "default"
+    return instance
+
+
+@cache
+def _converters(model: type[Model]) -> list[tuple[int, Any, Any]]:
+    database = connections["default"]
+    found = []
+    for position, field in enumerate(model._meta.concrete_fields):
+        column = field.get_col(model._meta.db_table)
+        for convert in database.ops.get_db_converters(column) + column.get_db_converters(database):
+            found.append((position, convert, column))
+    return found
+
+
+@cache
+def _insertion(model: type[Model]) -> tuple[str, list[Any]]:
+    fields = [field for field in model._meta.concrete_fields if not field.primary_key]
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    marks = ", ".join(["%s"] * len(fields))
+    return f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({marks}) RETURNING id", fields

@@ -1,0 +1,59 @@
+"""Responses that the API and the pages share, and what a view can ask of the server through one."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.http import HttpResponse
+
+from imprint_client.errors import ImprintError
+
+JSON = "application/json"
+
+_encoder = DjangoJSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+
+def json_bytes(value: Any) -> bytes:
+    # A lone surrogate, echoed from bad input, becomes its JSON escape.
+    return _encoder.encode(value).encode(errors="backslashreplace")
+
+
+def json_response(value: Any, status: int = 200) -> HttpResponse:
+    """`value` may be bytes that are JSON already."""
+    return HttpResponse(value if isinstance(value, bytes) else json_bytes(value), JSON, status)
+
+
+def no_content() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+def error_response(error: ImprintError) -> HttpResponse:
+    response = json_response(error.as_json(), error.status)
+    if error.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    elif error.status == 503:
+        response["Retry-After"] = "1"
+    return response
+
+
+class Deferred(HttpResponse):
+    """Frees the view's thread. The server awaits `finish` on its event loop and sends what that returns.
+
+    `finish` may raise as a view does, and reaches the database through `in_thread`.
+    """
+
+    def __init__(self, finish: Callable[[], Awaitable[HttpResponse]]) -> None:
+        super().__init__()
+        self.finish = finish
+
+
+@dataclass(slots=True)
+class Reuse:
+    """Lets the server repeat a response, to the same credential, until one of these topics changes."""
+
+    topics: tuple[str, ...]
+    # When the caller's key expires, in seconds since the epoch.
+    until: float
+    key_id: int | None
+    use: tuple[int, int, str, int] | None
