@@ -13,8 +13,12 @@ def main() -> None:
 
 
 def _settings_for(arguments: list[str]) -> str:
-    """Release commands load no server, so that they start fast and leave no data folder."""
+    """Commands that need no database load no server, so that they start fast and leave no data folder."""
+    from registry.site.command_settings import INSTALLED_APPS
+
     command = arguments[0] if arguments else "help"
-    if "." not in command and find_spec(f"releases.management.commands.{command}"):
-        return "releases.settings"
+    if "." not in command and any(
+        find_spec(f"{app}.management.commands.{command}") for app in INSTALLED_APPS
+    ):
+        return "registry.site.command_settings"
     return "registry.site.settings"

@@ -1,0 +1,145 @@
+"""What gateways call: resolve, content, render and the change feed."""
+
+import asyncio
+import time
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+from rest_framework import serializers
+
+from imprint_client.errors import ImprintError, Invalid, TooLarge
+from imprint_client.templates import render
+from registry.api.answers import VersionAnswer, list_bytes, reusable, version_bytes
+from registry.api.base import View
+from registry.api.fields import Flag, Json, Shape, Text
+from registry.api.openapi import operation
+from registry.catalog import feed, usage
+from registry.catalog.models import EntryType
+from registry.catalog.resolving import resolve, resolve_together
+from registry.content.inputs import check_inputs
+from registry.responses import Deferred, json_bytes, json_response
+
+MAX_BATCH_BYTES = 64 * 2**20
+
+
+class Resolve(View):
+    @operation("resolve", {200: VersionAnswer, 304: None})
+    def get(self, request: HttpRequest, ref: str) -> HttpResponse:
+        """The version that `[organization/]registry/name[@selector]` stands for now."""
+        resolved = resolve(self.actor, ref)
+        return reusable(request, resolved, version_bytes(resolved.version))
+
+
+class Content(View):
+    @operation("getContent", {200: dict, 304: None})
+    def get(self, request: HttpRequest, ref: str) -> HttpResponse:
+        """A version's canonical bytes. Their SHA-256 is its fingerprint."""
+        resolved = resolve(self.actor, ref)
+        return reusable(request, resolved, resolved.version.canonical.encode())
+
+
+class References(Shape):
+    refs = serializers.ListField(child=Text(allow_blank=True), max_length=500)
+
+
+class Resolutions(Shape):
+    results = serializers.ListField(child=serializers.DictField(), help_text="Each a version or an error.")
+
+
+class ResolveMany(View):
+    @operation("resolveMany", Resolutions, References)
+    def post(self, request: HttpRequest) -> HttpResponse:
+        """Up to 500 references, all as they stood at one moment, in the order given."""
+        items, size = [], 0
+        for result in resolve_together(self.actor, self.body(References)["refs"]):
+            if isinstance(result, ImprintError):
+                items.append(json_bytes({**result.as_json(), "status": result.status}))
+            else:
+                usage.count(usage.use_of(result))
+                items.append(version_bytes(result.version))
+            if (size := size + len(items[-1])) > MAX_BATCH_BYTES:
+                raise TooLarge("too_large", "One answer holds at most 64 MiB. Ask for fewer references.")
+        return json_response(list_bytes(items))
+
+
+class RenderRequest(Shape):
+    ref = Text()
+    inputs = serializers.DictField(default=dict)
+
+
+class Rendered(Shape):
+    ref = Text()
+    version = Text()
+    contentHash = Text()
+    text = Text(required=False, allow_blank=True)
+    messages = serializers.ListField(child=Json(), required=False)
+
+
+class Render(View):
+    @operation("render", Rendered, RenderRequest)
+    def post(self, request: HttpRequest) -> HttpResponse:
+        """A prompt with its inputs filled in."""
+        asked = self.body(RenderRequest)
+        resolved = resolve(self.actor, asked["ref"])
+        version = resolved.version
+        if version.entry.type != EntryType.PROMPT:
+            raise Invalid(
+                "not_a_prompt", f"{version.ref} is a decision schema. Send it to /api/v1/decisions."
+            )
+        result = render(version.content, check_inputs(version.content, asked["inputs"]))
+        usage.count(usage.use_of(resolved))
+        facts = {"ref": version.ref, "version": version.number, "contentHash": version.content_hash}
+        return json_response({**facts, "text" if isinstance(result, str) else "messages": result})
+
+
+class FeedQuery(Shape):
+    after = serializers.IntegerField(
+        required=False, min_value=0, max_value=2**62, help_text="The last cursor."
+    )
+    wait = serializers.FloatField(
+        default=0, min_value=0, max_value=120, help_text="Seconds to wait for news."
+    )
+
+
+class Changed(Shape):
+    registry = Text()
+    name = Text()
+
+
+class Feed(Shape):
+    cursor = Text()
+    changes = Changed(many=True)
+    reset = Flag(help_text="Your access changed, or you are too far behind: drop all that you hold.")
+
+
+class Changes(View):
+    @operation("listChanges", Feed, query=[FeedQuery])
+    def get(self, request: HttpRequest) -> HttpResponse:
+        """The entries that changed after a cursor, as a long poll. With no cursor, the current one."""
+        asked = self.query(FeedQuery)
+        page = feed.read(self.actor, asked.get("after"))
+        key = self.actor.key
+        seconds = min(
+            asked["wait"], key.expires_at.timestamp() - time.time() if key and key.expires_at else 120
+        )
+        if "after" not in asked or not page.empty or not seconds > 0:
+            return _feed(page)
+
+        async def finish() -> HttpResponse:
+            return _feed(await feed.wait(self.actor, page, asyncio.get_running_loop().time() + seconds))
+
+        return Deferred(finish)
+
+
+def _feed(page: feed.Page) -> HttpResponse:
+    changes = [dict(zip(("registry", "name"), entry.split("/"), strict=True)) for entry in page.entries]
+    return json_response({"cursor": str(page.cursor), "changes": changes, "reset": page.reset})
+
+
+urlpatterns = [
+    path("resolve/<path:ref>", Resolve.as_view()),
+    path("content/<path:ref>", Content.as_view()),
+    path("resolve", ResolveMany.as_view()),
+    path("render", Render.as_view()),
+    path("changes", Changes.as_view()),
+]

@@ -1,0 +1,27 @@
+"""Hands the described operations to drf-spectacular."""
+
+from typing import Any
+
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import extend_schema
+
+from registry.api.openapi import Error
+
+
+class Schema(AutoSchema):
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        return False
+
+
+class Generator(SchemaGenerator):
+    def create_view(self, callback: Any, method: str, request: Any = None) -> Any:
+        view = super().create_view(callback, method, request)
+        described = getattr(getattr(view, method.lower()), "operation", {"exclude": True})
+        responses = {**described.get("responses", {}), "default": Error}
+        view.schema = extend_schema(**{**described, "responses": responses})(lambda: None).kwargs["schema"]()
+        return view
+
+
+def generate() -> dict[str, Any]:
+    return Generator().get_schema(public=True)

@@ -1,0 +1,33 @@
+"""Work that a worker does now and then, off every request's path."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import count
+
+from django.contrib.sessions.backends.db import SessionStore
+
+from registry.catalog import usage
+from registry.database.threads import in_thread
+from registry.site.middleware import refusal_for
+
+TICK_SECONDS = 2
+HOURLY: list[Callable[[], object]] = [usage.prune, SessionStore.clear_expired]
+
+
+async def run(tally: Callable[[], None]) -> None:
+    for tick in count():
+        await asyncio.sleep(TICK_SECONDS)
+        tally()
+        for chore in [usage.flush, *(HOURLY if tick % (3600 // TICK_SECONDS) == 30 else [])]:
+            await in_thread(_attempt, chore)
+
+
+def finish() -> None:
+    _attempt(usage.flush)
+
+
+def _attempt(chore: Callable[[], object]) -> None:
+    try:
+        chore()
+    except Exception as error:
+        refusal_for(error, chore.__name__)

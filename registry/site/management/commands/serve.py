@@ -1,0 +1,67 @@
+import os
+import socket
+import sys
+import tempfile
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server.mp import MPServer, WorkerProcess
+
+from imprint_client.errors import Conflict
+from registry.database.command import DatabaseCommand
+from registry.site.worker import load_server
+
+# Long polls count towards a worker's open requests, so this is far above the thread pool's size.
+MAX_OPEN_REQUESTS = 16_384
+STOP_SECONDS = 60
+
+
+class Command(DatabaseCommand):
+    help = "Migrates, then runs the production server. Example: serve --host 0.0.0.0 --port 8000 --workers 4"
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--workers", type=int, default=min(os.cpu_count() or 1, 4), help="Default: one a core, at most 4."
+        )
+
+    def run(self, **options: Any) -> None:
+        address, port = _free_address(options["host"], options["port"]), options["port"]
+        url = settings.PUBLIC_URL or f"http://{options['host']}:{port}"
+        self.stdout.write(f"Imprint is at {url}")
+        self.stdout.flush()
+        connections.close_all()
+        if sys.platform == "linux":
+            # Workers forked from a loaded Django start at once and share its memory.
+            WorkerProcess._spawn_method = "fork"
+            load_server()
+        with tempfile.TemporaryDirectory(prefix="imprint-metrics-") as folder:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+            MPServer(
+                "imprint",
+                address=address,
+                port=port,
+                interface=Interfaces.RSGI,
+                workers=options["workers"],
+                websockets=False,
+                backlog=4096,
+                backpressure=MAX_OPEN_REQUESTS,
+                log_level=LogLevels.error,
+                respawn_failed_workers=True,
+                workers_kill_timeout=STOP_SECONDS,
+            ).serve(target_loader=load_server, wrap_loader=False)
+
+
+def _free_address(host: str, port: int) -> str:
+    """granian shares a port with whatever listens there already, so ask first whether anything does."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        socket.create_server((address[0], port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise Conflict("cannot_listen", f"Cannot listen on {host}:{port}: {error}") from None
+    return str(address[0])

@@ -1,0 +1,43 @@
+"""Prometheus metrics, added up over the workers of one server."""
+
+from functools import cache
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from registry.accounts.actors import Duty, access_organization
+from registry.api.base import caller
+
+BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+
+
+class Meters:
+    def __init__(self) -> None:
+        # Imported here, after `serve` has named the folder that the workers share.
+        from prometheus_client import Counter, Gauge, Histogram
+
+        self.requests = Counter("imprint_requests", "Requests that reached a view.", ["route", "status"])
+        self.seconds = Histogram(
+            "imprint_request_seconds", "Time to answer them.", ["route"], buckets=BUCKETS
+        )
+        self.cached = Counter("imprint_cached_answers", "Requests answered from the answer cache.")
+        self.cache_bytes = Gauge("imprint_cache_bytes", "Size of the answer cache.", multiprocess_mode="sum")
+        self.waiting = Gauge("imprint_waiting_clients", "Open long polls.", multiprocess_mode="sum")
+
+    @cache  # noqa: B019 (there is one instance a process)
+    def _series(self, route: str, status: int) -> tuple[Any, Any]:
+        return self.requests.labels(route, status), self.seconds.labels(route)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        counter, histogram = self._series(route, status)
+        counter.inc()
+        histogram.observe(seconds)
+
+
+def exposition(request: HttpRequest) -> HttpResponse:
+    from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
+
+    access_organization(caller(request), Duty.SEE)
+    collected = CollectorRegistry()
+    multiprocess.MultiProcessCollector(collected)
+    return HttpResponse(generate_latest(collected), CONTENT_TYPE_LATEST)
