@@ -1,0 +1,121 @@
+"""Which entry a title or a Langfuse name stands for. Two different things never share one by accident."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import count, takewhile
+
+from imprint_client.errors import ImprintError
+from registry.catalog.access import Access
+from registry.catalog.entries import find_entry
+from registry.catalog.models import Entry, EntryAlias
+from registry.content.validation import seal
+from registry.transfer.items import MAX_TITLE, Item
+from registry.transfer.naming import is_name, numbered, slug
+
+
+def name_for(access: Access, langfuse_name: str) -> str:
+    """The entry that has this alias, or that has this very name and no alias, or else a free name.
+
+    Call it inside `writing()`, publish, and keep the Langfuse name as an alias if the two differ.
+    """
+    aliased = EntryAlias.objects.filter(registry=access.registry, name=langfuse_name)
+    if name := aliased.values_list("entry__name", flat=True).first():
+        return name
+    stem = slug(langfuse_name)
+    entry = find_entry(access, stem)
+    if entry is None or (stem == langfuse_name and not entry.aliases.exists()):
+        return stem
+    return next(_free_names(access, stem, 2))
+
+
+def names_for_titles(access: Access, items: list[Item]) -> list[str]:
+    """A name for each of the items, whose titles all give one slug.
+
+    An item keeps the entry that it had in an earlier import, whatever the order of the rows is now.
+    """
+    stem = slug(items[0]["title"])
+    taken = list(takewhile(bool, (find_entry(access, numbered(stem, number)) for number in count(1))))
+    if not taken and len(items) == 1:
+        return [stem]
+    family = [entry for entry in taken if entry and (entry.name == stem or slug(entry.title) == stem)]
+    if len(items) == len(family) == 1 and _same_title(_Text(items[0]), _Known(family[0])):
+        return [stem]
+    texts = [_Text(item) for item in items]
+    known = [_Known(entry) for entry in family]
+    holders: dict[str, str] = {}
+    for belongs in _REASONS:
+        for text in texts:
+            free = (each for each in known if holders.get(each.entry.name, text.content) == text.content)
+            if not text.name and (found := next((each for each in free if belongs(text, each)), None)):
+                text.name, holders[found.entry.name] = found.entry.name, text.content
+    placed = {content: name for name, content in holders.items()}
+    unused = _free_names(access, stem, len(taken) + 1)
+    for text in texts:
+        if not text.name:
+            text.name = placed[text.content] = placed.get(text.content) or next(unused)
+    return [text.name for text in texts]
+
+
+def _free_names(access: Access, stem: str, first: int) -> Iterator[str]:
+    return (name for number in count(first) if not find_entry(access, name := numbered(stem, number)))
+
+
+class _Text:
+    def __init__(self, item: Item) -> None:
+        self.item = item
+        self.title = item["title"].strip()[:MAX_TITLE]
+        self.stem = slug(item["title"])
+        self.content = json.dumps(item["content"])
+        self.name = ""
+
+    @cached_property
+    def content_hash(self) -> str:
+        with suppress(ImprintError):
+            return seal(self.item["content"]).content_hash
+        return ""
+
+
+class _Known:
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+
+    @cached_property
+    def versions(self) -> dict[str, int]:
+        return dict(self.entry.versions.values_list("content_hash", "pk"))
+
+
+def _same_title(text: _Text, known: _Known) -> bool:
+    return text.title == (known.entry.title or known.entry.name)
+
+
+def _is_latest(text: _Text, known: _Known) -> bool:
+    return known.versions.get(text.content_hash, 0) == known.entry.latest_id
+
+
+def _is_a_version(text: _Text, known: _Known) -> bool:
+    return text.content_hash in known.versions
+
+
+def _has_the_name(text: _Text, known: _Known) -> bool:
+    """The entry is called what the title gives, and was not named after another title."""
+    name, title = known.entry.name, known.entry.title
+    if name != text.stem:
+        return False
+    if not title:
+        return True
+    stem, _, number = name.rpartition("-")
+    if slug(title) == name:
+        return is_name(text.title)
+    return not (number.isdigit() and slug(title) == stem)
+
+
+# Strongest first.
+_REASONS: list[Callable[[_Text, _Known], bool]] = [
+    lambda text, known: _same_title(text, known) and _is_latest(text, known),
+    lambda text, known: _same_title(text, known) and _is_a_version(text, known),
+    _same_title,
+    _is_a_version,
+    _has_the_name,
+]
