@@ -1,11 +1,10 @@
 """The report of an evaluation, and what plans read from it."""
 
-import hashlib
 from collections import Counter
 from typing import Any
 
-from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Invalid
+from releases.documents import FORMAT, check_digest, digest
 from releases.evaluation.shapes import misfit
 
 Report = dict[str, Any]
@@ -15,18 +14,19 @@ LAYER_WORDS = {"contract": "scripted", "regression": "recorded", "live": "live"}
 def seal(content: dict[str, Any]) -> Report:
     """Add what follows from the cases, and the digest."""
     report = {
-        "format": 1,
+        "format": FORMAT,
         "promotable": not_promotable(content) is None,
         "counts": _counts(content["cases"]),
         **content,
     }
-    return {"report_digest": _digest(report), **report}
+    return {"report_digest": digest(report), **report}
 
 
 def verify(document: Any, source: str = "report") -> Report:
     """Accept a report from a file or a request only if it is whole and unchanged."""
-    if isinstance(document, dict) and document.get("report_digest") not in (None, _digest(document)):
-        raise Invalid("DIGEST_MISMATCH", f"{source} does not match its digest.", {"file": source})
+    if isinstance(document, dict) and "report_digest" in document:
+        content = {key: value for key, value in document.items() if key != "report_digest"}
+        check_digest(document["report_digest"], content, source)
     problem = misfit("report", document)
     if not problem and document["counts"] != _counts(document["cases"]):
         problem = "its counts are not those of its cases"
@@ -93,8 +93,3 @@ def contract_regressions(baseline: Report | None, cases: list[dict[str, Any]]) -
 def _counts(cases: list[dict[str, Any]]) -> dict[str, int]:
     found = Counter(case["status"] for case in cases) + Counter(LAYER_WORDS[case["layer"]] for case in cases)
     return {name: found[name] for name in ("passed", "failed", "incompatible", *LAYER_WORDS.values())}
-
-
-def _digest(report: Report) -> str:
-    content = {key: value for key, value in report.items() if key != "report_digest"}
-    return hashlib.sha256(canonical_bytes(content)).hexdigest()

@@ -65,11 +65,11 @@ _CASE = {
     },
     "deny": _NAMES,
     "forbid": _NAMES,
-    "limits": _object({name: _COUNT for name in ("steps", "retries", "repairs", "tokens")}),
+    "limits": _object(dict.fromkeys(("steps", "retries", "repairs", "tokens"), _COUNT)),
     "tags": _NAMES,
     "expect": _object(_EXPECT),
 }
-CASE_KEYS = frozenset(_CASE)
+CASE = _object(_CASE, "id", "input")
 
 _SUITE = {
     "format": {"const": 1},
@@ -85,13 +85,12 @@ _SUITE = {
 
 _EXCHANGE = {
     "node": _TEXT,
-    "request": {"type": "object"},
-    "response": _object(_ANSWER | {"model": _TEXT}, "tokens", "model"),
+    "request": _object({"messages": _list({"type": "object"})}, "messages", closed=False),
+    "response": _object(_ANSWER | {"model": {"type": ["string", "null"]}}, "tokens", "model"),
 }
 _RECORDING = {
     "format": {"const": 1},
     "nodes": {"type": "object", "additionalProperties": {"type": "object"}},
-    "provider_models": {"type": "object", "additionalProperties": _TEXT},
     "exchanges": _list(_object(_EXCHANGE, *_EXCHANGE)),
 }
 
@@ -106,6 +105,7 @@ _RESULT = {
     "calls": _list(_TEXT),
     "scores": {"type": "object", "propertyNames": {"enum": list(_SCORES)}, "additionalProperties": _AMOUNT},
 }
+_CHANGED_ANSWER = {"case": _TEXT, "before": {"type": ["object", "null"]}, "after": {"type": "object"}}
 _COUNTS = ("passed", "failed", "incompatible", "scripted", "recorded", "live")
 _REPORT = {
     "format": {"const": 1},
@@ -121,12 +121,13 @@ _REPORT = {
     "cases": _list(_object(_RESULT | {"case_sha256": _TEXT}, *_RESULT, closed=False)),
     "contract_regressions": _list({"type": "object"}),
     "drift": _list({"type": "object"}),
+    "changed_answers": _list(_object(_CHANGED_ANSWER, *_CHANGED_ANSWER)),
     "missing_coverage": _list(_object({"kind": _TEXT, "name": _TEXT}, "kind", "name")),
 }
 
 _SHAPES = {
     "suite": _object(_SUITE, "node", "cases"),
-    "case": _object(_CASE, "id", "input"),
+    "case": CASE,
     "recording": _object(_RECORDING, *_RECORDING),
     "report": _object(_REPORT, *_REPORT, closed=False),
     "model": _object({"type": True, "messages": _list({"type": "object"}), "tools": _NAMES}, "messages"),

@@ -1,0 +1,129 @@
+"""Cases from JSON Lines, or from a table whose headings are paths such as `expect.output.action`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from imprint_client.errors import ImprintError
+from registry.content import files, jsontext, tables
+from releases import documents
+from releases.evaluation.agent import Agent
+from releases.evaluation.shapes import CASE
+
+_NAME_LISTS = ("tags", "deny", "forbid", "expect.calls")
+_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,\d{1,2})")
+
+
+def read_cases(path: Path, name: str, agent: Agent) -> Iterator[tuple[str, Any]]:
+    """Each case as a suite would hold it, with its place in the file."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in (".jsonl", ".ndjson"):
+            yield from _json_lines(documents.read_text(path, name))
+        elif suffix in tables.SUFFIXES:
+            yield from _rows(files.read_bytes(path, name), name, agent)
+        else:
+            raise ValueError(f"a file of cases must end in .jsonl, {', '.join(tables.SUFFIXES)}")
+    except (ValueError, ImprintError) as error:
+        raise documents.unreadable(name, str(error), "SUITE_INVALID") from None
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                yield f"line {number}", jsontext.loads(line)
+            except ImprintError as error:
+                raise ValueError(f"line {number}: {error}") from None
+
+
+def _rows(data: bytes, name: str, agent: Agent) -> Iterator[tuple[str, Any]]:
+    known = _columns(agent)
+    aliases = {column: _other_headings(column, known) for column in known if column != "id"}
+    table = tables.read_table(data, name, ["id"], aliases)
+    for row in table.rows:
+        case: dict[str, Any] = {}
+        for column, cell in row.cells.items():
+            if cell := cell.strip():
+                try:
+                    _put(case, column, _value(column, cell, known.get(column)))
+                except (ValueError, ImprintError) as error:
+                    raise ValueError(f"row {row.number}, column {column}: {error}") from None
+        if case:
+            yield f"row {row.number}", case
+
+
+def _columns(agent: Agent) -> dict[str, Any]:
+    """The schema of each column that is known by name."""
+    columns = dict(_paths(CASE, ""))
+    columns |= _paths({"properties": agent.input_fields()}, "input.")
+    columns |= _paths(agent.output_schema or {}, "expect.output.")
+    return columns | {"input": agent.node.input, "expect.output": agent.output_schema}
+
+
+def _paths(schema: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, member in schema.get("properties", {}).items():
+        yield prefix + key, member
+        if isinstance(member, dict):
+            yield from _paths(member, f"{prefix}{key}.")
+
+
+def _other_headings(column: str, known: dict[str, Any]) -> list[str]:
+    if column == "description":
+        return ["note", "notes", "comment"]
+    field = column.removeprefix("input.")
+    if field != column:
+        return [] if field in known else [field]
+    field = column.removeprefix("expect.output.")
+    return [] if field == column else [f"expected {field}"]
+
+
+def _put(case: dict[str, Any], column: str, value: Any) -> None:
+    *parents, last = keys = column.split(".")
+    if keys[0] not in CASE["properties"]:
+        raise ValueError("no such column. Use headings such as input.NAME, expect.output.NAME and notes")
+    for key in parents:
+        case = case.setdefault(key, {})
+        if not isinstance(case, dict):
+            raise ValueError(f"another column already gives {key}")
+    if last in case:
+        raise ValueError(f"another column already gives {last}")
+    case[last] = value
+
+
+def _value(column: str, cell: str, schema: Any) -> Any:
+    """A cell has no type of its own: the contract says whether `17` is text or a number."""
+    schema = schema if isinstance(schema, dict) else {}
+    if column in _NAME_LISTS and not cell.startswith("["):
+        return [name for name in re.split(r"[\s,;|]+", cell.lower() if column == "tags" else cell) if name]
+    choices = [choice for choice in schema.get("enum", ()) if isinstance(choice, str)]
+    if choices:
+        spelt = [choice for choice in choices if choice.casefold() == cell.casefold()]
+        return spelt[0] if len(spelt) == 1 else cell
+    stated = schema.get("type", [])
+    kinds = {stated} if isinstance(stated, str) else set(stated)
+    if "string" in kinds:
+        return cell
+    if "boolean" in kinds and cell.lower() in _BOOLEANS:
+        return _BOOLEANS[cell.lower()]
+    if kinds & {"number", "integer"}:
+        return _number(cell)
+    try:
+        return jsontext.loads(cell)
+    except ImprintError:
+        if kinds:
+            raise
+        return cell
+
+
+def _number(cell: str) -> int | float:
+    text = cell.removesuffix("%").strip()
+    try:
+        number = jsontext.loads(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+    except ImprintError:
+        number = None
+    if isinstance(number, bool) or not isinstance(number, int | float):
+        raise ValueError(f"{cell} is not a plain number. Write it like 1234.5")
+    return round(number / 100, 12) if cell.endswith("%") else number

@@ -1,0 +1,165 @@
+"""Recordings: what a real model answered, tied to what it was asked."""
+
+from functools import lru_cache
+from typing import Any
+
+from imprint_client.errors import ImprintError
+from registry.decisions.providers import Provider
+from releases import documents
+from releases.evaluation.agent import Agent
+from releases.evaluation.exchange import Incompatible, Message, Reply, Request, Source
+from releases.evaluation.shapes import misfit
+from releases.evaluation.suites import Case
+from releases.project import Project
+
+# A longer message is kept as its start and its digest, so that the answers stay easy to review.
+LONGEST_KEPT = 2000
+_TIES = {
+    "model": "model",
+    "parameters": "model's parameters",
+    "context_policy": "context policy",
+    "types_sha256": "input or output type",
+    "tools_sha256": "tools",
+}
+
+
+class Recordings:
+    def __init__(
+        self, project: Project, agent: Agent, model: str | None, providers: dict[str | None, Provider]
+    ) -> None:
+        """`providers` may be empty: a replay only checks that they still name the recorded model."""
+        self._project = project
+        self._models = {name: provider.model for name, provider in providers.items()}
+        self._nodes = {member.name: _ties(member) for member in agent.family()}
+        self._nodes[agent.name]["model"] = model
+
+    def replay(self, case: Case) -> "Replay":
+        """Raises Incompatible."""
+        path = self._project.path(case.responses)
+        try:
+            recording = documents.read_json(path, case.responses)
+        except ImprintError as error:
+            raise Incompatible(error.message if path.exists() else "It has no recording yet.") from None
+        if problem := misfit("recording", recording):
+            raise Incompatible(f"{case.responses} is not a recording: {problem}.")
+        if recording["nodes"] != self._nodes:
+            raise Incompatible(f"{self._changed_tie(recording['nodes'])} changed since it was recorded.")
+        return Replay(recording["exchanges"], Transcript(self._models))
+
+    def recorder(self, source: Source) -> "Recorder":
+        return Recorder(source, Transcript(self._models))
+
+    def check_writable(self, case: Case) -> None:
+        path = self._project.path(case.responses)
+        if path.exists() and "recordings" not in case.responses and b'"exchanges"' not in path.read_bytes():
+            cause = f"is not a recording, so {case.id} will not be recorded over it"
+            raise documents.unreadable(case.responses, f"{case.responses} {cause}", "SUITE_INVALID")
+
+    def save(self, case: Case, recorder: "Recorder") -> None:
+        recording = {"format": documents.FORMAT, "exchanges": recorder.exchanges, "nodes": self._nodes}
+        documents.write_json(self._project.path(case.responses), recording)
+
+    def _changed_tie(self, recorded: dict[str, Any]) -> str:
+        for node, ties in self._nodes.items():
+            for key, words in _TIES.items():
+                if node in recorded and recorded[node].get(key) != ties[key]:
+                    return f"The {words} of {node}"
+        return "The set of nodes"
+
+
+def _ties(agent: Agent) -> dict[str, Any]:
+    node = agent.node
+    return {
+        "model": node.model,
+        "parameters": node.parameters,
+        "context_policy": node.context_policy,
+        "types_sha256": documents.digest([node.input, node.output]),
+        "tools_sha256": documents.digest([tool.definition() for tool in node.tools]),
+    }
+
+
+class Transcript:
+    """Writes each request as what it adds to the same node's last one."""
+
+    def __init__(self, models: dict[str | None, str]) -> None:
+        self._models = models
+        self._last: dict[str, list[Message]] = {}
+
+    def add(self, request: Request) -> dict[str, Any]:
+        last = self._last.get(request.node, [])
+        kept = len(last) if request.messages[: len(last)] == last else 0
+        self._last[request.node] = list(request.messages)
+        return {
+            "model": self._models.get(request.provider),
+            "tools": [tool["name"] for tool in request.tools],
+            "earlier_messages": kept,
+            "messages": [_abridged(message) for message in request.messages[kept:]],
+        }
+
+
+def _abridged(message: Message) -> Message:
+    text = message.get("content")
+    if isinstance(text, str) and len(text) > LONGEST_KEPT:
+        return message | {"content": {"starts": text[:200], "sha256": _text_sha256(text)}}
+    return message
+
+
+@lru_cache(maxsize=16)
+def _text_sha256(text: str) -> str:
+    return documents.sha256(text.encode())
+
+
+class Replay:
+    waited = 0.0
+
+    def __init__(self, exchanges: list[dict[str, Any]], transcript: Transcript) -> None:
+        self._exchanges = iter(exchanges)
+        self._transcript = transcript
+
+    async def answer(self, request: Request) -> Reply:
+        exchange = next(self._exchanges, None)
+        if exchange is None or exchange["node"] != request.node:
+            raise Incompatible(f"{request.node} makes a request that was not recorded.")
+        asked, recorded = self._transcript.add(request), exchange["request"]
+        if asked["model"] not in (None, recorded.get("model")):
+            raise Incompatible("providers.toml names another model than the one that was recorded.")
+        if asked | {"model": recorded.get("model")} != recorded:
+            raise Incompatible(
+                f"{_difference(asked, recorded)} of {request.node} changed since it was recorded."
+            )
+        return Reply.read(exchange["response"], request)
+
+    def finish(self) -> None:
+        if next(self._exchanges, None):
+            raise Incompatible("The run now ends before its recording does.")
+
+
+def _difference(asked: dict[str, Any], recorded: dict[str, Any]) -> str:
+    for message, earlier in zip(asked["messages"], recorded["messages"], strict=False):
+        if message != earlier:
+            return (
+                "A tool's result in a request"
+                if message.get("role") == "tool"
+                else f"The {message.get('role')} message"
+            )
+    return "A request"
+
+
+class Recorder:
+    """Keeps the answers of a source. Its failures are no part of a model's behaviour, and are not kept."""
+
+    waited = 0.0
+
+    def __init__(self, source: Source, transcript: Transcript) -> None:
+        self._source = source
+        self._transcript = transcript
+        self.exchanges: list[dict[str, Any]] = []
+
+    async def answer(self, request: Request) -> Reply:
+        reply = await self._source.answer(request)
+        asked = self._transcript.add(request)
+        self.exchanges.append({"node": request.node, "request": asked, "response": reply.written()})
+        return reply
+
+    def finish(self) -> None:
+        self._source.finish()

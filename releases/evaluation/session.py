@@ -1,0 +1,181 @@
+"""The rules of a run: its tool list, permissions, retries and budget.
+
+The built-in runner and a user's worker both reach the model and the tools through a Session.
+"""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from releases.evaluation.agent import Agent, Tool, mismatch
+from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, Source, dump
+from releases.evaluation.native import NativeTools
+from releases.evaluation.suites import Case
+
+Runner = Callable[["Session"], Awaitable[Any]]
+
+
+@dataclass(slots=True)
+class Run:
+    """One run of one case: what the node and its delegates share, and what they did."""
+
+    case: Case
+    source: Source
+    native: NativeTools | None
+    run_delegate: Runner
+    calls: list[tuple[str, Any]] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
+    models: set[str] = field(default_factory=set)
+    attempts: Counter[str] | None = None
+    call_ids: int = 0
+    output: Any = None
+    failure: Failure | None = None
+
+
+class Session:
+    """One node's part in a run. What a delegate spends, its callers spend too."""
+
+    def __init__(self, run: Run, agent: Agent, value: Any, caller: "Session | None" = None) -> None:
+        self.run = run
+        self.agent = agent
+        self.input = value
+        self.limits = agent.limits if caller else agent.limits | run.case.limits
+        self.inputs = agent.check_input(value)
+        self.prompt = agent.render(self.inputs, value)
+        self._payers: list[Session] = [self, *(caller._payers if caller else ())]
+        self._steps = self._tokens = self._model_failures = 0
+        self._last_failed_call: tuple[str, Any] | None = None
+        self._tool_failures = 0
+
+    def may_retry_model(self) -> bool:
+        return self._model_failures <= self.limits["retries"]
+
+    def may_retry_tool(self) -> bool:
+        return self._last_failed_call is not None and self._tool_failures <= self.limits["retries"]
+
+    async def ask(self, messages: list[Message], tools: list[str] | None = None) -> Reply:
+        """One response of the model. Each of its tool calls gets an id that is the same in every run."""
+        if not self.may_retry_model():
+            raise Failure("model_failed", "The model failed, and no retry is left.")
+        offered = (
+            self.agent.tool_list if tools is None else [self._listed(name).declaration for name in tools]
+        )
+        for payer in self._payers:
+            payer._check_budget(more_steps=1)
+        agent = self.agent
+        request = Request(
+            agent.name, agent.provider, agent.parameters, messages, offered, agent.output_schema, self.inputs
+        )
+        try:
+            reply = await self.run.source.answer(request)
+        except Failure:
+            self._model_failures += 1
+            raise
+        self._model_failures = 0
+        if reply.model:
+            self.run.models.add(reply.model)
+        self._spend(request, reply)
+        calls = []
+        for call in reply.tool_calls:
+            self.run.call_ids += 1
+            # Nine letters and digits, the narrowest form that a provider is known to demand.
+            calls.append({"id": f"call{self.run.call_ids:05}", **call})
+        return Reply(reply.text, calls)
+
+    async def use_tool(self, name: str, arguments: Any) -> Any:
+        if self._last_failed_call != (name, arguments):
+            self.note_call(name, arguments)
+            self._tool_failures = 0
+        elif not self.may_retry_tool():
+            raise Failure("tool_failed", f"{name} failed, and no retry is left.")
+        self._last_failed_call = None
+        tool = self.check_call(name, arguments)
+        if tool.delegate and name not in self.run.case.tools:
+            result = await self._delegate(tool.delegate, arguments)
+        else:
+            try:
+                result = await self._execute(name, arguments)
+            except Failure:
+                self._last_failed_call = (name, arguments)
+                self._tool_failures += 1
+                raise
+        self.run.results.append(result)
+        return result
+
+    def note_call(self, name: str, arguments: Any) -> None:
+        self.run.calls.append((name, arguments))
+
+    def check_call(self, name: str, arguments: Any) -> Tool:
+        tool = self._listed(name)
+        if withheld := [permission for permission in tool.permissions if permission in self.run.case.deny]:
+            raise Failure("permission_denied", f"{name} needs {', '.join(withheld)}, which is withheld.")
+        if problem := mismatch(tool.validator, arguments):
+            raise Failure("invalid_output", f"The arguments of {name} are not valid: {problem}")
+        return tool
+
+    def _listed(self, name: str) -> Tool:
+        if name not in self.agent.tools:
+            raise Failure("permission_denied", f"{dump(name)} is not in the tool list of {self.agent.name}.")
+        return self.agent.tools[name]
+
+    async def _delegate(self, agent: Agent, arguments: Any) -> Any:
+        try:
+            return await self.run.run_delegate(Session(self.run, agent, arguments, self))
+        except Failure as failure:
+            if failure.kind in ("permission_denied", "budget_exhausted"):
+                raise
+            message = f"The delegate {agent.name} ended with {failure.kind}: {failure.message}"
+            raise Failure("tool_failed", message) from None
+
+    async def _execute(self, name: str, arguments: Any) -> Any:
+        run = self.run
+        if answers := run.case.tools.get(name):
+            run.attempts = run.attempts or Counter()
+            answer = answers[min(run.attempts[name], len(answers) - 1)]
+            run.attempts[name] += 1
+            if "error" in answer:
+                raise Failure("tool_failed", f"{name} failed: {answer['error']}")
+            return answer["result"]
+        if run.native is None:
+            raise Abort(f'{name} was called, but the case has no answer for it. Add one under "tools".')
+        return await run.native.call(name, arguments)
+
+    def _spend(self, request: Request, reply: Reply) -> None:
+        tokens = reply.tokens
+        if tokens is None and any("tokens" in payer.limits for payer in self._payers):
+            tokens = request.estimated_tokens(request.messages) + reply.estimated_tokens()
+        for payer in self._payers:
+            payer._steps += 1
+            payer._tokens += tokens or 0
+        try:
+            for payer in self._payers:
+                payer._check_budget(more_steps=0)
+        except Failure:
+            for call in reply.tool_calls:
+                self.note_call(call["name"], call["arguments"])
+            raise
+
+    def _check_budget(self, more_steps: int) -> None:
+        name, limits = self.agent.name, self.limits
+        if self._steps + more_steps > limits["steps"]:
+            raise Failure("budget_exhausted", f"{name} reached its limit of {limits['steps']} steps.")
+        # A further step costs at least one token.
+        if "tokens" in limits and self._tokens + more_steps > limits["tokens"]:
+            raise Failure("budget_exhausted", f"{name} reached its limit of {limits['tokens']} tokens.")
+
+
+def assistant_message(reply: Reply) -> Message:
+    message: Message = {"role": "assistant", "content": reply.text}
+    if reply.tool_calls:
+        message["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": dump(call["arguments"])},
+            }
+            for call in reply.tool_calls
+        ]
+    elif reply.text is None:
+        message["content"] = ""
+    return message

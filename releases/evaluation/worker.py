@@ -1,0 +1,148 @@
+"""Runs a user's own agent, which asks for each model response and tool result in JSON lines."""
+
+import asyncio
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from imprint_client.errors import ImprintError, Invalid
+from registry.content import jsontext
+from releases.evaluation import programs
+from releases.evaluation.exchange import Abort, Failure, dump, shown
+from releases.evaluation.session import Session, assistant_message
+from releases.evaluation.shapes import misfit
+
+MOST_MESSAGES = 10_000
+MOST_HANGS = 3
+_KINDS = ("model", "tool", "output", "error")
+
+
+class Worker:
+    """One process serves case after case. It is started again, and verified again, after a fault."""
+
+    def __init__(self, path: Path, sha256: str, folder: Path, seconds: float) -> None:
+        self.sha256 = sha256.strip().lower()
+        self._named = path
+        self._path = path.absolute()
+        self._folder = folder
+        self._seconds = self._seconds_left = seconds
+        self._process: programs.Process | None = None
+        self._hangs = 0
+        self._verify()
+
+    async def run(self, session: Session) -> Any:
+        try:
+            ending = await self._converse(session)
+        except BaseException:
+            # It is somewhere in the middle of this case, and would answer the next one with that.
+            await self.stop()
+            raise
+        self._hangs = 0
+        if ending["type"] == "error":
+            raise Failure(ending["error"], ending.get("message", "Reported by the worker."))
+        return session.agent.check_output(ending["output"])
+
+    async def close(self) -> None:
+        """Give the worker the end of its input, and a moment to leave by itself."""
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), 1)
+        await self.stop()
+
+    async def stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            await programs.stop(process)
+
+    def _verify(self) -> None:
+        try:
+            actual = programs.file_sha256(self._path)
+        except OSError as error:
+            raise Invalid(
+                "WORKER_UNREADABLE", f"The worker {self._named} cannot be read: {error.strerror}."
+            ) from None
+        if actual != self.sha256:
+            message = f"The worker {self._named} does not have the digest given, so it was not run."
+            raise Invalid("WORKER_DIGEST_MISMATCH", message, {"expected": self.sha256, "actual": actual})
+        if not os.access(self._path, os.X_OK):
+            raise Invalid(
+                "WORKER_UNREADABLE", f"The worker {self._named} is not executable. Run chmod +x on it."
+            )
+
+    async def _converse(self, session: Session) -> dict[str, Any]:
+        if self._hangs >= MOST_HANGS:
+            raise Abort(f"Not run: the worker hung in {MOST_HANGS} cases in a row.")
+        if self._process is None:
+            self._verify()
+            try:
+                self._process = await programs.start(self._path, self._folder)
+            except OSError as error:
+                raise Abort(f"The worker cannot be started: {error.strerror}. Check its #! line.") from None
+        self._seconds_left = self._seconds
+        outgoing = {
+            "type": "case",
+            "id": session.run.case.id,
+            "node": session.agent.name,
+            "input": session.input,
+            "messages": session.prompt,
+            "tools": session.agent.tool_list,
+            "output_schema": session.agent.output_schema,
+            "limits": session.limits,
+        }
+        for _ in range(MOST_MESSAGES):
+            incoming = _parse(await self._exchange(self._process, outgoing))
+            if incoming["type"] in ("output", "error"):
+                return incoming
+            outgoing = await _serve(session, incoming)
+        raise Abort(f"The worker sent {MOST_MESSAGES} requests without ending the case.")
+
+    async def _exchange(self, process: programs.Process, outgoing: dict[str, Any]) -> bytes:
+        assert process.stdin and process.stdout
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(self._seconds_left):
+                with suppress(ConnectionError):
+                    process.stdin.write(dump(outgoing).encode() + b"\n")
+                    await process.stdin.drain()
+                while (line := await process.stdout.readline()).isspace():
+                    pass
+                if not line:
+                    raise Abort(f"The worker {programs.ending(await process.wait())} before ending the case.")
+        except TimeoutError:
+            self._hangs += 1
+            raise Abort(f"The worker took more than {self._seconds:g} seconds, and was stopped.") from None
+        except ValueError:
+            raise Abort(
+                f"The worker sent a line of more than {programs.LARGEST_MESSAGE >> 20} MiB."
+            ) from None
+        # Waiting for the model or a tool is not the worker's time.
+        self._seconds_left -= time.monotonic() - started
+        return line
+
+
+def _parse(line: bytes) -> dict[str, Any]:
+    try:
+        message = jsontext.loads(line)
+    except ImprintError:
+        text = shown(line[:200].decode(errors="replace").strip())
+        raise Abort(f"The worker printed {text}, which is not JSON. Logs belong on standard error.") from None
+    if not isinstance(message, dict) or message.get("type") not in _KINDS:
+        raise Abort(f"The worker sent {shown(message)}, whose type is none of {', '.join(_KINDS)}.")
+    if problem := misfit(message["type"], message):
+        raise Abort(f"The worker sent a faulty {message['type']} message: {problem}.")
+    return message
+
+
+async def _serve(session: Session, request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        if request["type"] == "tool":
+            result = await session.use_tool(request["name"], request.get("arguments", {}))
+            return {"type": "result", "result": result}
+        reply = await session.ask(request["messages"], request.get("tools"))
+    except Failure as failure:
+        return {"type": "error", "error": failure.kind, "message": failure.message}
+    message = assistant_message(reply)
+    return {"type": "response", "text": reply.text, "tool_calls": reply.tool_calls, "message": message}
