@@ -2,7 +2,8 @@
 
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.figures import Figure
-from benchmarks.harness.processes import ROOT, BenchmarkError, free_port, median_seconds
+from benchmarks.harness.processes import BenchmarkError, median_seconds
 from benchmarks.harness.rows import row
+from tests.support.server import ROOT, free_port
 
 __all__ = ["ROOT", "Bench", "BenchmarkError", "Figure", "free_port", "median_seconds", "row"]

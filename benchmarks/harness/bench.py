@@ -1,6 +1,7 @@
 """What a row is handed: one database kind, its servers, and the method's settings."""
 
 import contextlib
+import itertools
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks.harness.load import Load, best_load, median_load, wrk
 from benchmarks.harness.peers import PEERS
 from benchmarks.harness.processes import Command, median_seconds, run
 from benchmarks.harness.servers import Server
+from tests.support.postgres import Cluster
 
 T = TypeVar("T")
 
@@ -23,6 +25,7 @@ class Bench(contextlib.ExitStack):
         self.short = short
         self.with_peers = with_peers
         self._scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="imprint-benchmark-")))
+        self._databases = itertools.count()
         self._kept: dict[str, Any] = {}
 
     def size(self, full: T, short: T) -> T:
@@ -44,8 +47,7 @@ class Bench(contextlib.ExitStack):
     ) -> Iterator[Imprint]:
         """A server of the row's own, with an empty registry. `files` go into its data folder."""
         server = Imprint(self.folder(), self._new_database(), env)
-        for name, text in (files or {}).items():
-            (server.folder / name).write_text(text)
+        server.write_files(files or {})
         try:
             server.start()
             server.set_up()
@@ -70,6 +72,9 @@ class Bench(contextlib.ExitStack):
 
     def peers(self) -> list[Server]:
         return [self.peer(name) for name in PEERS] if self.with_peers else []
+
+    def cluster(self) -> Cluster:
+        return self.once("cluster", lambda: self.enter_context(Cluster(durable=True)))
 
     def peer_python(self, name: str) -> Path:
         return environments.installed(name) / "bin/python"
@@ -120,6 +125,4 @@ class Bench(contextlib.ExitStack):
     def _new_database(self) -> str | None:
         if self.database != "postgresql":
             return None
-        from tests.support.postgres import Cluster
-
-        return self.once("cluster", lambda: self.enter_context(Cluster())).create_database()
+        return self.cluster().create_database(f"database_{next(self._databases)}")

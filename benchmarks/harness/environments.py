@@ -5,7 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.harness.processes import ROOT, BenchmarkError, run
+from benchmarks.harness.processes import BenchmarkError, run
+from tests.support.server import ROOT
 
 CACHE = Path(os.environ.get("IMPRINT_BENCHMARK_CACHE") or Path.home() / ".cache" / "imprint-benchmarks")
 

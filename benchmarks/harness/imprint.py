@@ -1,15 +1,16 @@
 """Imprint's production server, with an organization, a private registry and keys."""
 
 import json
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness.processes import ROOT, Command, run
-from benchmarks.harness.servers import VERSIONS, Server
+import httpx
 
-MANAGE = [sys.executable, str(ROOT / "manage.py")]
+from benchmarks.harness.processes import run
+from benchmarks.harness.servers import VERSIONS, Server
+from tests.support import server as support
+
 SELECTORS = {"number": f"@1.0.{VERSIONS - 1}", "label": "@production", "latest": "", "range": "@%5E1"}
 
 
@@ -23,15 +24,15 @@ class Imprint(Server):
         super().__init__(folder, database_url)
         self.env = {"IMPRINT_DATA": str(folder), "DATABASE_URL": database_url or "", **(env or {})}
         self.key = ""
+        self._browser: httpx.Client | None = None
 
-    def command_line(self) -> Command:
-        return [*MANAGE, "serve", "--port", str(self.port), "--workers", "2"]
-
-    def environment(self) -> Mapping[str, str]:
-        return self.env
+    def launch(self) -> support.Server:
+        server = support.Server(self.folder, self.database_url, workers=2, env=self.env)
+        server.port = self.port
+        return server.start(wait=False)
 
     def manage(self, *arguments: str) -> str:
-        return run([*MANAGE, *arguments], self.env)
+        return run([*support.MANAGE, *arguments], self.env)
 
     def python(self, module: str, *arguments: object) -> str:
         """Call `main(*arguments)` of a module with Django set up on this server's database."""
@@ -42,8 +43,21 @@ class Imprint(Server):
         self.manage("create-organization", self.organization)
         created = self.manage("create-key", "--organization", self.organization, "--scope", "admin")
         self.key = json.loads(created)["key"]
-        self.headers = {"Authorization": f"Bearer {self.key}"}
+        self.http.headers["Authorization"] = f"Bearer {self.key}"
         self.call("POST", "/api/v1/registries", {"slug": self.registry, "visibility": "private"})
+
+    def write_files(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+
+    def signed_in(self) -> httpx.Client:
+        """A client for pages, signed in as the organization's admin."""
+        if self._browser is None:
+            session = self.python("benchmarks.harness.people", self.organization).strip()
+            self._browser = httpx.Client(
+                base_url=self.url, cookies={"sessionid": session}, timeout=120, trust_env=False
+            )
+        return self._browser
 
     def create_key(self, scope: str) -> str:
         return self.call("POST", "/api/v1/keys", {"name": f"{scope} key", "scope": scope})["key"]

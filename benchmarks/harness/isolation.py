@@ -5,20 +5,31 @@ import sys
 
 from benchmarks.harness.processes import BenchmarkError, run
 
+MARK = "IMPRINT_BENCHMARK_ISOLATED"
+LOOPBACK_UP = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
 
 def is_isolated() -> bool:
-    return os.environ.get("IMPRINT_BENCHMARK_ISOLATED") == "1"
+    return MARK in os.environ
 
 
 def restart_isolated() -> None:
-    """Phoenix listens on every interface, and no peer should be able to report home."""
-    unshare = ["unshare", "--net"] + (["--map-current-user", "--keep-caps"] if os.geteuid() else [])
-    try:
-        run([*unshare, "ip", "link", "set", "lo", "up"])
-    except (OSError, BenchmarkError) as error:
-        raise BenchmarkError(f"Peers run only in a network namespace; try --no-peers. {error}") from error
-    os.environ["IMPRINT_BENCHMARK_ISOLATED"] = "1"
-    os.execvp(
+    """Phoenix listens on every interface, and no peer or fuzzed input should reach another machine.
+
+    Mounts are private too, so a small disk made for a trial goes away with the process.
+    """
+    unshare = [
         "unshare",
-        [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.orig_argv[1:]],
+        "--net",
+        "--mount",
+        *(["--map-current-user", "--keep-caps"] if os.geteuid() else []),
+    ]
+    try:
+        run([*unshare, *LOOPBACK_UP, "true"])
+    except (OSError, BenchmarkError) as error:
+        raise BenchmarkError(
+            f"This needs a network namespace of its own, from unshare and ip. {error}"
+        ) from error
+    os.execvpe(
+        "unshare", [*unshare, *LOOPBACK_UP, sys.executable, *sys.orig_argv[1:]], {**os.environ, MARK: "1"}
     )

@@ -1,18 +1,33 @@
 """MLflow and Phoenix, through the calls that their own clients make."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from benchmarks.harness.environments import NO_TELEMETRY, installed
-from benchmarks.harness.processes import Command, free_port
+from benchmarks.harness.processes import Command, Service
 from benchmarks.harness.servers import VERSIONS, Server
+from tests.support.server import free_port
 
 MLFLOW_API = "/api/2.0/mlflow"
 IS_PROMPT = {"key": "mlflow.prompt.is_prompt", "value": "true"}
 
 
-class MLflow(Server):
+class Peer(Server):
+    list_page: str
+
+    @abstractmethod
+    def command_line(self) -> Command: ...
+
+    @abstractmethod
+    def environment(self) -> Mapping[str, str]: ...
+
+    def launch(self) -> Service:
+        return Service(self.command_line(), self.environment(), self.folder / "server.log", self.folder)
+
+
+class MLflow(Peer):
     title = "MLflow"
     list_page = "/#/prompts"
     ready_path = f"{MLFLOW_API}/registered-models/search"
@@ -56,7 +71,7 @@ class MLflow(Server):
         return f"{MLFLOW_API}/registered-models/search?max_results=100&filter={only_prompts}"
 
 
-class Phoenix(Server):
+class Phoenix(Peer):
     title = "Phoenix"
     list_page = "/prompts"
     ready_path = "/v1/prompts"
@@ -102,4 +117,4 @@ class Phoenix(Server):
         return "/v1/prompts?limit=100"
 
 
-PEERS: dict[str, type[Server]] = {"mlflow": MLflow, "phoenix": Phoenix}
+PEERS: dict[str, type[Peer]] = {"mlflow": MLflow, "phoenix": Phoenix}

@@ -3,17 +3,17 @@
 import contextlib
 import os
 import signal
-import socket
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import httpx
-import psutil
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.support.server import ROOT
+
 MIB = 2**20
 
 Command = Sequence[str | Path]
@@ -21,12 +21,6 @@ Command = Sequence[str | Path]
 
 class BenchmarkError(Exception):
     pass
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def run(command: Command, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> str:
@@ -49,12 +43,6 @@ def median_seconds(work: Callable[[], object], repeats: int, warm: bool = True) 
     return statistics.median(times)
 
 
-def memory_mib(pid: int) -> float:
-    """The proportional set size of a process and all below it."""
-    parent = psutil.Process(pid)
-    return sum(one.memory_full_info().pss for one in [parent, *parent.children(recursive=True)]) / MIB
-
-
 class Service:
     """A program that serves HTTP on loopback, in a process group of its own."""
 
@@ -71,20 +59,32 @@ class Service:
                 start_new_session=True,
             )
 
-    def wait_for(self, http: httpx.Client, path: str, seconds: float = 300) -> None:
-        deadline = time.monotonic() + seconds
-        while self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(httpx.TransportError):
-                if http.get(path).status_code == 200:
-                    return
-            time.sleep(0.02)
-        self.stop()
-        raise BenchmarkError(f"No answer from {http.base_url}{path}:\n{self.log.read_text()[-3000:]}")
+    @property
+    def output(self) -> str:
+        return self.log.read_text()
+
+    def wait_for(self, http: httpx.Client, path: str) -> None:
+        await_answer(self, http, path)
 
     def stop(self) -> None:
+        self.process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(15)
+        self.kill()
+
+    def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGTERM)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(15)
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
+
+
+def await_answer(service: Any, http: httpx.Client, path: str, seconds: float = 300) -> None:
+    """Wait for the first 200 from a `Service`, or from the server that the tests use."""
+    deadline = time.monotonic() + seconds
+    while service.process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(httpx.TransportError):
+            if http.get(path).status_code == 200:
+                return
+        time.sleep(0.02)
+    service.kill()
+    raise BenchmarkError(f"No answer from {http.base_url}{path}:\n{service.output[-3000:]}")

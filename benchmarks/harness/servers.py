@@ -3,13 +3,14 @@
 import random
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
-from benchmarks.harness.processes import BenchmarkError, Command, Service, free_port, memory_mib
+from benchmarks.harness.processes import MIB, BenchmarkError, await_answer
+from tests.support.server import free_port
 
 VERSIONS = 5
 VOCABULARY = "answer order refund parcel customer politely briefly always never explain check the a of to and"
@@ -25,23 +26,20 @@ def prompt_text(name: str, number: int, size: int = 2048) -> str:
 class Server(ABC):
     title: str
     ready_path: str
-    list_page: str
 
     def __init__(self, folder: Path, database_url: str | None) -> None:
         self.folder = folder
+        folder.mkdir(exist_ok=True)
         self.database_url = database_url
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.headers: dict[str, str] = {}
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
         self.names: list[str] = []
-        self._service: Service | None = None
+        self._service: Any = None
 
     @abstractmethod
-    def command_line(self) -> Command: ...
-
-    @abstractmethod
-    def environment(self) -> Mapping[str, str]: ...
+    def launch(self) -> Any:
+        """Start the process, and return what stops it."""
 
     @abstractmethod
     def publish_text(self, name: str, text: str, first: bool) -> Any:
@@ -59,15 +57,17 @@ class Server(ABC):
     def list_path(self) -> str:
         """The path of a list of 100 prompts."""
 
+    @property
+    def headers(self) -> dict[str, str]:
+        """What every call sends to say who it is from."""
+        return {name: value for name, value in self.http.headers.items() if name == "authorization"}
+
     def start(self) -> float:
         """Start, and return the seconds until the first answer."""
         started = time.perf_counter()
-        self._service = Service(
-            self.command_line(), self.environment(), self.folder / "server.log", self.folder
-        )
-        self._service.wait_for(
-            self.http, self.resolve_path(self.names[0], "label") if self.names else self.ready_path
-        )
+        self._service = self.launch()
+        first = self.resolve_path(self.names[0], "label") if self.names else self.ready_path
+        await_answer(self._service, self.http, first)
         return time.perf_counter() - started
 
     def stop(self) -> None:
@@ -75,12 +75,26 @@ class Server(ABC):
             self._service.stop()
             self._service = None
 
-    def memory_mib(self) -> float:
+    def kill(self) -> None:
         assert self._service
-        return memory_mib(self._service.process.pid)
+        self._service.kill()
+        self._service = None
+
+    @property
+    def processes(self) -> list[psutil.Process]:
+        assert self._service
+        parent = psutil.Process(self._service.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    @property
+    def output(self) -> str:
+        return self._service.output
+
+    def memory_mib(self) -> float:
+        return sum(process.memory_full_info().pss for process in self.processes) / MIB
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
-        response = self.http.request(method, path, json=body, headers=self.headers)
+        response = self.http.request(method, path, json=body)
         if not response.is_success:
             raise BenchmarkError(
                 f"{self.title}: {method} {path}: {response.status_code} {response.text[:500]}"

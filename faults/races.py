@@ -1,0 +1,37 @@
+"""Two servers on one PostgreSQL, with reads that race with writes."""
+
+import asyncio
+
+from benchmarks.harness import Bench
+from benchmarks.harness.imprint import Imprint
+from faults.calls import calling, repeating
+from faults.facts import Facts
+from faults.findings import Findings
+
+MOST_SECONDS = 900
+
+
+def race_reads_with_writes(bench: Bench, found: Findings) -> str:
+    """A read that starts after a write was acknowledged sees it, whichever server took either."""
+    first = bench.enter_context(bench.new_imprint())
+    second = Imprint(bench.folder(), first.database_url)
+    bench.callback(second.stop)
+    second.start()
+    facts = Facts(first)
+
+    async def race() -> None:
+        async with (
+            asyncio.timeout(MOST_SECONDS),
+            calling([first, second], found) as calls,
+            # The pause lets answers get into the caches, where they could go stale.
+            repeating(calls, facts.writers, pause=0.05),
+            repeating(calls, [facts.read] * 16),
+        ):
+            while facts.reads < bench.size(100_000, 10_000):
+                await asyncio.sleep(0.1)
+
+    asyncio.run(race())
+    return (
+        f"{facts.reads:,} reads on two servers, during {facts.writes:,} publishes, label moves, withdrawals, "
+        "changes of visibility and of keys"
+    )

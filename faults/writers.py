@@ -1,0 +1,142 @@
+"""Writers that remember what was acknowledged, and later check that all of it is there."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from typing import Any
+
+from benchmarks.harness.imprint import Imprint
+from benchmarks.harness.servers import prompt_text
+from faults.calls import Calls
+from faults.provider import SCHEMA
+from imprint_client.canonical import canonical_bytes
+
+
+def edition(number: int) -> dict[str, Any]:
+    return {"type": "prompt", "template": prompt_text("edition", number)}
+
+
+class Writer(ABC):
+    noun: str
+
+    def __init__(self, server: Imprint, name: str) -> None:
+        self.ref = f"{server.registry}/{name}"
+        self.entry = server.entry_path(name)
+        self.acknowledged = 0
+
+    @abstractmethod
+    async def write(self, calls: Calls) -> None: ...
+
+    @abstractmethod
+    async def verify(self, calls: Calls) -> None: ...
+
+
+class Publisher(Writer):
+    """Publishes 1.0.0, 1.0.1 and so on, and moves a label to each. A retry sends the same again."""
+
+    noun = "publishes"
+
+    async def write(self, calls: Calls) -> None:
+        number = f"1.0.{self.acknowledged}"
+        await calls.ok(
+            "POST", f"{self.entry}/versions", {"content": edition(self.acknowledged), "version": number}
+        )
+        await calls.ok("PUT", f"{self.entry}/labels/production", {"version": number})
+        self.acknowledged += 1
+
+    async def verify(self, calls: Calls) -> None:
+        expect = calls.found.expect
+        versions = (await calls.listed(f"{self.entry}/versions"))[::-1]
+        expect(len(versions) - self.acknowledged in (0, 1), "a version is lost", self.ref)
+        for number, version in enumerate(versions):
+            fingerprint = "sha256:" + hashlib.sha256(canonical_bytes(edition(number))).hexdigest()
+            whole = (version["version"], version["content"], version["contentHash"])
+            expect(
+                whole == (f"1.0.{number}", edition(number), fingerprint),
+                "a version is damaged",
+                version["ref"],
+            )
+        latest = await calls.ok("GET", f"/api/v1/resolve/{self.ref}")
+        expect(latest["ref"] == versions[-1]["ref"], "latest is not the highest version", self.ref)
+        labelled = await calls.ok("GET", f"/api/v1/resolve/{self.ref}@production")
+        expect(
+            int(labelled["version"].split(".")[2]) >= self.acknowledged - 1, "a label move is lost", self.ref
+        )
+        trail = await calls.listed("/api/v1/audit?action=version.published")
+        audited = sorted(record["target"] for record in trail if record["target"].startswith(f"{self.ref}@"))
+        expect(
+            audited == sorted(each["ref"] for each in versions), "versions and audit trail differ", self.ref
+        )
+
+
+class DraftSaver(Writer):
+    """Each revision of its draft holds that revision's edition."""
+
+    noun = "draft saves"
+
+    def __init__(self, server: Imprint, name: str) -> None:
+        super().__init__(server, name)
+        draft = server.call("POST", f"{self.entry}/drafts", {"content": edition(1)})
+        self.path, self.revision = f"/api/v1/drafts/{draft['id']}", draft["revision"]
+
+    async def write(self, calls: Calls) -> None:
+        body = {"revision": self.revision, "content": edition(self.revision + 1)}
+        status, draft = await calls.answer("PATCH", self.path, body)
+        if status == 200:
+            self.acknowledged += 1
+            self.revision = draft["revision"]
+        else:
+            # A save that was never answered may have gone through.
+            calls.found.expect(draft["code"] == "stale_draft", "a save is refused", draft)
+            await self.verify(calls)
+
+    async def verify(self, calls: Calls) -> None:
+        draft = await calls.ok("GET", self.path)
+        calls.found.expect(draft["revision"] - self.revision in (0, 1), "a draft save is lost", self.ref)
+        calls.found.expect(draft["content"] == edition(draft["revision"]), "a draft is damaged", self.ref)
+        self.revision = draft["revision"]
+
+
+class Decider(Writer):
+    noun = "decisions"
+
+    def __init__(self, server: Imprint, name: str) -> None:
+        super().__init__(server, name)
+        server.publish(name, SCHEMA)
+        self.answered: dict[str, str] = {}
+
+    async def write(self, calls: Calls) -> None:
+        body = {"schema": self.ref, "inputs": {"message": "I was charged twice"}}
+        answer = await calls.ok("POST", "/api/v1/decisions", body)
+        self.answered[answer["id"]] = answer["decision"]
+        self.acknowledged += 1
+
+    async def verify(self, calls: Calls) -> None:
+        log = await calls.listed(f"/api/v1/decisions?schema={self.ref}")
+        logged = {record["id"]: record["decision"] for record in log}
+        calls.found.expect(
+            self.answered.items() <= logged.items(), "an answered decision is not logged", self.ref
+        )
+        counted = (await calls.ok("GET", f"{self.entry}/statistics"))["versions"][0]
+        decided = sum(decision is not None for decision in logged.values())
+        calls.found.expect(
+            sum(counted["decisions"].values()) == decided, "statistics and log differ", counted
+        )
+
+
+KINDS: list[type[Writer]] = [Publisher, DraftSaver]
+
+
+def all_writers(server: Imprint) -> list[Writer]:
+    return [kind(server, f"{kind.__name__.lower()}-{copy}") for kind in KINDS for copy in (1, 2)]
+
+
+async def verify_all(calls: Calls, server: Imprint, writers: list[Writer]) -> str:
+    """With the fault over: nothing acknowledged is lost, and every writer can go on."""
+    calls.excused = set()
+    for writer in writers:
+        calls.found.expect(writer.acknowledged, f"no {writer.noun} were tried", writer.ref)
+        await writer.verify(calls)
+        await writer.write(calls)
+    server.manage("verify")
+    counts = {kind.noun: sum(each.acknowledged for each in writers if type(each) is kind) for kind in KINDS}
+    return ", ".join(f"{count:,} {noun}" for noun, count in counts.items()) + " acknowledged"
