@@ -1,0 +1,21 @@
+"""Imprint's Python client, and the rules that the server shares with it."""
+
+from .client import AsyncClient, Client
+from .errors import Conflict, Forbidden, ImprintError, Invalid, NotFound, TooLarge, Unauthorized, Unavailable
+from .results import Decision, Run, Version
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Decision",
+    "Forbidden",
+    "ImprintError",
+    "Invalid",
+    "NotFound",
+    "Run",
+    "TooLarge",
+    "Unauthorized",
+    "Unavailable",
+    "Version",
+]

@@ -74,6 +74,11 @@ class Server:
         except ValueError:
             raise self._not_imprint(response) from None
 
+    def forget_connections(self) -> None:
+        """After a fork: the parent still uses them, so they are neither reused nor shut down."""
+        self._http = None
+        self._async_http = {}
+
     def close(self) -> None:
         if self._http is not None:
             self._http.close()

@@ -1,0 +1,204 @@
+"""The client. Each call is written once, as steps that the sync and the async form both carry out."""
+
+import os
+import weakref
+from collections.abc import Generator, Mapping
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+from .errors import ImprintError
+from .references import parse_reference
+from .results import Decision, Run, Version
+from .transport import DEFAULT_TIMEOUT, Call, Server
+
+# A decision waits for a model, and for the server's retries of it.
+DECISION_TIMEOUT = 120.0
+
+T = TypeVar("T")
+# Yields calls, is sent each one's JSON or thrown its error, and returns the result.
+Steps = Generator[Call, Any, T]
+Inputs = Mapping[str, Any] | None
+
+
+class _Calls:
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+        cache: str | os.PathLike[str] | None = None,
+        lock: str | os.PathLike[str] | None = None,
+        follow: bool = True,
+    ) -> None:
+        """`url` and `api_key` default to IMPRINT_URL and IMPRINT_API_KEY.
+
+        `cache` (a folder) and `lock` (a pack.lock) answer when a process starts while the server is down.
+        With `follow=False` there is no background thread, and every `resolve` asks the server.
+        """
+        # The server and its commands import this package too, and need none of this.
+        from .memory import Memory
+        from .saved import CacheFolder, InstalledPins
+
+        self._server = server = Server(url, api_key, timeout)
+        disks: list[CacheFolder | InstalledPins] = []
+        if cache is not None:
+            disks.append(CacheFolder(cache, server.url, server.api_key))
+        if lock is not None:
+            disks.append(InstalledPins(lock))
+        self._memory = Memory(server, disks, follow)
+        self._current = self._memory.current
+        weakref.finalize(self, self._memory.close)
+
+    def _resolve(self, reference: str, timeout: float | None) -> Steps[Version]:
+        parse_reference(reference)
+        with self._memory.fetching(reference) as fetch:
+            try:
+                answer = yield Call("GET", f"/resolve/{quote(reference.strip(), safe='/@')}", timeout=timeout)
+                version = Version.from_answer(reference, answer)
+            except ImprintError as error:
+                return self._memory.recover(fetch, error)
+            self._memory.keep(fetch, version)
+        return version
+
+    def _decide(
+        self, reference: str, inputs: dict[str, Any], provider: str | None, key: str | None, timeout: float
+    ) -> Steps[Decision]:
+        body = {"schema": reference, "inputs": inputs, **({"provider": provider} if provider else {})}
+        headers = {"Idempotency-Key": quote(key)} if key else None
+        return Decision.from_answer((yield Call("POST", "/decisions", body, timeout, headers)))
+
+    def _admit(
+        self, agent: str, run: str, subject: str, subject_tenant: str | None, timeout: float | None
+    ) -> Steps[Run]:
+        body = {"subject": subject, **({"subjectTenant": subject_tenant} if subject_tenant else {})}
+        answer = yield Call("PUT", _run_path(agent, run), body, timeout)
+        return Run(agent, run, answer["packageDigest"], answer["package"], answer)
+
+    def _finish(self, run: Run, model: str, timeout: float | None) -> Steps[None]:
+        yield Call("PUT", f"{_run_path(run.agent, run.id)}/finish", {"model": model}, timeout)
+
+
+class Client(_Calls):
+    """Make one for the whole process. It is safe to share between threads, and across a fork."""
+
+    def resolve(self, reference: str, *, timeout: float | None = None) -> Version:
+        """The version that a reference stands for. After the first call, it comes from memory."""
+        return self._current.get(reference) or self._run(self._resolve(reference, timeout))
+
+    def decide(
+        self,
+        reference: str,
+        inputs: Inputs = None,
+        /,
+        *,
+        provider: str | None = None,
+        idempotency_key: str | None = None,
+        timeout: float = DECISION_TIMEOUT,
+        **named: Any,
+    ) -> Decision:
+        """Run a decision schema. Inputs go by keyword, or in a dict if one is named like an option here."""
+        return self._run(
+            self._decide(reference, {**(inputs or {}), **named}, provider, idempotency_key, timeout)
+        )
+
+    def admit(
+        self,
+        agent: str,
+        *,
+        run: str,
+        subject: str,
+        subject_tenant: str | None = None,
+        timeout: float | None = None,
+    ) -> Run:
+        """Pin a run to the package that the agent's rollout gives this subject."""
+        return self._run(self._admit(agent, run, subject, subject_tenant, timeout))
+
+    def finish(self, run: Run, *, model: str, timeout: float | None = None) -> None:
+        """Record the model identity that the provider returned for a run."""
+        self._run(self._finish(run, model, timeout))
+
+    def close(self) -> None:
+        self._memory.close()
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, steps: Steps[T]) -> T:
+        try:
+            call = next(steps)
+            while True:
+                try:
+                    answer = self._server.parse(self._server.send(call))
+                except BaseException as error:
+                    call = steps.throw(error)
+                else:
+                    call = steps.send(answer)
+        except StopIteration as finished:
+            return finished.value
+
+
+class AsyncClient(_Calls):
+    """`Client` for asyncio: the same calls, awaited."""
+
+    async def resolve(self, reference: str, *, timeout: float | None = None) -> Version:
+        return self._current.get(reference) or await self._run(self._resolve(reference, timeout))
+
+    async def decide(
+        self,
+        reference: str,
+        inputs: Inputs = None,
+        /,
+        *,
+        provider: str | None = None,
+        idempotency_key: str | None = None,
+        timeout: float = DECISION_TIMEOUT,
+        **named: Any,
+    ) -> Decision:
+        given = {**(inputs or {}), **named}
+        return await self._run(self._decide(reference, given, provider, idempotency_key, timeout))
+
+    async def admit(
+        self,
+        agent: str,
+        *,
+        run: str,
+        subject: str,
+        subject_tenant: str | None = None,
+        timeout: float | None = None,
+    ) -> Run:
+        return await self._run(self._admit(agent, run, subject, subject_tenant, timeout))
+
+    async def finish(self, run: Run, *, model: str, timeout: float | None = None) -> None:
+        await self._run(self._finish(run, model, timeout))
+
+    async def close(self) -> None:
+        self._memory.close()
+        await self._server.close_async()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _run(self, steps: Steps[T]) -> T:
+        try:
+            call = next(steps)
+            while True:
+                try:
+                    answer = self._server.parse(await self._server.send_async(call))
+                except BaseException as error:
+                    call = steps.throw(error)
+                else:
+                    call = steps.send(answer)
+        except StopIteration as finished:
+            return finished.value
+
+
+def _run_path(agent: str, run: str) -> str:
+    return f"/agents/{quote(agent, safe='')}/runs/{quote(run, safe='')}"

@@ -1,0 +1,127 @@
+"""What the client's calls return."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .canonical import canonical_bytes, fingerprint
+from .errors import Unavailable
+from .references import parse_selector, split_reference
+from .templates import Message, Template, declared_inputs
+
+
+class Version:
+    """A published prompt or decision schema, verified against its fingerprint."""
+
+    __slots__ = ("_data", "_template", "content_hash", "ref", "stale", "version", "withdrawn")
+
+    def __init__(
+        self, ref: str, content_hash: str, data: bytes, withdrawn: bool = False, stale: bool = False
+    ):
+        if fingerprint(data) != content_hash:
+            raise Unavailable("fingerprint_mismatch", f"The content of {ref} does not match its fingerprint.")
+        self.ref = ref
+        self.version = ref.partition("@")[2]
+        self.content_hash = content_hash
+        self.withdrawn = withdrawn
+        # True when the server cannot be reached, so the reference may have moved since.
+        self.stale = stale
+        self._data = data
+        self._template: Template | None = None
+
+    @classmethod
+    def from_answer(cls, reference: str, answer: Any) -> "Version":
+        """The version in a server's answer, provided that it is one that `reference` can stand for."""
+        try:
+            data = canonical_bytes(answer["content"])
+            version = cls(answer["ref"], answer["contentHash"], data, answer["withdrawn"])
+            asked, given = split_reference(reference), version.ref.partition("@")[0]
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise Unavailable("unexpected_answer", f"The answer for {reference} is not a version.") from None
+        selector = parse_selector(asked.selector)
+        pins = {"exact": version.version, "fingerprint": version.content_hash}
+        if (
+            given != f"{asked.registry}/{asked.name}"
+            or pins.get(selector.kind, selector.text) != selector.text
+        ):
+            raise Unavailable("fingerprint_mismatch", f"The answer for {reference} is another version.")
+        return version
+
+    def as_answer(self) -> dict[str, Any]:
+        facts = {"ref": self.ref, "contentHash": self.content_hash, "withdrawn": self.withdrawn}
+        return {**facts, "content": self.content}
+
+    def as_stale(self) -> "Version":
+        return (
+            self
+            if self.stale
+            else Version(self.ref, self.content_hash, self._data, self.withdrawn, stale=True)
+        )
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """A new copy each time, so that changing it cannot change what other callers get."""
+        return json.loads(self._data)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.content.get("config", {})
+
+    @property
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        return declared_inputs(self.content)
+
+    def render(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> str | list[Message]:
+        """A text prompt's text, or a chat prompt's messages."""
+        if self._template is None:
+            self._template = Template(self.content)
+        return self._template.render(named if inputs is None else {**inputs, **named})
+
+    def __repr__(self) -> str:
+        return f"<Version {self.ref}{', stale' if self.stale else ''}>"
+
+
+class Decision(NamedTuple):
+    id: str
+    kind: str
+    decision: bool | str
+    probabilities: dict[str, float] | None
+    confidence: float | None
+    score: float | None
+    ref: str
+    version: str
+    content_hash: str
+    provider: str
+    model: str
+
+    @classmethod
+    def from_answer(cls, answer: dict[str, Any]) -> "Decision":
+        schema = answer["schema"]
+        return cls(
+            id=answer["id"],
+            kind=answer["kind"],
+            decision=answer["decision"],
+            probabilities=answer.get("probabilities"),
+            confidence=answer.get("confidence"),
+            score=answer.get("score"),
+            ref=schema["ref"],
+            version=schema["version"],
+            content_hash=schema["contentHash"],
+            provider=answer["provider"],
+            model=answer["model"],
+        )
+
+    def __bool__(self) -> bool:
+        # Otherwise `if imprint.decide(...)` would be true for a "no".
+        return self.decision is not False
+
+
+class Run(NamedTuple):
+    """A run, pinned for good to one package."""
+
+    agent: str
+    id: str
+    package_digest: str
+    package: dict[str, Any]
+    # All that the server said, such as the text of the package's pins.
+    answer: dict[str, Any]
