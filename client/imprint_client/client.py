@@ -73,10 +73,12 @@ class _Calls:
     ) -> Steps[Run]:
         body = {"subject": subject, **({"subjectTenant": subject_tenant} if subject_tenant else {})}
         answer = yield Call("PUT", _run_path(agent, run), body, timeout)
-        return Run(agent, run, answer["packageDigest"], answer["package"], answer)
+        return Run(
+            agent, run, answer["packageDigest"], answer["package"], answer["dependencyGraph"]["installed"]
+        )
 
     def _finish(self, run: Run, model: str, timeout: float | None) -> Steps[None]:
-        yield Call("PUT", f"{_run_path(run.agent, run.id)}/finish", {"model": model}, timeout)
+        yield Call("PATCH", _run_path(run.agent, run.id), {"model": model}, timeout)
 
 
 class Client(_Calls):

@@ -18,6 +18,8 @@ _NAME_RULE = "1 to 100 of a-z, 0-9, '.', '_' and '-', starting with a letter or 
 _FINGERPRINT = re.compile(r"sha256:[0-9a-f]{64}")
 _EXACT = re.compile(r"=?\s*v?([0-9]+\.[0-9]+\.[0-9]+)")
 _PLAIN_WORD = re.compile(r"(?!v*[0-9x])[a-z0-9._-]+")
+# node-semver's patterns take the fourth power of the length of such a run.
+_LONG_PREFIX = re.compile(r"[v= ]{6}")
 _DIGIT_LIMIT = f"each part of a version number has at most {MAX_NUMBER_DIGITS} digits"
 
 
@@ -138,7 +140,8 @@ def _number(text: str) -> Number | None:
 
 def _comparators(text: str) -> list[list[Any]] | None:
     """An npm range's alternatives, each a list of bounds that all hold. None for anything else."""
-    if _PLAIN_WORD.fullmatch(text) or not text.isascii():
+    text = " ".join(text.split())
+    if _PLAIN_WORD.fullmatch(text) or not text.isascii() or _LONG_PREFIX.search(text):
         return None
     import nodesemver
 

@@ -123,5 +123,5 @@ class Run(NamedTuple):
     id: str
     package_digest: str
     package: dict[str, Any]
-    # All that the server said, such as the text of the package's pins.
-    answer: dict[str, Any]
+    # The content of the package's pins, by `registry/name@version`.
+    installed: dict[str, dict[str, Any]]
