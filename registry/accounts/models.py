@@ -8,8 +8,8 @@ class Ladder(models.TextChoices):
     """Choices of which each includes those before it."""
 
     def includes(self, other: str) -> bool:
-        order = self._member_names_
-        return order.index(self.name) >= order.index(type(self)(other).name)
+        order = list(type(self))
+        return order.index(self) >= order.index(type(self)(other))
 
 
 class MemberRole(Ladder):

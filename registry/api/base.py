@@ -36,7 +36,7 @@ def caller(request: HttpRequest) -> Actor:
             raise Unauthorized("invalid_key", "Send the API key as 'Authorization: Bearer KEY'.")
         return key_holder(secret)
     actor = visitor(request)
-    if actor.user and _CSRF.process_view(request, caller, (), {}):
+    if actor.user and _CSRF.process_view(request, _no_view, (), {}):
         raise Forbidden("csrf_failed", "A signed-in browser must send its CSRF token as X-CSRFToken.")
     return actor
 
@@ -53,7 +53,11 @@ class _CsrfCheck(CsrfViewMiddleware):
         return reason
 
 
-_CSRF = _CsrfCheck(lambda request: HttpResponse())
+def _no_view(request: HttpRequest) -> HttpResponse:
+    return HttpResponse()
+
+
+_CSRF = _CsrfCheck(_no_view)
 
 
 class View(APIView):
@@ -92,7 +96,7 @@ class View(APIView):
         data = self.request.body
         if len(data) > self.max_body:
             raise TooLarge("too_large", f"A request's body is at most {self.max_body // 2**20} MiB.")
-        return jsontext.loads(data) if data else {}
+        return jsontext.loads(data, envelope=1) if data else {}
 
     def body(self, shape: type[Serializer]) -> dict[str, Any]:
         return validated(shape, self.json())

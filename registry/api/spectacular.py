@@ -19,7 +19,8 @@ class Generator(SchemaGenerator):
         view = super().create_view(callback, method, request)
         described = getattr(getattr(view, method.lower()), "operation", {"exclude": True})
         responses = {**described.get("responses", {}), "default": Error}
-        view.schema = extend_schema(**{**described, "responses": responses})(lambda: None).kwargs["schema"]()
+        carrier: Any = extend_schema(**{**described, "responses": responses})(lambda: None)
+        view.schema = carrier.kwargs["schema"]()
         return view
 
 

@@ -181,6 +181,5 @@ def _as_text(content: Any) -> str:
     if not isinstance(content, dict):
         raise validation.invalid_content(validation.problems(content))
     text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-    if len(text.encode()) > validation.MAX_CONTENT_BYTES:
-        raise validation.too_large()
+    validation.check_size(len(text.encode()))
     return text

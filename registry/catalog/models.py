@@ -44,7 +44,7 @@ class Registry(models.Model):
 
     class Meta:
         default_permissions = ()
-        permissions = Role.choices
+        permissions = [(role.value, role.label) for role in Role]
 
     @property
     def public(self) -> bool:

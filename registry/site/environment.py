@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
-from django.core.exceptions import ImproperlyConfigured
+
+from registry.site.main import BadEnvironment
 
 _package = Path(__file__).resolve().parent.parent
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
@@ -22,7 +23,7 @@ def data_folder() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise ImproperlyConfigured(f"Cannot use {folder} as the data folder: {error.strerror}.") from None
+        raise BadEnvironment(f"Cannot use {folder} as the data folder: {error.strerror}.") from None
     return folder
 
 
@@ -58,7 +59,7 @@ def database(folder: Path) -> dict[str, Any]:
             },
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
-        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
+        raise BadEnvironment("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
     parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_max_age=None))
     # Only the statements of registry.database.sql are ever prepared; the ORM binds on the client.
     parsed["OPTIONS"] = {"connect_timeout": 3, "prepare_threshold": 0, **parsed.get("OPTIONS", {})}
@@ -69,7 +70,7 @@ def public_url() -> str:
     url = os.environ.get("IMPRINT_PUBLIC_URL", "").rstrip("/")
     parts = urlsplit(url)
     if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path):
-        raise ImproperlyConfigured("IMPRINT_PUBLIC_URL must look like https://prompts.example.com.")
+        raise BadEnvironment("IMPRINT_PUBLIC_URL must look like https://prompts.example.com.")
     return url
 
 

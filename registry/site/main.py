@@ -5,11 +5,18 @@ import sys
 from importlib.util import find_spec
 
 
+class BadEnvironment(Exception):
+    """A variable of the operator's environment cannot be used."""
+
+
 def main() -> None:
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = _settings_for(sys.argv[1:])
-    execute_from_command_line(sys.argv)
+    try:
+        execute_from_command_line(sys.argv)
+    except BadEnvironment as error:
+        sys.exit(str(error))
 
 
 def _settings_for(arguments: list[str]) -> str:

@@ -1,0 +1,131 @@
+"""The server and its commands, as an operator runs them."""
+
+import json
+import os
+import socket
+import sqlite3
+import subprocess
+
+import pytest
+from django.db import connection
+
+from tests.support.postgres import Cluster, find_binaries
+from tests.support.server import MANAGE, Server, wait_until
+from tests.support.world import prompt
+
+VERSIONS = "/registries/support/entries/greeting/versions"
+REF = "/resolve/support/greeting"
+
+needs_postgres = pytest.mark.skipif(not find_binaries(), reason="PostgreSQL is not installed")
+
+
+def furnish(server):
+    server.command("create-organization", "acme")
+    api = server.api(server.command("create-key", "--organization", "acme", "--scope", "admin")["key"])
+    api.post("/registries", json={"slug": "support"})
+    assert api.post(VERSIONS, json={"content": prompt("Hi")}).status_code == 201
+    return api
+
+
+def refusal(data, *arguments, **env):
+    env = os.environ | {"IMPRINT_DATA": str(data), "DATABASE_URL": ""} | env
+    done = subprocess.run([*MANAGE, *arguments], env=env, capture_output=True, text=True)
+    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("on_postgres", [False, pytest.param(True, marks=needs_postgres)])
+def test_two_servers_start_together_on_an_empty_database(tmp_path, request, on_postgres):
+    url = request.getfixturevalue("cluster").url() if on_postgres else None
+    servers = [Server(tmp_path, url).start(wait=False) for _ in range(2)]
+    try:
+        for server in servers:
+            wait_until(server.ready, 120)
+        api = furnish(servers[0])
+        assert api.get(f"{servers[1].url}/api/v1{REF}").json()["version"] == "1.0.0"
+    finally:
+        for server in servers:
+            server.kill()
+
+
+@pytest.fixture
+def cluster():
+    with Cluster(durable=False) as started:
+        yield started
+
+
+@needs_postgres
+def test_while_postgresql_is_down_nothing_is_answered_from_memory(tmp_path, cluster):
+    with Server(tmp_path, cluster.url()) as server:
+        api = furnish(server)
+        assert [api.get(REF).status_code for _ in range(3)] == [200] * 3
+        cluster.stop()
+        for answer in (api.get(REF), api.post(VERSIONS, json={}), api.get(f"{server.url}/healthz")):
+            assert (answer.status_code, answer.json()["code"]) == (503, "database_unavailable")
+        assert api.get(server.url, headers={"Cookie": "sessionid=" + "a" * 32}).status_code == 503
+        cluster.start()
+        wait_until(lambda: api.get(REF).status_code == 200)
+        assert api.post(VERSIONS, json={"content": prompt("Hello")}).status_code == 201
+        assert api.get(REF).json()["version"] == "1.0.1"
+        assert "Traceback" not in server.output
+
+
+def test_verify_names_a_damaged_version(tmp_path):
+    with Server(tmp_path) as server:
+        furnish(server)
+    with sqlite3.connect(tmp_path / "imprint.sqlite3") as database:
+        database.execute("DROP TRIGGER version_no_update")
+        database.execute("UPDATE catalog_version SET canonical = replace(canonical, 'Hi', 'Ho')")
+    assert json.loads(refusal(tmp_path, "verify"))["detail"] == {"versions": ["support/greeting@1.0.0"]}
+
+
+def test_commands_name_what_is_wrong(tmp_path):
+    assert "no organization acme" in refusal(
+        tmp_path, "create-key", "--organization", "acme", "--scope", "read"
+    )
+    assert "invalid_name" in refusal(tmp_path, "create-organization", "two words")
+    assert "DATABASE_URL" in refusal(tmp_path, "serve", DATABASE_URL="mysql://127.0.0.1/imprint")
+    assert "IMPRINT_PUBLIC_URL" in refusal(tmp_path, "serve", IMPRINT_PUBLIC_URL="prompts.example.com")
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as taken:
+        assert "cannot_listen" in refusal(tmp_path, "serve", "--port", str(taken.getsockname()[1]))
+
+
+def test_a_body_past_the_limit_is_refused_unread(server):
+    with socket.create_connection(("127.0.0.1", server.port)) as wire:
+        wire.sendall(b"POST /api/v1/render HTTP/1.1\r\nHost: x\r\nContent-Length: 9999999999\r\n\r\n{")
+        assert b" 413 " in wire.recv(100)
+
+
+def test_a_chunked_body_is_read(server, world):
+    chunks = iter([b'{"content": {"type": "prompt", ', b'"template": "Hi"}}'])
+    assert server.api(world.key()).post(VERSIONS, content=chunks).status_code == 201
+
+
+def test_the_log_of_a_fault_holds_no_key_and_no_input(server, world):
+    key = world.key()
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE UNIQUE INDEX sabotage ON catalog_version (note)")
+    answers = [
+        server.api(key).post(
+            VERSIONS, json={"content": prompt(f"confidential {index}"), "note": "confidential"}
+        )
+        for index in range(2)
+    ]
+    assert (answers[1].status_code, answers[1].json()["code"]) == (500, "server_error")
+    assert "IntegrityError" in server.output
+    assert "confidential" not in server.output and key not in server.output
+
+
+def test_the_openapi_document_describes_every_call(client):
+    from registry.api.urls import urlpatterns
+
+    document = client.get("/api/v1/openapi.json").json()
+    described = [call["operationId"] for calls in document["paths"].values() for call in calls.values()]
+    views = [route.callback.cls() for route in urlpatterns[0].url_patterns]
+    assert len(set(described)) == sum(len(set(view.allowed_methods) - {"OPTIONS"}) for view in views)
+
+
+def test_migrations_match_the_models(db):
+    from django.core.management import call_command
+
+    call_command("makemigrations", check=True, dry_run=True, verbosity=0)
