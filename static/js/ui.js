@@ -125,7 +125,8 @@ async function copy(text, button) {
 }
 
 on("click", "[data-copy]", async (button) => {
-  await copy(button.dataset.copy, button);
+  const source = button.closest("[data-copy-scope]")?.querySelector("[data-copy-source]");
+  await copy(button.dataset.copy || source.textContent, button);
   announce("Copied");
   button.classList.add("copied");
   setTimeout(() => button.classList.remove("copied"), 1500);

@@ -13,7 +13,8 @@ from django.utils.safestring import SafeString
 
 from registry.accounts import actors
 from registry.catalog.access import Access, Need
-from registry.web import icons
+from registry.content.changes import describe
+from registry.web import icons, markup, views
 
 register = template.Library()
 
@@ -75,8 +76,8 @@ def _roughly(seconds: int) -> str:
 @register.simple_tag
 def copy(text: str, label: str = "Copy") -> SafeString:
     return format_html(
-        '<button type="button" class="btn quiet icon small copy" data-copy="{0}" aria-label="{1}" title="{1}">'
-        "{2}{3}</button>",
+        '<button type="button" class="btn quiet icon small copy" data-copy="{0}" '
+        'aria-label="{1}" title="{1}">{2}{3}</button>',
         *(text, label, icons.icon("copy"), icons.icon("check")),
     )
 
@@ -136,6 +137,39 @@ def pager(page: Any) -> dict[str, Any]:
 @register.inclusion_tag("ui/progress.html")
 def progress(done: int, total: int, label: str) -> dict[str, Any]:
     return {"done": done, "total": total, "label": label}
+
+
+@register.inclusion_tag("ui/diff.html")
+def diff(
+    comparison: dict[str, Any],
+    old: str = "Before",
+    new: str = "After",
+    split: bool = True,
+    summary: bool = True,
+) -> dict[str, Any]:
+    sections = [
+        {**section, **markup.tally(section["lines"]), "html": markup.diff(section["lines"], split)}
+        for section in comparison["text"]
+    ]
+    return {
+        "comparison": comparison,
+        "sections": sections,
+        "old": old,
+        "new": new,
+        "split": split,
+        "summary": summary,
+    }
+
+
+@register.filter
+def type_text(kind: str | list[str]) -> str:
+    return " or ".join(kind) if isinstance(kind, list) else kind or "any value"
+
+
+register.filter("caret", views.caret)
+register.filter("describe", describe)
+register.filter("prompt_text", markup.prompt_text)
+register.filter("json_text", markup.json_text)
 
 
 @register.simple_block_tag

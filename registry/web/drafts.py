@@ -1,0 +1,179 @@
+"""A draft's beginning and end: Draft New Version, the review before publishing, and discarding."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from imprint_client.errors import Conflict, ImprintError, Invalid, TooLarge
+from imprint_client.references import parse_number, parse_selector
+from registry.catalog import drafts, numbers, usage
+from registry.catalog.access import Access, Need
+from registry.catalog.entries import find_entry, get_entry
+from registry.catalog.history import History
+from registry.catalog.models import Draft, Entry
+from registry.catalog.publishing import Published, judge
+from registry.catalog.resolving import get_version
+from registry.content.compare import compare
+from registry.database.transactions import writing
+from registry.web.entries import drafts_of, version_numbers
+from registry.web.forms import PageForm, ProseField
+from registry.web.views import in_registry, show, submitted, url_of
+
+_NUMBER_FAULTS = {"invalid_version": "version", "version_taken": "version"}
+
+
+class NumberForm(PageForm):
+    version = forms.CharField(label="Version number", widget=forms.TextInput({"autocomplete": "off"}))
+
+
+class PublishForm(NumberForm):
+    revision = forms.IntegerField(widget=forms.HiddenInput)
+    note = ProseField(label="Note (optional)", required=False, max_length=5000)
+    accept_breaking = forms.BooleanField(label="Publish under this number anyway", required=False)
+
+    note.widget.attrs["placeholder"] = "What changed, and why?"
+
+
+@in_registry(Need.EDIT)
+def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
+    """Also answers the check of a number as it is typed, which is a GET with that number."""
+    entry = get_entry(access, name)
+    source = (submitted(request) or request.GET).get("from")
+    base = get_version(access, name, source or (None if entry.latest_id else version_numbers(entry)[0]))
+    typed = submitted(request) or (request.GET if "version" in request.GET else None)
+    form = NumberForm(typed, initial={"version": drafts.suggest_number(entry, base)})
+    if form.is_valid():
+        with form.refusals(**_NUMBER_FAULTS):
+            number = drafts.check_number(access, entry, form.cleaned_data["version"])
+            if request.method == "POST":
+                return redirect(url_of(drafts.open_draft(access, name, number, base.number)))
+    context = {
+        "base": base,
+        "numbers": version_numbers(entry, base.number),
+        "drafts": drafts_of(access, entry),
+    }
+    return show(request, "new_draft", access=access, entry=entry, form=form, **context)
+
+
+@in_registry(Need.EDIT)
+@require_POST
+def discard(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
+    draft = drafts.get_draft(access, name, id)
+    seen = request.POST.get("revision", "")
+    try:
+        drafts.discard_draft(access, draft, int(seen) if seen.isdecimal() and len(seen) < 10 else 0)
+    except Conflict:
+        messages.warning(
+            request, f"{draft.saved_by} has changed this draft since you saw it, so it was kept."
+        )
+        return redirect(url_of(draft))
+    messages.success(request, f"Discarded draft {draft.number} of {draft.entry.name}.")
+    return redirect(url_of(draft.entry) if find_entry(access, name) else f"/r/{access.registry.slug}")
+
+
+@in_registry(Need.EDIT)
+def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
+    draft = drafts.get_draft(access, name, id)
+    typed = (submitted(request) or request.GET).copy()
+    form = PublishForm(typed)
+    if request.method != "POST":
+        typed.setdefault("version", draft.number)
+        typed.setdefault("revision", str(draft.revision))
+    if form.is_valid() and request.method == "POST":
+        with form.refusals(**_NUMBER_FAULTS), writing():
+            return _submit(request, access, draft, form.cleaned_data)
+    # What is shown from here on is the draft as it is now, so that is what a next try publishes.
+    form.data["revision"] = str(draft.revision)  # type: ignore[index]
+    context = {"access": access, "entry": draft.entry, "draft": draft, "form": form}
+    return show(request, "review", **context, **_verdict(access, draft, form))
+
+
+def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str, Any]) -> HttpResponse:
+    if draft.revision != typed["revision"]:
+        message = f"{draft.saved_by} changed this draft after you opened the review. Look at it again."
+        raise Conflict("stale_draft", message)
+    if typed["version"] != draft.number:
+        draft = drafts.save_draft(access, draft, draft.revision, number=typed["version"])
+    if "renumber" in request.POST:
+        messages.success(request, f"This draft will be {draft.number}.")
+        return redirect(f"{url_of(draft)}/publish")
+    published = drafts.publish_draft(access, draft, draft.revision, typed["note"], typed["accept_breaking"])
+    _announce(request, published)
+    return redirect(url_of(published.version))
+
+
+def _announce(request: HttpRequest, published: Published) -> None:
+    version = published.version
+    if published.created:
+        messages.success(request, f"Published {version.ref}.")
+    elif version.pk == version.entry.latest_id:
+        messages.info(
+            request, f"This content was already published as {version.number}. The draft is closed."
+        )
+    else:
+        messages.warning(
+            request,
+            f"This content was already published as {version.number}, so latest did not move. To bring "
+            "callers back to it, point their label at it, or withdraw the versions above it.",
+        )
+
+
+def _verdict(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:
+    """What publishing under the typed number would do. A number that is refused is judged as the draft's."""
+    entry, history = draft.entry, History(draft.entry, draft)
+    number = draft.number
+    if "version" in form.cleaned_data:
+        with form.refusals(**_NUMBER_FAULTS):
+            number = drafts.check_number(access, entry, form.cleaned_data["version"], draft)
+    try:
+        judged = judge(access, entry.name, draft.content, number, draft)
+    except (Invalid, TooLarge, Conflict) as error:
+        return {"problems": _problems(error)}
+    if judged.existing:
+        return {"existing": judged.existing}
+    content = judged.sealed.content
+    before, earlier = history.below(numbers.position(number)) or (None, {})
+    comparison = compare(earlier, content)
+    suggested = None
+    if judged.breaks:
+        suggested = history.next_major()
+    elif before and comparison["bump"] == "minor" and parse_number(before)[:2] == parse_number(number)[:2]:
+        suggested = history.first_free(numbers.bumped(before, "minor"), "minor")
+    return {
+        "number": number,
+        "before": before,
+        "comparison": comparison,
+        "breaks": judged.breaks,
+        "suggested": suggested,
+        "overtaken": before
+        if before and entry.versions.filter(number=before, published_at__gt=draft.created_at)
+        else None,
+        "ranges": _ranges(entry, number),
+        "moves": usage.moved_by_publish(access, entry, number),
+        "pins": list(judged.pinned.versions.items()),
+    }
+
+
+def _problems(error: ImprintError) -> list[dict[str, str]]:
+    return error.detail.get("problems") or [{"path": "", "message": error.message}]
+
+
+def _ranges(entry: Entry, number: str) -> list[dict[str, Any]]:
+    """Where the usual selectors near this number point now, and whether they will move to it."""
+    standing = entry.versions.filter(withdrawal=None).order_by("-position").values_list("number", flat=True)
+    published = [parse_number(each) for each in standing]
+    new = parse_number(number)
+    lines = [new, *[each for each in published if each < new][:1]]
+    selectors = ["latest", *(f"^{major}" if major else f"^0.{minor}" for major, minor, _ in lines)]
+    selectors += [f"~{major}.{minor}" for major, minor, _ in lines if major]
+    ranges = []
+    for text in dict.fromkeys(selectors):
+        selector = parse_selector(text)
+        now = next(filter(selector.matches, published), None)
+        moves = selector.matches(new) and (now is None or new > now)
+        ranges.append({"selector": text, "now": now and ".".join(map(str, now)), "moves": moves})
+    return ranges

@@ -1,0 +1,84 @@
+"""The pages above any one registry: home, search and a new registry."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import Case, Count, F, OuterRef, Subquery, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from imprint_client import templates
+from registry.accounts.actors import Actor, Duty, access_organization, visitor
+from registry.catalog.access import Need, registries_for
+from registry.catalog.drafts import open_drafts
+from registry.catalog.entries import search_entries
+from registry.catalog.models import Entry, Version, Visibility
+from registry.catalog.registries import create_registry
+from registry.web import markup
+from registry.web.forms import NAME_RULE, PageForm, name_field
+from registry.web.paging import paginate
+from registry.web.views import show, submitted
+
+
+class RegistryForm(PageForm):
+    slug = name_field("support", f"The first part of every reference, as in support/advisor@^1. {NAME_RULE}")
+    description = forms.CharField(label="Description (optional)", required=False, max_length=500)
+    visibility = forms.ChoiceField(choices=Visibility, initial=Visibility.PRIVATE, widget=forms.RadioSelect)
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    actor = visitor(request)
+    published = Entry.objects.filter(registry=OuterRef("pk"), published_at__isnull=False)
+    size = Subquery(published.values("registry").annotate(count=Count("pk")).values("count"))
+    elsewhere = Case(When(organization=actor.organization, then=0), default=1)
+    readable = registries_for(actor).select_related("organization").annotate(size=size)
+    registries = paginate(request, readable.order_by(elsewhere, "slug"), 24)
+    if not actor.user and not registries.items:
+        return redirect("/accounts/login/")
+    lately = _published_lately(actor)
+    return show(
+        request,
+        "home",
+        registries=registries,
+        drafts=open_drafts(actor).filter(created_by=actor.user)[:20] if actor.user else [],
+        lately=lately,
+        start_in=None if lately else registries_for(actor, Need.EDIT).first(),
+    )
+
+
+def _published_lately(actor: Actor) -> list[Version]:
+    entries = list(search_entries(actor).order_by("-published_at").values_list("pk", flat=True)[:8])
+    newest = Version.objects.filter(entry__in=entries, published_at=F("entry__published_at"))
+    return list(
+        newest.select_related("entry__registry").defer("canonical", "typed").order_by("-published_at")[:8]
+    )
+
+
+def search(request: HttpRequest) -> HttpResponse:
+    query = request.GET.get("q", "").strip()[:200]
+    closeness = Case(When(name__iexact=query, then=0), When(name__icontains=query, then=1), default=2)
+    found = search_entries(visitor(request), query).order_by(closeness, "name", "pk") if query else []
+    page = paginate(request, found, 20)
+    texts = Version.objects.in_bulk([entry.latest_id for entry in page.items])
+    for entry in page.items:
+        content = texts[entry.latest_id].content if entry.latest_id else {}
+        entry.excerpt = markup.excerpt(f"{entry.description} {_wording(content)}".strip(), query.split())
+    return show(request, "search", query=query, page=page)
+
+
+def _wording(content: dict[str, Any]) -> str:
+    texts = [text for _, text in templates.texts(content)] or [content.get("instructions", "")]
+    for row in content.get("options") or content.get("scale") or []:
+        texts += row.values()
+    return " ".join(texts)
+
+
+def new_registry(request: HttpRequest) -> HttpResponse:
+    actor = visitor(request)
+    organization = access_organization(actor, Duty.CREATE_REGISTRY)
+    form = RegistryForm(submitted(request))
+    if form.is_valid():
+        with form.refusals(invalid_name="slug", slug_taken="slug"):
+            access = create_registry(actor, organization, **form.cleaned_data)
+            return redirect(f"/r/{access.registry.slug}")
+    return show(request, "new_registry", form=form, organization=organization)

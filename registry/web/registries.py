@@ -1,0 +1,99 @@
+"""A registry's list of entries, and a new entry in it."""
+
+from collections import defaultdict
+from typing import Any
+
+from django import forms
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from imprint_client.errors import Conflict, NotFound
+from registry.catalog.access import Access, Need
+from registry.catalog.drafts import open_draft
+from registry.catalog.entries import describe_entry, find_entry, list_entries
+from registry.catalog.models import Draft, EntryType, Label
+from registry.database.transactions import writing
+from registry.web.forms import NAME_RULE, PageForm, name_field
+from registry.web.paging import paginate
+from registry.web.views import in_registry, show, submitted, url_of
+
+_ORDERS: dict[str, tuple[Any, ...]] = {
+    "name": ("name",),
+    "published": (F("published_at").desc(nulls_first=True), "name"),
+}
+
+_STARTS = {
+    "text": {"type": "prompt", "template": ""},
+    "chat": {
+        "type": "prompt",
+        "messages": [{"role": "system", "content": ""}, {"role": "user", "content": ""}],
+    },
+    "decision": {
+        "type": "decision",
+        "kind": "choice",
+        "instructions": "",
+        "inputs": {"message": {"type": "string"}},
+        "options": [{"value": ""}, {"value": ""}],
+    },
+}
+
+
+class EntryForm(PageForm):
+    type = forms.ChoiceField(choices=[(name, name) for name in _STARTS])
+    name = name_field(
+        "summarize-ticket", f"Callers ask for it by this name, so it cannot change. {NAME_RULE}"
+    )
+    title = forms.CharField(label="Title (optional)", required=False, max_length=200)
+
+
+@in_registry()
+def registry(request: HttpRequest, access: Access) -> HttpResponse:
+    query, kind, sort = (request.GET.get(name, "").strip() for name in ("q", "type", "sort"))
+    entries = list_entries(access, query).order_by(*_ORDERS.get(sort, _ORDERS["name"]))
+    if kind in EntryType.values:
+        entries = entries.filter(type=kind)
+    columns = ("pk", "name", "type", "title", "tags", "published_at")
+    page = paginate(request, entries.values(*columns, number=F("latest__number")), 100)
+    listed = [row["pk"] for row in page.items]
+    labels = _by_entry(Label.objects.filter(entry__in=listed).values_list("entry", "name", "version__number"))
+    drafts = Draft.objects.filter(entry__in=listed if access.allows(Need.EDIT) else [])
+    open_drafts = _by_entry(drafts.values_list("entry", "pk", "number"))
+    for row in page.items:
+        row["labels"], row["drafts"] = labels[row["pk"]], open_drafts[row["pk"]]
+    return show(
+        request, "registry", access=access, tab="entries", page=page, query=query, kind=kind, sort=sort
+    )
+
+
+def _by_entry(rows: Any) -> dict[int, list[Any]]:
+    grouped = defaultdict(list)
+    for entry, *rest in rows:
+        grouped[entry].append(rest)
+    return grouped
+
+
+@in_registry(Need.EDIT)
+def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
+    start = request.GET.get("type")
+    form = EntryForm(submitted(request), initial={"type": start if start in _STARTS else "text"})
+    if form.is_valid():
+        kind, name, title = (form.cleaned_data[key] for key in ("type", "name", "title"))
+        with form.refusals(invalid_name="name", name_taken="name"), writing():
+            if entry := find_entry(access, name):
+                held = entry.get_type_display().lower()
+                raise Conflict(
+                    "name_taken", f"There is already a {held} named {entry.name} in this registry."
+                )
+            draft = open_draft(access, name, content=_STARTS[kind])
+            describe_entry(access, name, title=title)
+            return redirect(url_of(draft))
+    return show(request, "new_entry", access=access, form=form)
+
+
+@in_registry()
+def unknown(request: HttpRequest, access: Access, rest: str) -> HttpResponse:
+    """Reached only with access, so that a private registry answers alike on every path."""
+    if not rest:
+        return redirect(f"/r/{access.registry.slug}")
+    raise NotFound("not_found", "There is no such page.")

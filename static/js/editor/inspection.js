@@ -1,0 +1,73 @@
+// Asks the server what the sheet holds, and puts each problem beside its field.
+
+import { api } from "../api.js";
+import { start } from "./backup.js";
+import { events, sheet } from "./state.js";
+import { markText, textIn } from "./text.js";
+
+const PAUSE_MS = 180;
+
+/** Set by the form: what else to send, and what to do with the findings. */
+export const inspection = { extras: () => ({}), onFindings() {} };
+
+let asked = 0;
+let timer;
+// A form that was only just opened is not scolded for being empty.
+let touched = false;
+
+export function inspect(delay = PAUSE_MS) {
+  const turn = ++asked;
+  clearTimeout(timer);
+  timer = setTimeout(async () => {
+    const { ok, data } = await api("POST", `${start.url}/inspect`, { sheet, ...inspection.extras() });
+    if (!ok || !data || turn !== asked) return;
+    for (const box of document.querySelectorAll("#editor [data-text]")) {
+      const found = data.marks[box.dataset.path ?? box.dataset.text];
+      if (found) markText(textIn(box), found);
+    }
+    inspection.onFindings(data);
+    if (touched || !start.fresh) showProblems(data.problems);
+  }, delay);
+}
+
+const covers = (place, path) => place === "" || path === place || /^[.[]/.test(path.slice(place.length)) && path.startsWith(place);
+
+/** The form lists inputs by position, and problems name them by key. */
+function placeOf(path) {
+  if (sheet.type !== "decision") return path;
+  const index = sheet.inputs.findIndex(({ name }) => covers(`inputs.${name}`, path));
+  return index < 0 ? path : `inputs[${index}]${path.slice(`inputs.${sheet.inputs[index].name}`.length)}`;
+}
+
+function showProblems(problems) {
+  const slots = [...document.querySelectorAll("#editor [data-problem]")];
+  slots.sort((a, b) => b.dataset.problem.length - a.dataset.problem.length);
+  const texts = new Map(slots.map((slot) => [slot, []]));
+  const faulty = new Set();
+  for (const problem of problems) {
+    const path = placeOf(problem.path);
+    const slot = slots.find((each) => covers(each.dataset.problem, path));
+    const rest = path.slice(slot.dataset.problem.length).replace(/^\./, "");
+    const control = [...slot.parentElement.querySelectorAll("[data-key], [data-text]")].find(
+      ({ dataset }) => (dataset.key ?? dataset.text) === rest,
+    );
+    texts.get(slot).push(rest && !control ? `${rest}: ${problem.message}` : problem.message);
+    faulty.add(control);
+  }
+  for (const [slot, lines] of texts) slot.textContent = lines.join("\n");
+  for (const control of document.querySelectorAll("#editor [data-key]")) {
+    control.setAttribute("aria-invalid", faulty.has(control));
+  }
+  document.getElementById("other-problems").hidden = !texts.get(slots.at(-1)).length;
+}
+
+events.addEventListener("edit", () => {
+  touched = true;
+  inspect();
+});
+// What was typed while the server was away has not been looked at yet.
+let away = false;
+events.addEventListener("state", ({ detail: { state } }) => {
+  if (away && state === "saved") inspect();
+  if (state !== "unsaved") away = state !== "saved";
+});

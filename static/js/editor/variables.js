@@ -1,0 +1,99 @@
+// The list of a prompt's variables: their samples, their declarations, and those kept as plain text.
+
+import { start, withStorage } from "./backup.js";
+import { bind, clone, nameControls } from "./form.js";
+import { inspect } from "./inspection.js";
+import { edited, sheet } from "./state.js";
+
+const samplesKey = `imprint.samples.${start.person}.${start.entry}`;
+const rows = new Map();
+
+export const samples = new Map(withStorage((storage) => JSON.parse(storage[samplesKey])));
+
+function without(list, item) {
+  if (list.includes(item)) list.splice(list.indexOf(item), 1);
+}
+
+function createRow(name) {
+  const row = clone("variable-row");
+  const declaration = sheet.inputs.find((input) => input.name === name) ?? { name };
+  nameControls(row, name);
+  row.querySelector("[data-variable]").textContent = name;
+  row.querySelector("[data-problem]").dataset.problem = `inputs.${name}`;
+
+  bind(row, declaration, () => {
+    const saysNothing = !declaration.type && !declaration.description && !("default" in declaration);
+    without(sheet.inputs, declaration);
+    if (!saysNothing) sheet.inputs.push(declaration);
+    edited();
+  });
+
+  const sample = row.querySelector("[data-sample]");
+  sample.value = samples.get(name) ?? "";
+  sample.oninput = () => {
+    samples.set(name, sample.value);
+    withStorage((storage) => (storage[samplesKey] = JSON.stringify([...samples])));
+    inspect();
+  };
+
+  const expand = row.querySelector("[data-expand]");
+  expand.onclick = () => {
+    const panel = row.querySelector(".declaration");
+    panel.hidden = !panel.hidden;
+    expand.setAttribute("aria-expanded", !panel.hidden);
+  };
+  row.querySelector("[data-undeclare]").onclick = () => {
+    without(sheet.inputs, declaration);
+    edited();
+  };
+  row.querySelector("[data-literal]").onclick = () => {
+    without(sheet.inputs, declaration);
+    if (!sheet.literal.includes(name)) sheet.literal.push(name);
+    edited();
+  };
+  return row;
+}
+
+function update(row, { origin, optional }) {
+  const need = optional ? "Optional" : "Required";
+  const words = { text: need, placeholder: "List of messages", include: `${need}, from an include`, unused: "Not in the text" };
+  row.querySelector("[data-status]").textContent = words[origin];
+  row.querySelector("[data-sample]").hidden = origin === "unused";
+  row.querySelector("[data-sample]").placeholder = origin === "placeholder" ? '[{"role": "user", "content": "Hi"}]' : "Sample value";
+  row.querySelector("[data-literal]").hidden = origin !== "text";
+  row.querySelector("[data-undeclare]").hidden = origin !== "unused";
+}
+
+export function showVariables(found) {
+  const wanted = new Map(found.map((variable) => [variable.name, variable]));
+  for (const { name } of sheet.inputs) if (!wanted.has(name)) wanted.set(name, { origin: "unused" });
+  for (const [name, row] of rows) {
+    if (wanted.has(name)) continue;
+    row.remove();
+    rows.delete(name);
+  }
+  const list = document.getElementById("variables");
+  [...wanted].forEach(([name, variable], index) => {
+    if (!rows.has(name)) rows.set(name, createRow(name));
+    update(rows.get(name), variable);
+    // A row that is moved loses the focus, so one that is in place is left alone.
+    if (list.children[index] !== rows.get(name)) list.insertBefore(rows.get(name), list.children[index]);
+  });
+  document.getElementById("no-variables").hidden = wanted.size > 0;
+  document.getElementById("about-samples").hidden = wanted.size === 0;
+
+  showList("literals", sheet.literal, "literal-row", (row, name) => {
+    row.firstElementChild.textContent = `{{${name}}}`;
+    row.lastElementChild.onclick = () => {
+      without(sheet.literal, name);
+      edited();
+    };
+  });
+}
+
+export function showList(id, items, template, fill) {
+  const list = document.getElementById(id);
+  list.closest("section").hidden = items.length === 0;
+  list.replaceChildren();
+  for (const item of items) fill(list.appendChild(clone(template)), item);
+}

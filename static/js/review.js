@@ -1,0 +1,10 @@
+// A button that suggests a number types it into the field, which has the review judged again.
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button[data-number]");
+  if (!button) return;
+  const field = document.getElementById("version");
+  field.value = button.dataset.number;
+  field.focus();
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+});
