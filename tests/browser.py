@@ -33,8 +33,8 @@ def browser():
 
 
 @pytest.fixture
-def site(live_server):
-    return live_server.url
+def site(server):
+    return server.url
 
 
 @pytest.fixture

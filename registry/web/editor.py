@@ -63,6 +63,7 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
         base=entry.versions.filter(pk=draft.base_id or 0).values_list("number", flat=True).first(),
         roles=validation.ROLES,
         start=start,
+        workbench=["decisions/workbench.html", "ui/messages.html"],
     )
     # Going back to this page must not bring up an older text.
     response["Cache-Control"] = "no-store"

@@ -1,11 +1,20 @@
-from django.urls import path
+from importlib.util import find_spec
+
+from django.urls import include, path
 
 from registry.web import drafts, editor, entries, home, labels, registries
 
 ENTRY = "r/<slug>/<name>"
 DRAFT = f"{ENTRY}/drafts/<id>"
 
+_AREAS = ("accounts.urls", "settings.urls", "decisions", "rollouts", "transfer")
+
 urlpatterns = [
+    *(
+        path("", include(f"registry.web.{area}"))
+        for area in _AREAS
+        if find_spec(f"registry.web.{area.partition('.')[0]}")
+    ),
     path("", home.home),
     path("search", home.search),
     path("registries/new", home.new_registry),
