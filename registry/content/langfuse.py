@@ -1,8 +1,27 @@
 """Langfuse's form of a prompt, to content and back."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from imprint_client.errors import Invalid
+
+# How one Langfuse prompt includes another.
+_PROMPT_TAG = re.compile(r"@@@langfusePrompt:name=([^|@]{1,512})\|(label|version)=([^|@]{1,100})@@@")
+
+
+def with_includes(prompt: Any, reference_for: Callable[[str, str, str], str]) -> Any:
+    """The prompt with each tag as an include of `reference_for(name, "label" or "version", value)`."""
+    if isinstance(prompt, str):
+        return _PROMPT_TAG.sub(lambda tag: "{{> " + reference_for(*tag.groups()) + "}}", prompt)
+    if not isinstance(prompt, list):
+        return prompt
+    return [
+        {**item, "content": with_includes(item["content"], reference_for)}
+        if isinstance(item, dict) and isinstance(item.get("content"), str)
+        else item
+        for item in prompt
+    ]
 
 
 def to_content(kind: str | None, prompt: Any, config: Any = None) -> dict[str, Any]:

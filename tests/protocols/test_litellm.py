@@ -1,0 +1,89 @@
+import json
+
+import pytest
+from django.test import Client
+
+from tests.support.world import World, choice, prompt
+
+ROUTE = "/beta/litellm_prompt_management"
+SCHEMA = {"type": "object", "properties": {"reasoning": {"type": "string"}, "answer": {"type": "string"}}}
+
+
+def chat(*messages, **more):
+    return {"type": "prompt", "messages": list(messages), **more}
+
+
+def test_the_real_litellm_sends_the_prompt_to_the_model(server, world, recorder, monkeypatch):
+    import litellm
+    from litellm.integrations.generic_prompt_management import GenericPromptManager
+
+    content = chat(
+        {"role": "system", "content": 'You advise {{ customer }}. Reply as {"a": {"b": 1}}.'},
+        {"placeholder": "history"},
+        config={"model": "openai/some-model", "temperature": 0.25, "api_base": f"{recorder.url}/elsewhere"},
+        outputSchema=SCHEMA,
+        tools=[{"name": "lookup_order", "parameters": {"type": "object"}}],
+    )
+    world.publish("advisor", content)
+    recorder.answer = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Soon."}}]}
+    monkeypatch.setattr(litellm, "callbacks", [GenericPromptManager(server.url, world.key("read"))])
+
+    def ask():
+        answer = litellm.completion(
+            model="openai/default-model",
+            api_base=recorder.url,
+            api_key="unused",
+            prompt_id="support/advisor@^1",
+            prompt_variables={"customer": "Acme"},
+            messages=[{"role": "user", "content": "Where is my order?"}],
+        )
+        assert answer.choices[0].message.content == "Soon."
+        path, _, body = recorder.calls[-1]
+        assert path == "/chat/completions"
+        return json.loads(body)
+
+    sent = ask()
+    assert sent["messages"] == [
+        {"role": "system", "content": 'You advise Acme. Reply as {"a": {"b": 1}}.'},
+        {"role": "user", "content": "Where is my order?"},
+    ]
+    assert (sent["model"], sent["temperature"]) == ("some-model", 0.25)
+    assert list(sent["response_format"]["json_schema"]["schema"]["properties"]) == ["reasoning", "answer"]
+    assert sent["tools"][0]["function"]["name"] == "lookup_order"
+
+    # As the docs say: LiteLLM keeps the first answer until its cache is cleared.
+    world.publish("advisor", {**content, "config": {"temperature": 1}})
+    assert ask()["temperature"] == 0.25
+    litellm.callbacks[0].clear_cache()
+    assert ask()["temperature"] == 1
+
+
+@pytest.fixture
+def get(world):
+    key = world.key("read")
+    return lambda reference, key=key, **more: Client().get(
+        ROUTE, {"prompt_id": reference, **more}, headers={"Authorization": f"Bearer {key}"}
+    )
+
+
+def test_a_text_prompt_is_one_message(world, get):
+    world.publish("sum", prompt("{{text}} {{count}}", literal=["count"]))
+    assert get("support/sum").json()["prompt_template"] == [{"role": "user", "content": "{text} {{count}}"}]
+    assert get("support/sum", role="system").json()["prompt_template"][0]["role"] == "system"
+
+
+def test_a_placeholder_in_the_middle_needs_a_default(world, get):
+    messages = [{"placeholder": "examples"}, {"role": "user", "content": "Go"}]
+    example = {"role": "user", "content": "Like so"}
+    world.publish("bare", chat(*messages))
+    world.publish("filled", chat(*messages, inputs={"examples": {"default": [example]}}))
+    assert get("support/bare").json()["code"] == "unsupported_placeholder"
+    assert get("support/filled").json()["prompt_template"] == [example, messages[1]]
+
+
+def test_refusals(world, get):
+    world.publish("route", choice("a", "b"))
+    assert get("support/route").json()["code"] == "not_a_prompt"
+    assert [get(reference).status_code for reference in ("support/absent", "route", "")] == [404, 400, 400]
+    assert get("support/route", key="wrong").status_code == 401
+    assert get("support/route", key=World("rival", "theirs").key()).status_code == 403
