@@ -32,6 +32,7 @@ class NumberForm(PageForm):
 
 class PublishForm(NumberForm):
     revision = forms.IntegerField(widget=forms.HiddenInput)
+    fingerprint = forms.CharField(required=False)
     note = ProseField(label="Note (optional)", required=False, max_length=5000)
     accept_breaking = forms.BooleanField(label="Publish under this number anyway", required=False)
 
@@ -102,6 +103,9 @@ def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str,
         messages.success(request, f"This draft will be {draft.number}.")
         return redirect(f"{url_of(draft)}/publish")
     published = drafts.publish_draft(access, draft, draft.revision, typed["note"], typed["accept_breaking"])
+    if published.version.content_hash != typed["fingerprint"]:
+        # Raised inside the transaction, so nothing is published.
+        raise Conflict("stale_draft", "An include changed after you opened the review. Look at it again.")
     _announce(request, published)
     return redirect(url_of(published.version))
 
@@ -145,6 +149,7 @@ def _verdict(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:
         suggested = history.first_free(numbers.bumped(before, "minor"), "minor")
     return {
         "number": number,
+        "fingerprint": judged.sealed.content_hash,
         "before": before,
         "comparison": comparison,
         "breaks": judged.breaks,

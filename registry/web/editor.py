@@ -19,7 +19,7 @@ from registry.catalog.entries import search_entries
 from registry.catalog.includes import Pinned, pin_includes
 from registry.content import jsontext, schemas, validation
 from registry.content.compare import compare
-from registry.content.inputs import check_inputs
+from registry.content.inputs import type_fault
 from registry.responses import error_response, json_response
 from registry.web import sheets
 from registry.web.entries import drafts_of
@@ -185,11 +185,8 @@ def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
     for name in blanks.keys() & set(templates.placeholders(body)):
         blanks[name] = [{"placeholder": name}]
     try:
-        check_inputs(
-            {**body, "template": "", "messages": [], "inputs": {name: declared[name] for name in given}},
-            given,
-        )
-        rendered = templates.render(body, blanks | given)
+        if wrong := {name: fault for name in given if (fault := type_fault(declared[name], given[name]))}:
+            raise templates.invalid_inputs(wrong)
     except Invalid as error:
         return render_to_string("catalog/editor/preview.html", {"fault": error.message})
     context = {"text" if isinstance(rendered, str) else "turns": rendered}

@@ -61,6 +61,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         **context,
         version=shown,
         content=shown.content,
+        answers=shown.content.get("options") or shown.content.get("scale"),
         literal=templates.literals(shown.content),
         inputs=list(templates.declared_inputs(shown.content).items()),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],

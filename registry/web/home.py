@@ -69,7 +69,7 @@ def search(request: HttpRequest) -> HttpResponse:
 def _wording(content: dict[str, Any]) -> str:
     texts = [text for _, text in templates.texts(content)] or [content.get("instructions", "")]
     for row in content.get("options") or content.get("scale") or []:
-        texts += row.values()
+        texts += reversed(row.values())
     return " ".join(texts)
 
 

@@ -94,8 +94,8 @@ def typing_problems(sheet: Sheet) -> list[dict[str, str]]:
     seen = set()
     for index, row in enumerate(sheet["inputs"]):
         if (name := row.get("name", "")) in seen:
-            message = f"Another input is named {name}." if name else "Give this input a name."
-            problems.append({"path": f"inputs[{index}]", "message": message})
+            message = "is the same as an earlier one" if name else "is required"
+            problems.append({"path": f"inputs[{index}].name", "message": message})
         seen.add(name)
     return problems
 

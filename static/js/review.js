@@ -8,3 +8,8 @@ document.addEventListener("click", ({ target }) => {
   field.focus();
   field.dispatchEvent(new Event("input", { bubbles: true }));
 });
+
+// A version is for good, so a stray Enter in the number does not publish one.
+document.getElementById("version")?.addEventListener("keydown", (event) => {
+  if (event.key === "Enter") event.preventDefault();
+});

@@ -51,7 +51,9 @@ function showProblems(problems) {
     const control = [...slot.parentElement.querySelectorAll("[data-key], [data-text]")].find(
       ({ dataset }) => (dataset.key ?? dataset.text) === rest,
     );
-    texts.get(slot).push(rest && !control ? `${rest}: ${problem.message}` : problem.message);
+    const subject = control ? `The ${rest}` : rest || slot.dataset.subject || "This";
+    // A message that does not start with a capital reads on from the name of its field.
+    texts.get(slot).push(/^\p{Lu}/u.test(problem.message) ? problem.message : `${subject} ${problem.message}.`);
     faulty.add(control);
   }
   for (const [slot, lines] of texts) slot.textContent = lines.join("\n");

@@ -10,7 +10,7 @@ else startPrompt();
 
 for (const box of document.querySelectorAll("[data-box]")) {
   const key = box.dataset.box;
-  box.open = Boolean(sheet[key]);
+  box.open = Boolean(sheet[key].trim());
   // These appear only for content that came through the API with them.
   box.hidden = !box.open && (key === "otherFields" || sheet.type === "decision");
   bind(box, sheet);
