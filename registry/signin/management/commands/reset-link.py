@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from registry.database.command import DatabaseCommand
+from registry.signin.management.printing import link
+from registry.signin.people import reset_path
+
+
+class Command(DatabaseCommand):
+    help = (
+        "Prints a link that sets a new password, once, within a day. Example: reset-link editor@example.com"
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("email")
+
+    def run(self, **options: Any) -> dict[str, str]:
+        return link(reset_path(options["email"]))

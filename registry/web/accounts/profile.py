@@ -1,0 +1,75 @@
+"""A person's own account."""
+
+from typing import Any
+
+from allauth.account.adapter import get_adapter
+from django import forms
+from django.conf import settings
+from django.contrib.auth import update_session_auth_hash
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from imprint_client.errors import Forbidden
+from registry.accounts.actors import ORGANIZATION_IN_SESSION, Actor, Duty, access_organization, visitor
+from registry.accounts.organizations import remove_member
+from registry.signin import attempts, people
+from registry.web.accounts.forms import NewPasswordForm, name_field, password_field
+from registry.web.settings.page import ButtonForm, SettingsForm, SettingsPage
+
+
+class NameForm(SettingsForm):
+    name = name_field()
+
+
+class PasswordForm(NewPasswordForm, SettingsForm):
+    current = password_field("Current password", "current-password")
+    field_order = ["current"]
+    beside = {"wrong_password": "current", "too_many_attempts": "current"}
+
+
+class LeaveForm(ButtonForm):
+    organization = forms.CharField()
+
+
+class Account(SettingsPage):
+    template = "account/account.html"
+    form_classes = {"rename": NameForm, "change_password": PasswordForm, "leave": LeaveForm}
+
+    def admit(self, actor: Actor) -> None:
+        if actor.user is None:
+            raise Forbidden("forbidden", "Sign in to see your account.")
+        self.user = actor.user
+
+    def initial(self) -> dict[str, Any]:
+        return {"name": self.user.name}
+
+    def context(self) -> dict[str, Any]:
+        return {"memberships": self.actor.memberships.values(), "provider": settings.OIDC_NAME}
+
+    def rename(self, name: str) -> HttpResponse:
+        people.rename(self.user, name)
+        return self.done("Your name is saved.")
+
+    def change_password(self, current: str, password: str, repeated: str) -> HttpResponse:
+        user = get_adapter().authenticate(self.request, email=self.user.email, password=current)
+        if user is None:
+            raise Forbidden("wrong_password", "That is not your current password.")
+        people.change_password(user, password)
+        self.request.user = user
+        update_session_auth_hash(self.request, user)
+        response = self.done("Your password is changed, and you are signed out everywhere else.")
+        attempts.remember_browser(response, user)
+        return response
+
+    def leave(self, organization: str) -> HttpResponse:
+        left = access_organization(self.actor, Duty.SEE, organization)
+        remove_member(self.actor, left, self.user.email)
+        return self.done(f"You have left {left.name}.")
+
+
+@require_POST
+def switch_organization(request: HttpRequest) -> HttpResponse:
+    chosen = access_organization(visitor(request), Duty.SEE, request.POST.get("organization", ""))
+    request.session[ORGANIZATION_IN_SESSION] = chosen.slug
+    return redirect("/")

@@ -1,0 +1,83 @@
+"""Signing in with a password, and signing out."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from allauth.account.forms import LoginForm
+from allauth.account.utils import get_next_redirect_url, perform_login
+from django.conf import settings
+from django.contrib import auth
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_POST
+
+from registry.accounts.actors import ORGANIZATION_IN_SESSION
+from registry.accounts.models import Organization, User
+from registry.signin.attempts import TooManyAttempts
+from registry.web.accounts.forms import AddressField, password_field
+from registry.web.forms import PageForm
+
+form_page = require_http_methods(["GET", "HEAD", "POST"])
+
+
+class SignInForm(LoginForm, PageForm):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.fields["login"] = AddressField()
+        self.fields["login"].widget.attrs.update(autocomplete="username", autofocus=True)
+        self.fields["password"] = password_field("Password", "current-password")
+
+
+@never_cache
+@form_page
+def sign_in(request: HttpRequest) -> HttpResponse:
+    destination = next_path(request)
+    if request.user.is_authenticated and request.method != "POST":
+        return redirect(destination)
+    form, status = SignInForm(posted(request), request=request), 200
+    if form.is_bound:
+        try:
+            if form.is_valid():
+                return form.login(request, redirect_url=destination)
+            status = 400
+        except TooManyAttempts as refusal:
+            form.add_error(None, refusal.message)
+            status = refusal.status
+    context = {
+        "form": form,
+        "next": destination,
+        "provider": settings.OIDC_NAME,
+        "set_up": User.objects.exists(),
+    }
+    return render(request, "account/login.html", context, status=status)
+
+
+@require_POST
+def sign_out(request: HttpRequest) -> HttpResponse:
+    auth.logout(request)
+    return redirect(sign_in_url(next_path(request)))
+
+
+def sign_in_url(destination: str) -> str:
+    return settings.LOGIN_URL + ("" if destination == "/" else f"?{urlencode({'next': destination})}")
+
+
+def enter(
+    request: HttpRequest, user: User, destination: str, organization: Organization | None
+) -> HttpResponse:
+    """Signs in someone who has just chosen their password."""
+    response = perform_login(request, user, redirect_url=destination)
+    if organization:
+        request.session[ORGANIZATION_IN_SESSION] = organization.slug
+    return response
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def next_path(request: HttpRequest) -> str:
+    """Where to go afterwards: a path on this server."""
+    asked = get_next_redirect_url(request) or ""
+    return asked if asked.startswith("/") else "/"

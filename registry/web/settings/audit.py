@@ -1,0 +1,135 @@
+"""The audit trail of an organization or of one registry, with filters and as CSV."""
+
+import json
+import re
+from datetime import UTC, datetime, time
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import render
+
+from registry.accounts import audit
+from registry.accounts.models import AuditRecord
+from registry.catalog.registries import registry_trail
+from registry.content.tables import csv_lines
+from registry.web.forms import PageForm
+from registry.web.paging import paginate
+from registry.web.settings.page import OrganizationPage, RegistryPage, SettingsPage
+
+IN_A_REGISTRY = {
+    "version": "Versions",
+    "label": "Labels",
+    "draft": "Drafts",
+    "entry": "Entries",
+    "grant": "Grants",
+    "registry": "Registry settings",
+}
+IN_AN_ORGANIZATION = {
+    "key": "API keys",
+    "member": "Members",
+    "invitation": "Invitations",
+    "team": "Teams",
+    "plan": "Plans",
+    "agent": "Releases",
+    "organization": "Organization settings",
+}
+COLUMNS = ("time", "actor", "action", "target", "registry", "detail")
+
+
+class Filters(PageForm):
+    actor = forms.CharField(label="Who", max_length=300, required=False)
+    action = forms.ChoiceField(label="What", required=False)
+    registry = forms.ChoiceField(required=False)
+    since = forms.DateField(label="From (UTC)", required=False, widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(label="To (UTC)", required=False, widget=forms.DateInput({"type": "date"}))
+
+    def clean_since(self) -> datetime | None:
+        return self.cleaned_data["since"] and datetime.combine(self.cleaned_data["since"], time.min, UTC)
+
+    def clean_until(self) -> datetime | None:
+        return self.cleaned_data["until"] and datetime.combine(self.cleaned_data["until"], time.max, UTC)
+
+
+class TrailPage(SettingsPage):
+    def trail(self) -> QuerySet[AuditRecord]:
+        raise NotImplementedError
+
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        form = Filters(request.GET)
+        choices = self.choices("filter")
+        for name in ("action", "registry"):
+            if name in choices:
+                field: Any = form.fields[name]
+                field.choices = [("", "All"), *choices[name]]
+            else:
+                del form.fields[name]
+        valid = form.is_valid()
+        records = audit.narrow(self.trail(), **form.cleaned_data) if valid else AuditRecord.objects.none()
+        if valid and request.GET.get("format") == "csv":
+            return _download(records)
+        page = paginate(request, records)
+        context = {
+            "form": form,
+            "page": page,
+            "records": [
+                (record, _words(record.action).capitalize(), _facts(record)) for record in page.items
+            ],
+            "filtered": form.has_changed(),
+            **self.frame(),
+        }
+        return render(request, self.template, context, status=200 if valid else 400)
+
+
+class OrganizationTrail(TrailPage, OrganizationPage):
+    template, tab = "settings/organization_audit.html", "audit"
+
+    def trail(self) -> QuerySet[AuditRecord]:
+        return audit.organization_trail(self.actor, self.organization)
+
+    def choices(self, action: str) -> dict[str, Any]:
+        return {
+            "action": (IN_A_REGISTRY | IN_AN_ORGANIZATION).items(),
+            "registry": self.organization.registries.order_by("slug").values_list("slug", "slug"),
+        }
+
+
+class RegistryTrail(TrailPage, RegistryPage):
+    template, section = "settings/registry_audit.html", "audit"
+
+    def trail(self) -> QuerySet[AuditRecord]:
+        return registry_trail(self.access)
+
+    def choices(self, action: str) -> dict[str, Any]:
+        return {"action": IN_A_REGISTRY.items()}
+
+
+def _download(records: QuerySet[AuditRecord]) -> StreamingHttpResponse:
+    rows = (
+        (moment.isoformat(timespec="seconds"), *texts, json.dumps(detail, ensure_ascii=False))
+        for moment, *texts, detail in records.values_list(*COLUMNS).iterator()
+    )
+    headers = {
+        "Content-Disposition": 'attachment; filename="audit.csv"',
+        "Cache-Control": "private, no-store",
+    }
+    return StreamingHttpResponse(csv_lines(COLUMNS, rows), "text/csv; charset=utf-8", headers=headers)
+
+
+def _facts(record: AuditRecord) -> list[tuple[str, str]]:
+    return [(_words(name), _text(value)) for name, value in record.detail.items() if value is not None]
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[._]|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "none"
+    if isinstance(value, str):
+        return re.sub(r"sha256:([0-9a-f]{12})[0-9a-f]{52}", r"\1", value) or "none"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,41 @@
+"""Carries a new secret to the page that shows it, once.
+
+It travels in a cookie, so that the server stores it nowhere and a reload makes no second one.
+"""
+
+import json
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils.cache import add_never_cache_headers
+
+COOKIE = "shown_once"
+SECONDS = 120
+
+
+def hand_over(request: HttpRequest, redirection: HttpResponse, values: dict[str, Any]) -> HttpResponse:
+    path = redirection["Location"]
+    redirection.set_signed_cookie(
+        COOKIE,
+        json.dumps(values),
+        salt=f"{request.user.pk}{path}",
+        max_age=SECONDS,
+        path=path,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Lax",
+    )
+    return redirection
+
+
+def handed(request: HttpRequest) -> dict[str, Any]:
+    salt = f"{request.user.pk}{request.path}"
+    return json.loads(request.get_signed_cookie(COOKIE, None, salt, SECONDS) or "{}")
+
+
+def forget(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+    if COOKIE in request.COOKIES:
+        response.delete_cookie(COOKIE, request.path)
+        add_never_cache_headers(response)
+    return response

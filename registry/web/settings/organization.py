@@ -1,0 +1,62 @@
+"""An organization's registries, its name and its rule for releases."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from registry.accounts.organizations import update_organization
+from registry.catalog.access import registries_for
+from registry.catalog.models import PersonGrant, TeamGrant
+from registry.catalog.registries import create_registry
+from registry.web.paging import paginate
+from registry.web.settings.page import OrganizationPage, SettingsForm
+
+
+class RegistryForm(SettingsForm):
+    slug = forms.CharField(label="Name", help_text="It begins every reference, and cannot be changed later.")
+    description = forms.CharField(max_length=1000, required=False)
+    beside = {"slug_taken": "slug", "invalid_name": "slug"}
+
+
+class Registries(OrganizationPage):
+    template, tab = "settings/registries.html", "registries"
+    form_classes = {"create": RegistryForm}
+
+    def context(self) -> dict[str, Any]:
+        page = paginate(self.request, self.organization.registries.order_by("slug"))
+        shown = [registry.pk for registry in page.items]
+        readable = set(registries_for(self.actor).filter(pk__in=shown).values_list("pk", flat=True))
+        people, teams = (
+            Counter(grants.filter(content_object__in=shown).values_list("content_object", flat=True))
+            for grants in (PersonGrant.objects.all(), TeamGrant.objects.all())
+        )
+        rows = [(each, each.pk in readable, people[each.pk], teams[each.pk]) for each in page.items]
+        return {"page": page, "registries": rows}
+
+    def create(self, slug: str, description: str) -> HttpResponse:
+        access = create_registry(self.actor, self.organization, slug, description=description)
+        return redirect(f"/r/{access.registry.slug}")
+
+
+class GeneralForm(SettingsForm):
+    name = forms.CharField(max_length=100)
+    separate_approver = forms.BooleanField(
+        label="Require a separate approver",
+        help_text="A release plan must be approved by a person other than the one who submitted it.",
+        required=False,
+    )
+
+
+class General(OrganizationPage):
+    template, tab = "settings/general.html", "general"
+    form_classes = {"save": GeneralForm}
+
+    def initial(self) -> dict[str, Any]:
+        return forms.model_to_dict(self.organization)
+
+    def save(self, **fields: Any) -> HttpResponse:
+        update_organization(self.actor, self.organization, **fields)
+        return self.done("The settings are saved.")

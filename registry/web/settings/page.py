@@ -1,0 +1,124 @@
+"""A page of several small forms. Each posts to the page itself, so that a refusal shows in place."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import TextChoices
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils.html import format_html
+from django.views import View
+
+from imprint_client.errors import Forbidden, Invalid
+from registry.accounts.actors import Actor, Duty, access_organization, visitor
+from registry.accounts.keys import reauthenticate
+from registry.catalog.access import Need, access_registry
+from registry.web.forms import PageForm
+from registry.web.settings import once
+
+
+class SettingsForm(PageForm):
+    # The field beside which each code of refusal is shown.
+    beside: dict[str, str] = {}
+
+
+class ButtonForm(SettingsForm):
+    """Nothing is typed into it, so its refusal is shown at the top of the page."""
+
+
+def ladder_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
+    """Radio buttons for roles or scopes, each with what it allows, the least one chosen."""
+    steps: list[TextChoices] = list(meanings)
+    choices = [
+        (step.value, format_html('{} <span class="help">{}</span>', step.label, meanings[step]))
+        for step in steps
+    ]
+    return forms.ChoiceField(label=label, choices=choices, initial=steps[0].value, widget=forms.RadioSelect)
+
+
+class SettingsPage(View):
+    template: str
+    # By the value of the field `do`, which is also the name of the method that takes the cleaned fields.
+    form_classes: dict[str, type[SettingsForm]] = {}
+
+    def admit(self, actor: Actor) -> None:
+        """Fetches what the page is about, or refuses."""
+        raise NotImplementedError
+
+    def context(self) -> dict[str, Any]:
+        return {}
+
+    def initial(self) -> dict[str, Any]:
+        return {}
+
+    def choices(self, action: str) -> dict[str, Any]:
+        """The choices of that form's fields, where they depend on the page."""
+        return {}
+
+    def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponseBase:
+        self.actor = visitor(request)
+        self.admit(self.actor)
+        return super().dispatch(request)
+
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        return self.show({})
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        action = request.POST.get("do", "")
+        if action not in self.form_classes:
+            raise Invalid("invalid_request", "This page has no such form.")
+        form = self.form(action, request.POST)
+        if form.is_valid():
+            with form.refusals(**form.beside):
+                return getattr(self, action)(**form.cleaned_data)
+        if isinstance(form, ButtonForm):
+            messages.error(request, " ".join(str(each) for errors in form.errors.values() for each in errors))
+        return self.show({action: form}, status=400)
+
+    def form(self, action: str, data: Any = None) -> SettingsForm:
+        form = self.form_classes[action](data, initial=self.initial(), auto_id=f"{action}-%s")
+        for name, choices in self.choices(action).items():
+            field: Any = form.fields[name]
+            field.choices = choices
+        return form
+
+    def show(self, bound: dict[str, SettingsForm], status: int = 200) -> HttpResponse:
+        page_forms = {action: bound.get(action) or self.form(action) for action in self.form_classes}
+        context = {"forms": page_forms, **self.frame(), **self.context()}
+        return once.forget(self.request, render(self.request, self.template, context, status=status))
+
+    def frame(self) -> dict[str, Any]:
+        """What the layout needs."""
+        return {}
+
+    def done(self, message: str = "") -> HttpResponse:
+        """Back to the page, or home if the change ended the person's own access to it."""
+        if message:
+            messages.success(self.request, message)
+        try:
+            self.admit(reauthenticate(self.actor))
+        except Forbidden:
+            return redirect("/")
+        return redirect(self.request.path)
+
+
+class OrganizationPage(SettingsPage):
+    tab: str
+
+    def admit(self, actor: Actor) -> None:
+        self.organization = access_organization(actor, Duty.ADMINISTER, self.kwargs["organization"].lower())
+
+    def frame(self) -> dict[str, Any]:
+        return {"organization": self.organization, "tab": self.tab}
+
+
+class RegistryPage(SettingsPage):
+    need = Need.ADMINISTER
+    section: str
+
+    def admit(self, actor: Actor) -> None:
+        self.access = access_registry(actor, self.kwargs["registry"], self.need)
+
+    def frame(self) -> dict[str, Any]:
+        return {"access": self.access, "tab": "settings", "section": self.section}

@@ -1,0 +1,117 @@
+"""Who has access to a registry, and through what."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.db.models import Count
+from django.http import HttpResponse
+
+from registry.accounts.actors import Actor, Duty
+from registry.accounts.keys import list_keys
+from registry.accounts.models import Team, User
+from registry.catalog import grants
+from registry.catalog.access import Access, Need
+from registry.catalog.models import Role, Version, Visibility
+from registry.catalog.registries import update_registry
+from registry.web.settings.page import ButtonForm, RegistryPage, SettingsForm, ladder_field
+
+ROLES = {
+    Role.READER: "Reads published versions, the decision log and statistics.",
+    Role.EDITOR: "Also writes drafts and tries them.",
+    Role.PUBLISHER: "Also publishes, moves labels and withdraws.",
+    Role.ADMIN: "Also manages access, settings and protected labels.",
+}
+
+
+class GiveForm(SettingsForm):
+    grantee = forms.ChoiceField(
+        label="Person or team", help_text="Only members of the organization are listed."
+    )
+    role = ladder_field("Role", ROLES)
+
+
+class ChangeForm(SettingsForm):
+    grantee = forms.CharField(widget=forms.HiddenInput)
+    role = ladder_field("Role", ROLES)
+
+
+class TakeForm(ButtonForm):
+    grantee = forms.CharField()
+
+
+class VisibilityForm(ButtonForm):
+    visibility = forms.ChoiceField(choices=Visibility.choices)
+
+
+@dataclass
+class Holder:
+    """A person, their highest role, and each grant that reaches them."""
+
+    user: User
+    role: str
+    through: list[grants.Grant]
+
+
+class Sharing(RegistryPage):
+    template, section, need = "settings/sharing.html", "access", Need.MANAGE_GRANTS
+    form_classes = {"give": GiveForm, "change": ChangeForm, "take": TakeForm, "show_to": VisibilityForm}
+
+    def choices(self, action: str) -> dict[str, Any]:
+        if action != "give":
+            return {}
+        organization_id = self.access.registry.organization_id
+        teams = Team.objects.filter(organization_id=organization_id).order_by("slug")
+        people = User.objects.filter(memberships__organization_id=organization_id).order_by("name", "email")
+        groups = [
+            ("Teams", [(team.slug, team.slug) for team in teams]),
+            ("People", [(user.email, f"{user.name} ({user.email})") for user in people]),
+        ]
+        return {"grantee": [("", "Choose"), *groups]}
+
+    def context(self) -> dict[str, Any]:
+        registry = self.access.registry
+        given = grants.list_grants(self.access)
+        context = {
+            "teams": [grant for grant in given if grant.kind == "team"],
+            "people": _holders(given),
+            "organization": registry.organization,
+            "published": Version.objects.filter(entry__registry=registry).aggregate(
+                versions=Count("pk"), entries=Count("entry", distinct=True)
+            ),
+        }
+        if self.actor.may(Duty.MANAGE_KEYS, registry.organization_id):
+            keys = list_keys(self.actor, registry.organization)
+            context["keys"] = [
+                key for key in keys if not key.expired and Access(Actor(key=key), registry).insider
+            ]
+            context["manages_keys"] = True
+        return context
+
+    def give(self, grantee: str, role: str) -> HttpResponse:
+        grant = grants.give_grant(self.access, grantee, role)
+        return self.done(f"{grant.grantee} now has the {role} role.")
+
+    change = give
+
+    def take(self, grantee: str) -> HttpResponse:
+        grants.remove_grant(self.access, grantee)
+        return self.done(f"The grant to {grantee} is taken away.")
+
+    def show_to(self, visibility: str) -> HttpResponse:
+        registry = update_registry(self.access, visibility=visibility)
+        return self.done(f"{registry.slug} is {visibility}.")
+
+
+def _holders(given: list[grants.Grant]) -> list[Holder]:
+    """A person's own grant comes before their teams'."""
+    through = defaultdict(list, {grant.holder: [grant] for grant in given if isinstance(grant.holder, User)})
+    by_group = {grant.holder.group_id: grant for grant in given if isinstance(grant.holder, Team)}
+    joined = User.groups.through.objects.filter(group_id__in=by_group).select_related("user")
+    for each in joined.order_by("group__name"):
+        through[each.user].append(by_group[each.group_id])
+    return [
+        Holder(user, max((grant.role for grant in held), key=Role.values.index), held)
+        for user, held in sorted(through.items(), key=lambda pair: pair[0].email)
+    ]
