@@ -1,0 +1,195 @@
+"""Reading the decision log: who sees which records, filters, pages and export."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from imprint_client.errors import Invalid, NotFound
+from imprint_client.references import parse_number, parse_selector, split_reference
+from registry.accounts.actors import Actor, Duty, access_organization
+from registry.catalog.access import Access, Need, access_registry, registries_for
+from registry.catalog.entries import get_entry
+from registry.catalog.models import Entry, Registry, Version
+from registry.catalog.resolving import resolve_in
+from registry.content.tables import csv_lines
+from registry.decisions import clock
+from registry.decisions.models import FAILED, Record
+from registry.decisions.providers.answers import typed_outcome
+
+EXPORT_BATCH = 500
+CSV_COLUMNS = (
+    *("id", "time", "schema.ref", "schema.version", "schema.contentHash", "schema.requested", "kind"),
+    *("decision", "failure", "confidence", "score", "probabilities", "provider", "model", "latencyMs"),
+    *("source", "caller", "inputs"),
+)
+
+
+@dataclass
+class Filters:
+    version: str | None = None
+    decision: str | None = None
+    failed: bool | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+def observing_organization(access: Access) -> int:
+    """Whose records the actor sees in a registry: its owner's, or as an admin their own of a public one."""
+    owner = access.registry.organization_id
+    if not access.allows(Need.OBSERVE) and access.registry.public:
+        own = access.actor.organization
+        if own and own.pk != owner and access.actor.may(Duty.ADMINISTER, own.pk):
+            return own.pk
+    access.require(Need.OBSERVE)
+    return owner
+
+
+def search(
+    actor: Actor, schema: str | None, filters: Filters, organization: str | None = None
+) -> QuerySet[Record]:
+    """`schema` is a reference or a registry's slug. Without one, all that the actor may see."""
+    if not schema:
+        return _narrow(_visible(actor, organization), filters)
+    if "/" not in schema:
+        return in_registry(access_registry(actor, schema), None, filters)
+    parts = split_reference(schema)
+    access = access_registry(actor, parts.registry, Need.READ, parts.organization)
+    return in_registry(access, parts.name, filters, parts.selector)
+
+
+def in_registry(
+    access: Access, name: str | None, filters: Filters, selector: str | None = None
+) -> QuerySet[Record]:
+    records = Record.objects.filter(organization_id=observing_organization(access))
+    if not name:
+        return _narrow(records.filter(registry=access.registry), filters)
+    entry = get_entry(access, name)
+    chosen = [_versions(access, entry, each) for each in (selector, filters.version) if each is not None]
+    records = records.filter(version__in=set.intersection(*chosen)) if chosen else records.filter(entry=entry)
+    return _narrow(records, Filters(**vars(filters) | {"version": None}))
+
+
+def _visible(actor: Actor, slug: str | None) -> QuerySet[Record]:
+    organization = access_organization(actor, Duty.ADMIT_RUNS if actor.key else Duty.SEE, slug)
+    records = Record.objects.filter(organization=organization)
+    observed = registries_for(actor, Need.OBSERVE).filter(organization=organization)
+    if not actor.may(Duty.ADMINISTER, organization.pk):
+        return records.filter(registry__in=list(observed.values_list("pk", flat=True)))
+    # Admins also see what was decided with other organizations' public schemas.
+    hidden = organization.registries.exclude(pk__in=observed)
+    return records.exclude(registry__in=list(hidden.values_list("pk", flat=True)))
+
+
+def _versions(access: Access, entry: Entry, selector: str) -> set[int]:
+    """A range selects every version in it, withdrawn or not. Anything else selects the one that it names."""
+    wanted = parse_selector(selector)
+    if wanted.kind not in ("range", "exact"):
+        return {resolve_in(access, entry.name, selector).version.pk}
+    numbers = entry.versions.values_list("pk", "number")
+    if wanted.kind == "exact":
+        numbers = numbers.filter(number=wanted.text)
+    return {pk for pk, number in numbers if wanted.matches(parse_number(number))}
+
+
+def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
+    if filters.version:
+        records = records.filter(version__number=filters.version.strip())
+    if filters.decision:
+        records = records.filter(outcome=filters.decision)
+    if filters.failed is not None:
+        records = records.filter(outcome=FAILED) if filters.failed else records.exclude(outcome=FAILED)
+    if filters.since:
+        records = records.filter(time__gte=clock.bound(filters.since))
+    if filters.until:
+        records = records.filter(time__lt=clock.bound(filters.until))
+    return records
+
+
+def page(
+    records: QuerySet[Record], cursor: str | None, limit: int
+) -> tuple[list[dict[str, Any]], str | None]:
+    """Newest first, with the cursor of the page after."""
+    if cursor:
+        last = re.fullmatch(r"([0-9]{1,15})-([0-9]{1,18})", cursor)
+        if not last:
+            raise Invalid("invalid_cursor", "That is not a cursor of this list.")
+        records = records.filter(time__lte=last[1]).exclude(time=last[1], pk__gte=last[2])
+    found = list(records.order_by("-time", "-pk")[: limit + 1])
+    shown = found[:limit]
+    versions = schemas_of(shown)
+    following = f"{shown[-1].time}-{shown[-1].pk}" if len(found) > limit else None
+    return [record_json(record, versions[record.version_id]) for record in shown], following
+
+
+def find_record(access: Access, entry: Entry, public_id: str) -> Record:
+    found = Record.objects.filter(organization_id=observing_organization(access), public_id=public_id).first()
+    if found is None or found.entry_id != entry.pk:
+        raise NotFound("decision_not_found", f"The log of {entry.ref} has no such decision.")
+    return found
+
+
+def export(records: QuerySet[Record], form: str) -> Iterator[str]:
+    """Lines of CSV or JSON Lines. Each batch is a query of its own, so a slow download holds no snapshot."""
+    if form == "jsonl":
+        return (json.dumps(record, ensure_ascii=False) + "\n" for record in _every(records))
+    flat = (record | {f"schema.{k}": v for k, v in record["schema"].items()} for record in _every(records))
+    return csv_lines(CSV_COLUMNS, ([record.get(column) for column in CSV_COLUMNS] for record in flat))
+
+
+def _every(records: QuerySet[Record]) -> Iterator[dict[str, Any]]:
+    found, cursor = page(records, None, EXPORT_BATCH)
+    yield from found
+    while cursor:
+        found, cursor = page(records, cursor, EXPORT_BATCH)
+        yield from found
+
+
+def schemas_of(records: Iterable[Record]) -> dict[int, Version]:
+    versions = Version.objects.filter(pk__in={record.version_id for record in records})
+    return {each.pk: each for each in versions.select_related("entry__registry").defer("canonical", "typed")}
+
+
+def kept_since(registry: Registry) -> int | None:
+    """The time from which inputs are still kept, or None if none are."""
+    return clock.now() - registry.keep_inputs_days * clock.DAY if registry.keep_inputs_days else None
+
+
+def kept_inputs(record: Record, registry: Registry) -> dict[str, Any] | None:
+    """Inputs vanish from view the moment that their time is up, before they are erased."""
+    since = kept_since(registry) if record.inputs else None
+    return json.loads(record.inputs) if since is not None and record.time >= since else None
+
+
+def answer_json(record: Record, version: Version) -> dict[str, Any]:
+    return {
+        "id": record.public_id,
+        "kind": record.kind,
+        "decision": None if record.outcome == FAILED else typed_outcome(record.kind, record.outcome),
+        **({"score": record.score} if record.kind == "score" else {}),
+        "probabilities": json.loads(record.probabilities) if record.probabilities else None,
+        "confidence": record.confidence,
+        "schema": {
+            "ref": version.ref,
+            "version": version.number,
+            "contentHash": version.content_hash,
+            "requested": record.requested,
+        },
+        "provider": record.provider or None,
+        "model": record.model or None,
+        "latencyMs": record.latency_ms,
+        "time": clock.iso(record.time),
+    }
+
+
+def record_json(record: Record, version: Version) -> dict[str, Any]:
+    return answer_json(record, version) | {
+        "failure": record.failure or None,
+        "source": "decided" if record.provider else "reported",
+        "caller": record.caller,
+        "inputs": kept_inputs(record, version.entry.registry),
+    }

@@ -1,0 +1,30 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from imprint_client.errors import ImprintError
+from registry.decisions.choosing import listed_providers, providers_file
+from registry.decisions.providers import Provider, local
+from registry.decisions.providers.config import LOCAL_MODEL
+
+
+class Command(BaseCommand):
+    help = "Downloads the local model and lists it in providers.toml. Running it again changes nothing."
+    requires_system_checks: Any = []
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            listed = listed_providers()
+            existing = [provider for provider in listed.values() if provider.protocol == "local"]
+            if not existing and "local" in listed:
+                raise CommandError(
+                    "providers.toml already has a provider named 'local', of another protocol."
+                )
+            for provider in existing or [Provider("local", "local", LOCAL_MODEL)]:
+                local.download(provider)
+        except ImprintError as error:
+            raise CommandError(error.message) from None
+        if not existing:
+            with providers_file().open("a") as file:
+                file.write('\n[providers.local]\nprotocol = "local"\n')
+            self.stderr.write(f"The local model is listed in {providers_file()}.", style_func=str)

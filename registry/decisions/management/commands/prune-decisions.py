@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from imprint_client.errors import Invalid
+from registry.database.command import DatabaseCommand
+from registry.decisions import retention
+
+
+class Command(DatabaseCommand):
+    help = (
+        "Deletes old records from the decision log. Statistics stay. Example: prune-decisions --keep-days 90"
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--keep-days", required=True, type=int, metavar="N", help="Whole days before today."
+        )
+
+    def run(self, **options: Any) -> dict[str, int]:
+        if not 1 <= options["keep_days"] <= 36_500:
+            raise Invalid("invalid_request", "--keep-days is from 1 to 36500.")
+        retention.forget_expired()
+        return {"deleted": retention.prune_log(options["keep_days"])}

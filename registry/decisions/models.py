@@ -1,0 +1,153 @@
+import json
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from registry.accounts.models import Organization
+from registry.catalog.models import Draft, Entry, Registry, Version
+
+# For keys to rows that are never deleted. Checking them would lock the same few rows for every decision.
+_PERMANENT: dict[str, Any] = {
+    "on_delete": models.DO_NOTHING,
+    "related_name": "+",
+    "db_index": False,
+    "db_constraint": False,
+}
+
+# The outcome of a call that gave no decision.
+FAILED = ""
+
+
+class Record(models.Model):
+    """One line of the decision log. It belongs to the organization that asked."""
+
+    organization = models.ForeignKey(Organization, **_PERMANENT)
+    registry = models.ForeignKey(Registry, **_PERMANENT)
+    entry = models.ForeignKey(Entry, **_PERMANENT)
+    version = models.ForeignKey(Version, **_PERMANENT)
+    public_id = models.CharField(max_length=200)
+    time = models.BigIntegerField()
+    requested = models.TextField()
+    kind = models.CharField(max_length=10)
+    outcome = models.TextField(blank=True)
+    # The error's code. Its message is not kept, because a provider's may quote the inputs.
+    failure = models.CharField(max_length=40, blank=True)
+    # JSON, in the schema's order; blank when the provider gave none.
+    probabilities = models.TextField(blank=True)
+    confidence = models.FloatField(null=True)
+    score = models.FloatField(null=True)
+    # Blank for a decision that a gateway reported.
+    provider = models.CharField(max_length=100, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    latency_ms = models.IntegerField(null=True)
+    caller = models.TextField()
+    # The digest of the Idempotency-Key, and of the request, by which a retry is told from a reuse.
+    retry_key = models.CharField(max_length=64, blank=True)
+    request_digest = models.CharField(max_length=64, blank=True)
+    # JSON; blank when inputs are not kept.
+    inputs = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["organization", "public_id"], name="one_decision_id"),
+            models.UniqueConstraint(
+                fields=["organization", "retry_key"],
+                condition=models.Q(retry_key__gt=""),
+                name="one_retry_key",
+            ),
+        ]
+        # Whatever the filter, a page of the log is one short run of one index.
+        indexes = [
+            models.Index(fields=["organization", "time", "id"], name="log_of_organization"),
+            models.Index(fields=["organization", "outcome", "time", "id"], name="outcomes_of_organization"),
+            models.Index(fields=["registry", "organization", "time", "id"], name="log_of_registry"),
+            models.Index(fields=["entry", "organization", "time", "id"], name="log_of_entry"),
+            models.Index(fields=["entry", "organization", "outcome", "time", "id"], name="outcomes_of_entry"),
+            models.Index(fields=["version", "organization", "time", "id"], name="log_of_version"),
+            models.Index(
+                fields=["version", "organization", "outcome", "time", "id"], name="outcomes_of_version"
+            ),
+            models.Index(
+                fields=["entry", "time", "id"], condition=models.Q(inputs__gt=""), name="kept_inputs"
+            ),
+        ]
+
+
+class Tally(models.Model):
+    """How often an outcome came up in an hour or a day. Written with the records, and outlives them."""
+
+    organization = models.ForeignKey(Organization, **_PERMANENT)
+    entry = models.ForeignKey(Entry, **_PERMANENT)
+    version = models.ForeignKey(Version, **_PERMANENT)
+    span = models.IntegerField()
+    start = models.BigIntegerField()
+    outcome = models.TextField(blank=True)
+    count = models.BigIntegerField()
+    # Of those, how many say how long they took.
+    timed = models.BigIntegerField()
+    latency_sum = models.BigIntegerField()
+    latency_max = models.IntegerField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["entry", "organization", "span", "start", "version", "outcome"], name="one_tally"
+            )
+        ]
+
+
+class Example(models.Model):
+    """A case to try drafts on."""
+
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="examples")
+    inputs_text = models.TextField()
+    inputs_digest = models.CharField(max_length=71)
+    # The decision as text, or a prompt's exact reply; blank when nothing is expected.
+    expected = models.TextField(blank=True)
+    # The position of the version in whose words `expected` is written. Later renames are followed.
+    written_for = models.CharField(max_length=27, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["entry", "inputs_digest"], name="one_example")]
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return json.loads(self.inputs_text)
+
+
+class Source(models.TextChoices):
+    EXAMPLES = "examples"
+    LOG = "log"
+
+
+class Trial(models.Model):
+    """One revision of a draft, run over many cases a step at a time. It is thrown away after a day."""
+
+    draft = models.ForeignKey(Draft, models.CASCADE, related_name="trials")
+    revision = models.PositiveIntegerField()
+    source = models.CharField(max_length=10, choices=Source)
+    # The draft as it was, with its includes written out.
+    canonical = models.TextField()
+    published = models.ForeignKey(Version, models.CASCADE, null=True, related_name="+", db_index=False)
+    provider = models.CharField(max_length=100)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        return json.loads(self.canonical)
+
+
+class TrialCase(models.Model):
+    """Points to its inputs and never copies them, so that they go when their time is up."""
+
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="cases")
+    # The id of an example or of a record, as the trial's source says.
+    source_id = models.BigIntegerField()
+    # `expected` and `before` are in the draft's words, so that a rename alone flips nothing.
+    expected = models.TextField(blank=True)
+    before = models.TextField(blank=True)
+    after = models.TextField(blank=True)
+    before_error = models.TextField(blank=True)
+    after_error = models.TextField(blank=True)
+    done = models.BooleanField(default=False)

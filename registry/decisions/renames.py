@@ -1,0 +1,42 @@
+"""Follows an option, or a level, through the versions that renamed it."""
+
+from itertools import pairwise
+from typing import Any
+
+from registry.catalog.models import Entry, Version
+from registry.content.changes import changes
+
+
+def renames_between(old: Any, new: Any) -> dict[str, str]:
+    found = [change for change in changes(old, new) if change["field"] in ("options", "scale")]
+    return {change["from"]: change["to"] for change in found if change["change"] == "renamed"}
+
+
+class Renames:
+    """Puts a decision from any version in the words of `target`, or of a draft that follows it."""
+
+    def __init__(self, entry: Entry, target: Version | None, draft: Any = None) -> None:
+        self._target = target.position if target else ""
+        self._into_draft = renames_between(target.content, draft) if target and draft else {}
+        history = (
+            entry.versions.order_by("position").values_list("pk", "interface")
+            if entry.type == "decision"
+            else ()
+        )
+        # A rename changes the interface, so only those steps need their content read.
+        steps = [(old, new) for (old, before), (new, after) in pairwise(history) if before != after]
+        versions = entry.versions.in_bulk({pk for step in steps for pk in step})
+        self._steps = [
+            (versions[new].position, renames)
+            for old, new in steps
+            if (renames := renames_between(versions[old].content, versions[new].content))
+        ]
+
+    def follow(self, value: str, written_for: str) -> str:
+        for position, renames in self._steps:
+            if written_for < position <= self._target:
+                value = renames.get(value, value)
+        for position, renames in reversed(self._steps):
+            if self._target < position <= written_for:
+                value = next((old for old, new in renames.items() if new == value), value)
+        return self._into_draft.get(value, value)

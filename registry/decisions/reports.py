@@ -1,0 +1,88 @@
+"""Decisions that a gateway made with its own model, and reports afterwards."""
+
+from typing import Any
+
+from django.db import transaction
+
+from imprint_client.errors import Conflict, ImprintError, Invalid
+from registry.accounts.actors import Actor
+from registry.catalog.access import Need
+from registry.catalog.resolving import Resolved, resolve
+from registry.decisions import clock, recording
+from registry.decisions.deciding import calling_organization, digest, require_schema
+from registry.decisions.models import Record
+from registry.decisions.providers.answers import outcome_text, outcomes, typed_outcome
+
+MAX_REPORTS = 1000
+# How far a gateway's clock may run ahead of ours.
+CLOCK_SKEW_MINUTES = 5
+
+
+def report(actor: Actor, decisions: list[dict[str, Any]]) -> dict[str, int]:
+    """Logs all of them or none. One that is in the log already counts once."""
+    resolved: dict[str, Resolved] = {}
+    records = []
+    for place, decision in enumerate(decisions):
+        reference = decision["schema"]["ref"]
+        try:
+            if reference not in resolved:
+                resolved[reference] = resolve(actor, reference, Need.DECIDE)
+            records.append(_record(resolved[reference], decision))
+        except ImprintError as error:
+            if error.status == 403:
+                raise
+            raise _at(place, error) from None
+    with transaction.atomic():
+        recording.append(records)
+        repeated = {place: record for place, record in enumerate(records) if record.pk is None}
+        _refuse_reused_ids(repeated)
+    return {"accepted": len(records) - len(repeated), "duplicates": len(repeated)}
+
+
+def _record(resolved: Resolved, decision: dict[str, Any]) -> Record:
+    version, schema, value = resolved.version, decision["schema"], decision["decision"]
+    require_schema(version.entry)
+    if schema["contentHash"] != version.content_hash:
+        message = f"{version.ref} has another contentHash. Report the exact ref and hash that were resolved."
+        raise Invalid("content_mismatch", message)
+    kind = version.content["kind"]
+    allowed = [typed_outcome(kind, outcome) for outcome in outcomes(version.content)]
+    if not isinstance(value, str | bool) or value not in allowed:
+        raise Invalid(
+            "invalid_decision", f"{version.ref} does not allow that decision.", {"allowed": allowed}
+        )
+    given = {"time": clock.milliseconds(decision["time"])} if decision.get("time") else {}
+    if given and not 0 <= given["time"] <= clock.now() + CLOCK_SKEW_MINUTES * 60_000:
+        raise Invalid("invalid_time", f"The time is before 1970, or over {CLOCK_SKEW_MINUTES} minutes ahead.")
+    return recording.new_record(
+        calling_organization(resolved.access),
+        version,
+        public_id=decision["id"],
+        requested=schema.get("requested") or schema["ref"],
+        outcome=outcome_text(value),
+        confidence=decision.get("confidence"),
+        model=decision.get("model") or "",
+        latency_ms=decision.get("latencyMs"),
+        caller=resolved.access.actor.name,
+        request_digest=digest([version.ref, value, given]),
+        **given,
+    )
+
+
+def _refuse_reused_ids(repeated: dict[int, Record]) -> None:
+    logged = Record.objects.filter(
+        organization__in={record.organization_id for record in repeated.values()},
+        public_id__in=[record.public_id for record in repeated.values()],
+    )
+    same = set(logged.values_list("organization_id", "public_id", "request_digest"))
+    for place, record in repeated.items():
+        if (record.organization_id, record.public_id, record.request_digest) not in same:
+            message = f"The id {record.public_id} was used for another decision."
+            raise _at(place, Conflict("idempotency_conflict", message))
+
+
+def _at(place: int, error: ImprintError) -> ImprintError:
+    path = f"decisions[{place}]"
+    return type(error)(
+        error.code, f"{path}: {error.message} Nothing was logged.", error.detail | {"path": path}
+    )

@@ -1,0 +1,44 @@
+"""What the log forgets: inputs when their days are up, and records when the operator prunes them."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from registry.accounts.models import Organization
+from registry.catalog.models import Entry, EntryType
+from registry.decisions import clock
+from registry.decisions.log import kept_since
+from registry.decisions.models import Record, Trial
+
+# Small enough that a decision never waits long for the write lock.
+BATCH = 2000
+TRIALS_KEPT = timedelta(days=1)
+
+
+def forget_expired() -> None:
+    """Erases inputs that are past their registry's days, and old trials."""
+    for entry in Entry.objects.filter(type=EntryType.DECISION).select_related("registry"):
+        stored = Record.objects.filter(entry=entry, inputs__gt="")
+        since = kept_since(entry.registry)
+        _in_batches(
+            stored if since is None else stored.filter(time__lt=since), lambda some: some.update(inputs="")
+        )
+    Trial.objects.filter(created_at__lt=timezone.now() - TRIALS_KEPT).delete()
+
+
+def prune_log(keep_days: int) -> int:
+    """Deletes the records of whole days before those to keep. Their tallies stay."""
+    before = clock.floor(clock.now(), clock.DAY) - keep_days * clock.DAY
+    return sum(
+        _in_batches(Record.objects.filter(organization=each, time__lt=before), lambda some: some.delete()[0])
+        for each in Organization.objects.all()
+    )
+
+
+def _in_batches(records: QuerySet[Record], change: Callable[[QuerySet[Record]], int]) -> int:
+    total = 0
+    while ids := list(records.order_by("time").values_list("pk", flat=True)[:BATCH]):
+        total += change(Record.objects.filter(pk__in=ids))
+    return total

@@ -1,0 +1,242 @@
+"""A draft run over the examples or the latest logged decisions, in short steps.
+
+Whoever watches asks for each step. So any worker can take the next one, the progress is real, and
+closing the page stops the spending.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Count, Q
+
+from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import Conflict, NotFound
+from registry.catalog.access import Access, Need
+from registry.catalog.models import Draft
+from registry.database.threads import in_thread
+from registry.decisions import log, trying
+from registry.decisions.choosing import choose_provider
+from registry.decisions.deciding import require_schema
+from registry.decisions.examples import Examples, examples_for
+from registry.decisions.models import FAILED, Record, Source, Trial, TrialCase
+from registry.decisions.providers import ProviderFailure, outcomes
+from registry.decisions.renames import renames_between
+
+REPLAYED = 500
+AT_ONCE = 6
+STEP_SECONDS = 0.5
+STEP_CASES = 200
+# These say nothing of a case. When a whole step meets them, the trial pauses and can be taken up again.
+_OUTAGES = {
+    *("provider_unreachable", "provider_timeout", "provider_rate_limited", "provider_denied"),
+    *("provider_key_missing", "provider_not_installed"),
+}
+
+
+@dataclass
+class Step:
+    trial: Trial
+    bench: trying.Bench
+    cases: list[tuple[TrialCase, dict[str, Any] | None]]
+
+
+def start(access: Access, draft: Draft, source: str, provider: str | None = None) -> Trial:
+    bench = trying.set_up(access, draft, provider)
+    examples = examples_for(access, draft)
+    cases = _example_cases(examples) if source == Source.EXAMPLES else _logged_cases(examples)
+    with transaction.atomic():
+        trial = draft.trials.create(
+            revision=draft.revision,
+            source=source,
+            canonical=canonical_bytes(bench.content).decode(),
+            published=bench.published,
+            provider=bench.provider.name,
+        )
+        for case in cases:
+            case.trial = trial
+        TrialCase.objects.bulk_create(cases, batch_size=500)
+    return trial
+
+
+def replayable(access: Access, draft: Draft) -> list[tuple[int, str, str]]:
+    """The latest decisions whose inputs are kept: each one's id, outcome and version's position."""
+    access.require(Need.EDIT)
+    since = log.kept_since(access.registry)
+    if since is None:
+        return []
+    # Only the registry's own organization ever has inputs stored.
+    records = Record.objects.filter(entry=draft.entry, inputs__gt="", time__gte=since).exclude(outcome=FAILED)
+    return list(records.order_by("-time", "-pk").values_list("pk", "outcome", "version__position")[:REPLAYED])
+
+
+def _example_cases(examples: Examples) -> list[TrialCase]:
+    cases = [
+        TrialCase(source_id=each.pk, expected=examples.expected(each))
+        for each in examples.rows.defer("inputs_text")
+    ]
+    if not cases:
+        raise Conflict("no_examples", "This entry has no examples yet. Add some first.")
+    return cases
+
+
+def _logged_cases(examples: Examples) -> list[TrialCase]:
+    require_schema(examples.entry)
+    assert examples.draft
+    logged = replayable(examples.access, examples.draft)
+    if not logged:
+        message = (
+            "No logged decision has its inputs stored. The registry's admin turns that on in its settings."
+        )
+        raise Conflict("inputs_not_kept", message)
+    return [TrialCase(source_id=pk, before=examples.renames.follow(*decided)) for pk, *decided in logged]
+
+
+def find_trial(access: Access, draft: Draft, trial_id: int) -> Trial:
+    access.require(Need.EDIT)
+    trial = draft.trials.select_related("published").filter(pk=trial_id).first()
+    if trial is None:
+        raise NotFound("trial_not_found", "There is no such trial. Trials are kept for a day.")
+    return trial
+
+
+def next_step(access: Access, trial: Trial) -> Step:
+    provider = choose_provider(access.registry, access.registry.organization_id, trial.provider)
+    cases = list(trial.cases.filter(done=False).order_by("pk")[:STEP_CASES])
+    inputs = inputs_of(access, trial, cases)
+    bench = trying.Bench(trial.content, trial.published, provider)
+    return Step(trial, bench, [(case, inputs.get(case.source_id)) for case in cases])
+
+
+def inputs_of(access: Access, trial: Trial, cases: Iterable[TrialCase]) -> dict[int, dict[str, Any] | None]:
+    ids = [case.source_id for case in cases]
+    if trial.source == Source.EXAMPLES:
+        return {each.pk: each.inputs for each in trial.draft.entry.examples.filter(pk__in=ids)}
+    return {each.pk: log.kept_inputs(each, access.registry) for each in Record.objects.filter(pk__in=ids)}
+
+
+async def advance(step: Step) -> None:
+    """Runs cases for about half a second, and saves what they came to."""
+    bench, waiting = step.bench, iter(step.cases)
+    published = bench.published.content if bench.published and step.trial.source == Source.EXAMPLES else None
+    renames = renames_between(published, bench.content) if published else {}
+    unchanged = bench.published is not None and bench.published.canonical == step.trial.canonical
+    deadline = time.monotonic() + STEP_SECONDS
+    finished: list[TrialCase] = []
+    outages: list[dict[str, Any]] = []
+
+    async def run_case(case: TrialCase, inputs: dict[str, Any]) -> None:
+        sides = [bench.content, *([published] if published and not unchanged else [])]
+        results = await asyncio.gather(*(trying.run(bench.provider, content, inputs) for content in sides))
+        errors = [result.get("error", {}) for result in results]
+        outages.extend(error for error in errors if error.get("code") in _OUTAGES)
+        case.after, case.after_error = trying.result_text(results[0]), errors[0].get("message", "")
+        if published:
+            before = trying.result_text(results[-1])
+            case.before, case.before_error = renames.get(before, before), errors[-1].get("message", "")
+
+    async def work() -> None:
+        for case, inputs in waiting:
+            if inputs is None:
+                case.after_error = "Its inputs were removed, or have expired."
+            else:
+                await run_case(case, inputs)
+            case.done = True
+            finished.append(case)
+            if time.monotonic() > deadline:
+                break
+
+    await asyncio.gather(*(work() for _ in range(AT_ONCE)))
+    # A lone case that always times out must not hold the trial up for good.
+    if len(outages) >= len(finished) >= AT_ONCE and all(case.after_error for case in finished):
+        raise ProviderFailure(**outages[0])
+    await in_thread(_save, finished)
+
+
+def _save(cases: list[TrialCase]) -> None:
+    fields = ("before", "after", "before_error", "after_error", "done")
+    with transaction.atomic():
+        for case in cases:
+            TrialCase.objects.filter(pk=case.pk, done=False).update(
+                **{name: getattr(case, name) for name in fields}
+            )
+
+
+def progress(trial: Trial) -> dict[str, Any]:
+    counts = trial.cases.aggregate(total=Count("pk"), finished=Count("pk", filter=Q(done=True)))
+    return {
+        "id": trial.pk,
+        "source": trial.source,
+        "revision": trial.revision,
+        "provider": trial.provider,
+        "published": trial.published.number if trial.published else None,
+        "done": counts["finished"],
+        "total": counts["total"],
+    }
+
+
+def report(access: Access, trial: Trial) -> dict[str, Any]:
+    """The progress, and once every case is done, the `result`."""
+    state = progress(trial)
+    return state | {"result": _result(access, trial) if state["done"] == state["total"] else None}
+
+
+def _result(access: Access, trial: Trial) -> dict[str, Any]:
+    cases = list(trial.cases.order_by("pk"))
+    content, replay = trial.content, trial.source == Source.LOG
+    allowed = list(outcomes(content)) if content["type"] == "decision" else None
+    two_sided = replay or trial.published is not None
+    failed = [case for case in cases if case.after_error or case.before_error]
+    answered = [case for case in cases if not case.after_error]
+    compared = [case for case in answered if two_sided and not case.before_error]
+    flips = [case for case in compared if case.before != case.after]
+    judged = [case for case in cases if case.expected]
+    missed = [case for case in answered if case.expected not in ("", case.after)]
+    inputs = inputs_of(access, trial, {*flips, *failed, *missed})
+
+    def shown(case: TrialCase) -> dict[str, Any]:
+        return {
+            "inputs": inputs.get(case.source_id),
+            "expected": case.expected or None,
+            "before": case.before if two_sided and not case.before_error else None,
+            "after": None if case.after_error else case.after,
+            "error": case.after_error
+            or (case.before_error and f"On the published version: {case.before_error}")
+            or None,
+        }
+
+    def side(name: str) -> dict[str, Any]:
+        # A case that failed has no answer, so it counts against the side that it failed on.
+        pairs = Counter((case.expected, getattr(case, name)) for case in judged)
+        right = sum(count for (expected, given), count in pairs.items() if expected == given)
+        return {
+            "right": right,
+            "of": len(judged),
+            "accuracy": right / len(judged),
+            "matrix": _matrix(pairs, allowed),
+        }
+
+    return {
+        "compared": len(compared),
+        "flips": [shown(case) for case in flips],
+        "misses": [shown(case) for case in missed],
+        "failures": [shown(case) for case in failed],
+        "draft": side("after") if judged else None,
+        "published": side("before") if judged and two_sided else None,
+        "moves": _matrix(Counter((case.before, case.after) for case in compared), allowed),
+    }
+
+
+def _matrix(pairs: Counter[tuple[str, str]], allowed: list[str] | None) -> dict[str, dict[str, int]] | None:
+    """Counts by row and column, in the schema's order, with no zeros. A prompt's replies make no matrix."""
+    if allowed is None:
+        return None
+    rows: dict[str, dict[str, int]] = {outcome: {} for outcome in allowed}
+    for (row, column), count in pairs.items():
+        if column != FAILED:
+            rows.setdefault(row, {})[column] = count
+    return {row: cells for row, cells in rows.items() if cells}
