@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from registry.accounts.tail import PAGE, Tail, TailLost, open_tail
 from registry.database import threads
@@ -12,7 +13,14 @@ POLL_SECONDS = 0.04
 IDLE_POLL_SECONDS = 1.0
 RETRY_SECONDS = 0.1
 
-Waiter = tuple[int, Callable[[str], bool], "asyncio.Future[bool]"]
+
+class News(NamedTuple):
+    position: int
+    # The topics that concern the waiter, up to that position. None if only the database can tell.
+    topics: list[str] | None
+
+
+Waiter = tuple[int, Callable[[str], bool], "asyncio.Future[News | None]"]
 
 
 class Journal:
@@ -44,17 +52,17 @@ class Journal:
             self._reader = loop.create_task(self._read_for_all())
         return done
 
-    async def wait(self, after: int, concerns: Callable[[str], bool], deadline: float) -> bool:
-        """Whether something that may concern the caller happened after that position, before the deadline."""
+    async def wait(self, after: int, concerns: Callable[[str], bool], deadline: float) -> News | None:
+        """What concerns the caller after that position, or None if nothing does before the deadline."""
         loop = asyncio.get_running_loop()
         if self._stopping or loop.time() >= deadline:
-            return False
+            return None
         if self.position > after:
-            return True
+            return News(self.position, None)
         woken = loop.create_future()
         waiter = (after, concerns, woken)
         self._waiters.add(waiter)
-        timer = loop.call_at(deadline, _settle, woken, False)
+        timer = loop.call_at(deadline, _settle, woken, None)
         try:
             return await woken
         finally:
@@ -72,7 +80,7 @@ class Journal:
         """Ends every long poll, so that the worker can stop."""
         self._stopping = True
         for _, _, woken in self._waiters:
-            _settle(woken, False)
+            _settle(woken, None)
 
     async def _read_for_all(self) -> None:
         try:
@@ -109,14 +117,16 @@ class Journal:
 
     def _advance(self, records: list[tuple[int, str]], complete: bool) -> None:
         self.position = records[0][0] if records else 0
-        topics = {topic for _, topic in records if topic} if complete else None
-        self.on_change(topics)
+        newest = {topic: position for position, topic in reversed(records) if topic}
+        self.on_change(set(newest) if complete else None)
         for after, concerns, woken in self._waiters:
-            if topics is None or (after < self.position and any(map(concerns, topics))):
-                _settle(woken, True)
+            if not complete:
+                _settle(woken, News(self.position, None))
+            elif topics := [topic for topic, at in newest.items() if at > after and concerns(topic)]:
+                _settle(woken, News(self.position, topics))
 
 
-def _settle(future: "asyncio.Future[bool]", result: bool) -> None:
+def _settle(future: "asyncio.Future[Any]", result: Any) -> None:
     if not future.done():
         future.set_result(result)
 

@@ -15,15 +15,13 @@ _BY_DIGEST = f"SELECT {sql.columns(ApiKey, 'k')} FROM accounts_apikey k WHERE k.
 
 
 def authenticate(secret: str) -> Actor:
-    found = sql.rows(_BY_DIGEST, tokens.digest(secret))
-    key = sql.load(ApiKey, found[0]) if found else None
-    return _actor_for(key)
+    return _holder(tokens.digest(secret))
 
 
 def reauthenticate(actor: Actor) -> Actor:
     """The same caller with today's rights, for a request that has waited."""
     if actor.key:
-        return _actor_for(ApiKey.objects.filter(pk=actor.key.pk).first())
+        return _holder(actor.key.digest)
     return Actor(user=actor.user, chosen_organization=actor.chosen_organization)
 
 
@@ -88,7 +86,9 @@ def revoke_key(actor: Actor, organization: Organization, key_id: int) -> ApiKey:
     return key
 
 
-def _actor_for(key: ApiKey | None) -> Actor:
+def _holder(digest: str) -> Actor:
+    found = sql.rows(_BY_DIGEST, digest)
+    key = sql.load(ApiKey, found[0]) if found else None
     if key is None or key.revoked_at or key.expired:
         raise Unauthorized("invalid_key", "The API key is unknown, expired or revoked.")
     return Actor(key=key)

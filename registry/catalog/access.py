@@ -14,7 +14,9 @@ from registry.accounts.models import Scope
 from registry.catalog.models import PersonGrant, Registry, Role, TeamGrant, Visibility
 from registry.database import sql
 
-_BY_SLUG = f"SELECT {sql.columns(Registry, 'r')} FROM catalog_registry r WHERE r.slug = %s"
+_REGISTRIES = f"SELECT {sql.columns(Registry, 'r')} FROM catalog_registry r"
+_BY_SLUG = f"{_REGISTRIES} WHERE r.slug = %s"
+_OWN_OR_PUBLIC = f"{_REGISTRIES} WHERE r.organization_id = %s OR r.visibility = 'public'"
 
 _ROLES = """
     SELECT p.codename FROM catalog_persongrant g JOIN auth_permission p ON p.id = g.permission_id
@@ -102,6 +104,14 @@ def access_registry(
     access = Access(actor, registry)
     access.require(need)
     return access
+
+
+def readable_slugs(actor: Actor) -> frozenset[str]:
+    """Those of `registries_for`, without the ORM's cost for a key."""
+    if actor.key is None:
+        return frozenset(registries_for(actor).values_list("slug", flat=True))
+    found = (sql.load(Registry, row) for row in sql.rows(_OWN_OR_PUBLIC, actor.key.organization_id))
+    return frozenset(registry.slug for registry in found if Access(actor, registry).allows(Need.READ))
 
 
 def registries_for(actor: Actor, need: Need = Need.READ) -> QuerySet[Registry]:

@@ -6,7 +6,7 @@ from registry.accounts import topics
 from registry.accounts.actors import Actor
 from registry.accounts.journal import journal
 from registry.accounts.keys import reauthenticate
-from registry.catalog.access import registries_for
+from registry.catalog.access import readable_slugs
 from registry.database import sql
 from registry.database.threads import in_thread
 
@@ -23,7 +23,7 @@ class Audience:
     """What a caller may hear of."""
 
     def __init__(self, actor: Actor) -> None:
-        self.readable = frozenset(registries_for(actor).values_list("slug", flat=True))
+        self.readable = readable_slugs(actor)
         self.own = (
             {topics.key(actor.key.pk)} if actor.key else {topics.people(pk) for pk in actor.memberships}
         )
@@ -71,6 +71,10 @@ def read(actor: Actor, after: int | None) -> Page:
 
 async def wait(actor: Actor, page: Page, deadline: float) -> Page:
     """Waits, holding no thread, until the page has something or the loop's clock reaches the deadline."""
-    while page.empty and await journal.wait(page.cursor, page.audience.may_concern, deadline):
+    while page.empty and (news := await journal.wait(page.cursor, page.audience.may_concern, deadline)):
+        entries = [entry for topic in news.topics or () if (entry := page.audience.entry_in(topic))]
+        if news.topics and len(entries) == len(news.topics):
+            # Nobody's access changed, so a thousand waiters are answered without a query.
+            return Page(page.audience, news.position, entries)
         page = await in_thread(read, actor, page.cursor)
     return page

@@ -14,13 +14,15 @@ class DatabaseCommand(BaseCommand):
     """Migrates first. Prints what `run` returns, or a refusal, as JSON; a refusal exits 1."""
 
     requires_system_checks: Any = []
+    migrates = True
 
     def run(self, **options: Any) -> Any:
         raise NotImplementedError
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            migrate()
+            if self.migrates:
+                migrate()
             report = self.run(**options)
         except Exception as error:
             refusal = faults.explain(error)

@@ -12,16 +12,20 @@ M = TypeVar("M", bound=Model)
 
 def rows(statement: str, *parameters: Any) -> list[Any]:
     """Runs a statement with `%s` parameters. On PostgreSQL it is planned once a connection."""
-    database = connections["default"]
+    database: Any = connections["default"]
     if database.vendor != "postgresql":
         with database.cursor() as cursor:
             cursor.execute(statement, parameters)
             return cursor.fetchall()
-    database.ensure_connection()
+    if database.connection is None:
+        database.ensure_connection()
+    prepared = getattr(database, "prepared", None)
+    if prepared is None or prepared.connection is not database.connection:
+        from registry.database.prepared import Prepared
+
+        prepared = database.prepared = Prepared(database.connection)
     with database.wrap_database_errors:
-        binding = database.Database.Cursor(database.connection)  # type: ignore[attr-defined]
-        binding.execute(statement, parameters)
-        return binding.fetchall() if binding.rownumber is not None else []
+        return prepared.rows(statement, parameters)
 
 
 def columns(model: type[Model], alias: str) -> str:

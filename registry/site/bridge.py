@@ -9,14 +9,18 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core import signals
+from django.core.handlers.base import BaseHandler
+from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.db import close_old_connections, reset_queries
 from django.http import HttpResponseBase
+from django.middleware.security import SecurityMiddleware
 from granian.rsgi import RSGIProtocolClosed
 
 from imprint_client.errors import TooLarge
 from registry.database.threads import in_thread
 from registry.responses import Deferred
+from registry.site.middleware import FOR_PROGRAMS, Refusals
 
 STREAM_CHUNK = 64 * 1024
 # A client that stops reading a download gives its thread back after this long.
@@ -29,9 +33,20 @@ class Handled:
     response: Any
 
 
+class KeyedHandler(BaseHandler):
+    """For API calls that carry a key, which have no use for the middleware that browsers need."""
+
+    def __init__(self) -> None:
+        refusals = Refusals(convert_exception_to_response(self._get_response))  # type: ignore[attr-defined]
+        self._view_middleware: list[Any] = []
+        self._exception_middleware = [refusals.process_exception]
+        self._middleware_chain = SecurityMiddleware(refusals)
+
+
 class Bridge:
     def __init__(self) -> None:
         self._handler = WSGIHandler()
+        self._keyed_handler = KeyedHandler()
         # The pool looks after its threads' connections, at less cost than these do.
         signals.request_finished.disconnect(close_old_connections)
         signals.request_started.disconnect(reset_queries)
@@ -60,7 +75,8 @@ class Bridge:
 
     def _respond(self, scope: Any, body: bytes, protocol: Any, loop: asyncio.AbstractEventLoop) -> Handled:
         request = WSGIRequest(self._environ(scope, body))
-        response = self._handler.get_response(request)
+        keyed = request.META.get("HTTP_AUTHORIZATION") and request.path.startswith(FOR_PROGRAMS)
+        response = (self._keyed_handler if keyed else self._handler).get_response(request)
         if response.streaming:
             # Here, because the stream may read from this thread's connection.
             _stream(response, protocol, loop)

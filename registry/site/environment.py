@@ -61,8 +61,7 @@ def database(folder: Path) -> dict[str, Any]:
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise BadEnvironment("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
     parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_max_age=None))
-    # Only the statements of registry.database.sql are ever prepared; the ORM binds on the client.
-    parsed["OPTIONS"] = {"connect_timeout": 3, "prepare_threshold": 0, **parsed.get("OPTIONS", {})}
+    parsed["OPTIONS"] = {"connect_timeout": 3, **parsed.get("OPTIONS", {})}
     return parsed
 
 

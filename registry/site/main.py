@@ -2,7 +2,10 @@
 
 import os
 import sys
+from importlib import import_module
 from importlib.util import find_spec
+
+from registry.site import command_settings
 
 
 class BadEnvironment(Exception):
@@ -10,22 +13,22 @@ class BadEnvironment(Exception):
 
 
 def main() -> None:
+    if module := _command_without_database(sys.argv[1] if sys.argv[1:] else "help"):
+        # Django's own entry point loads its URL and model layers, which would double the start.
+        os.environ["DJANGO_SETTINGS_MODULE"] = command_settings.__name__
+        import_module(module).Command().run_from_argv(sys.argv)
+        return
     from django.core.management import execute_from_command_line
 
-    os.environ["DJANGO_SETTINGS_MODULE"] = _settings_for(sys.argv[1:])
+    os.environ["DJANGO_SETTINGS_MODULE"] = "registry.site.settings"
     try:
         execute_from_command_line(sys.argv)
     except BadEnvironment as error:
         sys.exit(str(error))
 
 
-def _settings_for(arguments: list[str]) -> str:
-    """Commands that need no database load no server, so that they start fast and leave no data folder."""
-    from registry.site.command_settings import INSTALLED_APPS
-
-    command = arguments[0] if arguments else "help"
-    if "." not in command and any(
-        find_spec(f"{app}.management.commands.{command}") for app in INSTALLED_APPS
-    ):
-        return "registry.site.command_settings"
-    return "registry.site.settings"
+def _command_without_database(name: str) -> str | None:
+    modules = [f"{app}.management.commands.{name}" for app in command_settings.INSTALLED_APPS]
+    return next(
+        (module for module in modules if name[:1].isalpha() and "." not in name and find_spec(module)), None
+    )
