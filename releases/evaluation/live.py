@@ -91,7 +91,7 @@ class Live:
                 provider,
                 messages,
                 tools=request.tools,
-                output_schema=request.output_schema,
+                output_schema=None if "response_format" in request.parameters else request.output_schema,
                 parameters=request.parameters | ({key: cap} if cap else {}),
             )
             reply = self._cleaned(answer)

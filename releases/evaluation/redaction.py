@@ -13,19 +13,15 @@ _CODE = re.compile(r"\w[\w@./:+=-]{4,}\w")
 
 class Redactor:
     def __init__(self, values: list[tuple[str, str]], public: frozenset[str] = frozenset()) -> None:
-        """`values` pairs each reference with a value. `public` are the words of the node's own types."""
-        references = {
-            piece.lower(): reference
-            for reference, value in values
-            for piece in _pieces(value)
-            if piece not in public
-        }
+        """`values` pairs each reference with a value. `public` are the types' own words, which stay."""
+        self._public = public
+        references = {piece.lower(): reference for reference, value in values for piece in _pieces(value)}
         longest_first = sorted(references, key=len, reverse=True)
         self._references = [references[piece] for piece in longest_first]
         self._pattern = re.compile("|".join(map(_pattern, longest_first)), re.IGNORECASE)
 
     def clean(self, value: Any) -> Any:
-        if not self._references:
+        if not self._references or (isinstance(value, str) and value in self._public):
             return value
         if isinstance(value, str):
             return self._pattern.sub(lambda match: self._references[(match.lastindex or 1) - 1], value)
@@ -43,7 +39,7 @@ def _pieces(value: str) -> set[str]:
     """The value, its lines and sentences, and the codes in it; plain, and as JSON would spell them."""
     passages = (passage.strip().rstrip(".!?") for passage in _PASSAGE_END.split(value))
     pieces = {value.strip(), *(passage for passage in passages if len(passage) >= DISTINCTIVE_LENGTH)}
-    pieces.update(code for code in _CODE.findall(value) if re.search(r"[\d@_]|[A-Z]{2}", code))
+    pieces.update(code for code in _CODE.findall(value) if re.search(r"[\d@_]", code))
     pieces.discard("")
     return pieces | {json.dumps(piece, ensure_ascii=only)[1:-1] for piece in pieces for only in (True, False)}
 

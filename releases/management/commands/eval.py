@@ -90,8 +90,8 @@ def _check_call(options: dict[str, Any]) -> None:
     if options["fail_on_drift"] and not options["baseline"]:
         raise wrong_call("--fail-on-drift needs an earlier live report as --baseline.")
     written = [Path(options[flag]).resolve() for flag in ("output", "junit") if options[flag]]
-    if len({*written, Path(options["suite"]).resolve()}) <= len(written):
-        raise wrong_call("--suite, --output and --junit must be different files.")
+    if len(set(written)) < len(written):
+        raise wrong_call("--output and --junit must be different files.")
     if any(path.exists() and not path.is_file() for path in written):
         raise wrong_call("--output and --junit take ordinary files. Use --json to print the report.")
 
@@ -114,6 +114,8 @@ def _evaluate(options: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
 
     project = Project(options["root"])
     file = SuiteFile.find(project, options["suite"])
+    if any(options[flag] and options[flag].resolve() == file.path.resolve() for flag in ("output", "junit")):
+        raise wrong_call("--output and --junit must not be the suite itself.")
     suite = file.load()
     baseline = _baseline(project, file.node, options["baseline"])
     settings = Options(
