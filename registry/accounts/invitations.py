@@ -29,6 +29,7 @@ def invite(actor: Actor, organization: Organization, email: str, role: str) -> t
             role=MemberRole(role),
             digest=tokens.digest(token),
             invited_by=actor.name,
+            inviter=actor.identity,
             expires_at=timezone.now() + LIFETIME,
         )
         audit.record(actor, organization.pk, "invitation.created", email, {"role": role})

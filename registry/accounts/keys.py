@@ -81,6 +81,7 @@ def revoke_key(actor: Actor, organization: Organization, key_id: int) -> ApiKey:
         if key.revoked_at is None:
             key.revoked_at = timezone.now()
             key.save(update_fields=["revoked_at"])
+            organization.invitations.filter(inviter=Actor(key=key).identity).delete()
             topic = topics.key(key.pk)
             audit.record(actor, organization.pk, "key.revoked", key.name, {"id": key.pk}, topic=topic)
     return key

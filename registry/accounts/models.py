@@ -71,6 +71,8 @@ class Invitation(models.Model):
     role = models.CharField(max_length=10, choices=MemberRole)
     digest = models.CharField(max_length=64, unique=True)
     invited_by = models.TextField()
+    # The inviter's identity, so that their links end with their right to invite.
+    inviter = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
 

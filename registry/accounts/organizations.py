@@ -74,7 +74,7 @@ def set_member_role(actor: Actor, organization: Organization, email: str, role: 
     with writing():
         membership = find_member(organization.pk, email)
         if membership.role != role:
-            _keep_an_admin(membership)
+            _step_down(membership)
             detail = {"from": membership.role, "to": role}
             membership.role = MemberRole(role)
             membership.save(update_fields=["role"])
@@ -88,7 +88,7 @@ def remove_member(actor: Actor, organization: Organization, email: str) -> None:
     actor.require(Duty.SEE if leaving else Duty.ADMINISTER, organization)
     with writing():
         membership = find_member(organization.pk, email)
-        _keep_an_admin(membership)
+        _step_down(membership)
         user = membership.user
         member_leaving.send(Membership, membership=membership)
         user.groups.remove(*organization.teams.values_list("group_id", flat=True))
@@ -98,7 +98,9 @@ def remove_member(actor: Actor, organization: Organization, email: str) -> None:
         )
 
 
-def _keep_an_admin(membership: Membership) -> None:
+def _step_down(membership: Membership) -> None:
+    """Refuses to lose the last admin, and ends the invitations whose links this person has seen."""
     admins = Membership.objects.filter(organization_id=membership.organization_id, role=MemberRole.ADMIN)
     if membership.role == MemberRole.ADMIN and admins.count() == 1:
         raise Conflict("last_admin", "The organization needs an admin. Make someone else one first.")
+    membership.organization.invitations.filter(inviter=membership.user.email).delete()

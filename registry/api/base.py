@@ -71,6 +71,8 @@ class View(APIView):
     # What the registry is asked for first. Functions of the catalog then require what they need.
     need = Need.READ
     max_body = MAX_BODY
+    # How many levels of the body wrap content, whose own nesting is limited.
+    envelope = 1
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         # Every answer is JSON and access has its own rules, so DRF's negotiation would only cost time.
@@ -96,7 +98,7 @@ class View(APIView):
         data = self.request.body
         if len(data) > self.max_body:
             raise TooLarge("too_large", f"A request's body is at most {self.max_body // 2**20} MiB.")
-        return jsontext.loads(data, envelope=1) if data else {}
+        return jsontext.loads(data, envelope=self.envelope) if data else {}
 
     def body(self, shape: type[Serializer]) -> dict[str, Any]:
         return validated(shape, self.json())

@@ -13,6 +13,7 @@ from registry.api.openapi import list_of, operation
 from registry.catalog import entries, grants, registries
 from registry.catalog.access import Access, Need, registries_for
 from registry.catalog.models import Entry, EntryType, Registry, Role, Visibility
+from registry.decisions.choosing import choose_provider
 from registry.responses import json_response, no_content
 
 
@@ -73,7 +74,10 @@ class OneRegistry(View):
     @operation("changeRegistry", RegistryAnswer, Settings)
     def patch(self, request: HttpRequest) -> HttpResponse:
         self.access.require(Need.ADMINISTER)
-        registries.update_registry(self.access, **self.body(Settings))
+        settings, registry = self.body(Settings), self.access.registry
+        if settings.get("provider"):
+            choose_provider(registry, registry.organization_id, settings["provider"])
+        registries.update_registry(self.access, **settings)
         return json_response(_with_settings(self.access))
 
 

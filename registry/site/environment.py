@@ -8,8 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
-
-from registry.site.main import BadEnvironment
+from django.core.exceptions import ImproperlyConfigured
 
 _package = Path(__file__).resolve().parent.parent
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
@@ -23,7 +22,7 @@ def data_folder() -> Path:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise BadEnvironment(f"Cannot use {folder} as the data folder: {error.strerror}.") from None
+        raise ImproperlyConfigured(f"Cannot use {folder} as the data folder: {error.strerror}.") from None
     return folder
 
 
@@ -59,7 +58,7 @@ def database(folder: Path) -> dict[str, Any]:
             },
         }
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
-        raise BadEnvironment("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
+        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset for SQLite.")
     parsed: dict[str, Any] = dict(dj_database_url.parse(url, conn_max_age=None))
     parsed["OPTIONS"] = {"connect_timeout": 3, **parsed.get("OPTIONS", {})}
     return parsed
@@ -69,7 +68,7 @@ def public_url() -> str:
     url = os.environ.get("IMPRINT_PUBLIC_URL", "").rstrip("/")
     parts = urlsplit(url)
     if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.path):
-        raise BadEnvironment("IMPRINT_PUBLIC_URL must look like https://prompts.example.com.")
+        raise ImproperlyConfigured("IMPRINT_PUBLIC_URL must look like https://prompts.example.com.")
     return url
 
 

@@ -8,23 +8,21 @@ from importlib.util import find_spec
 from registry.site import command_settings
 
 
-class BadEnvironment(Exception):
-    """A variable of the operator's environment cannot be used."""
-
-
 def main() -> None:
     if module := _command_without_database(sys.argv[1] if sys.argv[1:] else "help"):
         # Django's own entry point loads its URL and model layers, which would double the start.
         os.environ["DJANGO_SETTINGS_MODULE"] = command_settings.__name__
         import_module(module).Command().run_from_argv(sys.argv)
         return
+    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "registry.site.settings"
     try:
-        execute_from_command_line(sys.argv)
-    except BadEnvironment as error:
+        import_module("registry.site.settings")
+    except ImproperlyConfigured as error:
         sys.exit(str(error))
+    execute_from_command_line(sys.argv)
 
 
 def _command_without_database(name: str) -> str | None:

@@ -286,3 +286,13 @@ def test_every_change_is_audited(world, api):
         *("version.published", "label.moved", "label.removed", "version.withdrawn", "version.restored"),
         *("grant.given", "grant.removed", "key.created", "key.revoked"),
     ]
+
+
+def test_invitations_end_with_the_right_to_invite(world, api):
+    key = api.post("/keys", json={"name": "Script", "scope": "admin"}).json()
+    inviters = [world.person("a@acme.example", "admin"), world.person("b@acme.example", "admin"), key["key"]]
+    for index, inviter in enumerate([*inviters, world.admin]):
+        Api(inviter).post("/invitations", json={"email": f"guest-{index}@example.com", "role": "admin"})
+    api.delete("/members/a@acme.example"), api.put("/members/b@acme.example", json={"role": "member"})
+    api.delete(f"/keys/{key['id']}")
+    assert [each["email"] for each in api.get("/invitations").json()["results"]] == ["guest-3@example.com"]

@@ -82,3 +82,7 @@ def test_lists_are_paged_by_cursor_and_searched(api, send):
         assert "".join(each["name"][-1] for each in api.get(f"{E}?q={query}").json()["results"]) == found, (
             query
         )
+
+
+def test_a_registry_takes_only_a_provider_that_is_listed(api, refused):
+    refused(409, "no_provider", lambda: api.patch("/registries/support", json={"provider": "main"}))

@@ -13,6 +13,7 @@ from granian.server.mp import MPServer, WorkerProcess
 
 from imprint_client.errors import Conflict
 from registry.database.command import DatabaseCommand
+from registry.signin.first_start import setup_path
 from registry.site.worker import load_server
 
 # Long polls count towards a worker's open requests, so this is far above the thread pool's size.
@@ -32,8 +33,10 @@ class Command(DatabaseCommand):
 
     def run(self, **options: Any) -> None:
         address, port = _free_address(options["host"], options["port"]), options["port"]
-        url = settings.PUBLIC_URL or f"http://{options['host']}:{port}"
+        url = settings.PUBLIC_URL or f"http://{_reachable(options['host'])}:{port}"
         self.stdout.write(f"Imprint is at {url}")
+        if path := setup_path():
+            self.stdout.write(f"Create the first admin at {url}{path}")
         self.stdout.flush()
         connections.close_all()
         if sys.platform == "linux":
@@ -55,6 +58,10 @@ class Command(DatabaseCommand):
                 respawn_failed_workers=True,
                 workers_kill_timeout=STOP_SECONDS,
             ).serve(target_loader=load_server, wrap_loader=False)
+
+
+def _reachable(host: str) -> str:
+    return "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
 
 
 def _free_address(host: str, port: int) -> str:
