@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rapidfuzz.distance import Indel
+from rapidfuzz.distance import Indel, Postfix, Prefix
 
 # A run that both sides share: where it starts in each, and its length.
 Run = tuple[int, int, int]
@@ -24,7 +24,7 @@ def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
     runs: list[Run] = []
     left = right = 0
     for old_cut, new_cut in [*_cuts(old, new), (len(old), len(new))]:
-        for a, b, size in _by_windows(old[left:old_cut], new[right:new_cut]):
+        for a, b, size in _between_cuts(old[left:old_cut], new[right:new_cut]):
             runs.append((left + a, right + b, size))
         left, right = old_cut, new_cut
     return [*runs, (len(old), len(new), 0)]
@@ -32,6 +32,16 @@ def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
 
 def _best(old: Sequence[str], new: Sequence[str]) -> list[Run]:
     return [(run.a, run.b, run.size) for run in Indel.editops(old, new).as_matching_blocks()]
+
+
+def _between_cuts(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:
+    if head := Prefix.similarity(old, new):
+        yield 0, 0, head
+    tail = Postfix.similarity(old[head:], new[head:])
+    for a, b, size in _by_windows(old[head : len(old) - tail], new[head : len(new) - tail]):
+        yield head + a, head + b, size
+    if tail:
+        yield len(old) - tail, len(new) - tail, tail
 
 
 def _by_windows(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:

@@ -43,8 +43,6 @@ def allows(wide: Any, narrow: Any) -> bool:
     try:
         schemas.check_schema(wide)
         schemas.check_schema(narrow)
-        if _dialect(wide) != _dialect(narrow) and _dialect(wide) != "2020-12":
-            return False
         return _Proof(wide, narrow).allows(wide, narrow)
     except (Invalid, _GaveUp, RecursionError):
         return False
@@ -162,7 +160,7 @@ class _Proof:
             )
         if keyword == "items" and not (_is_tuple(wide) or _is_tuple(narrow)):
             return self.allows(required, narrow.get("items", True))
-        if not self.modern and _dialect(self.wide_root) != _dialect(self.narrow_root):
+        if _dialect(self.wide_root) != _dialect(self.narrow_root) and keyword not in ("pattern", "format"):
             return False
         return all(self._alike(wide.get(key), narrow.get(key), key) for key in _group(keyword, wide, narrow))
 

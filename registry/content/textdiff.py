@@ -8,7 +8,11 @@ from typing import Any
 Line = dict[str, Any]
 
 # Scripts that are written without spaces are compared a character at a time.
-_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\s+|.")
+_LETTERS = r"[^\W\u0e00-\u0eff\u3040-\u9fff]+"
+_WORD = re.compile(rf"{_LETTERS}|\s+|.")
+# In a very long line a word takes its space along, which halves the work.
+_SPACED_WORD = re.compile(rf"{_LETTERS} ?|\s+|.")
+_VERY_LONG = 20_000
 _ALIKE_PERCENT = 45
 _LOOK_AHEAD = 8
 # Nobody reads the words of more changed lines than this, and marking them is the slow part.
@@ -122,7 +126,8 @@ def _partners(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Li
 def _mark_words(old: str, new: str) -> tuple[list[list[Any]], list[list[Any]]]:
     from .alignment import shared_runs
 
-    before, after = _WORD.findall(old), _WORD.findall(new)
+    word = _SPACED_WORD if len(old) > _VERY_LONG else _WORD
+    before, after = word.findall(old), word.findall(new)
     old_marks: list[list[Any]] = []
     new_marks: list[list[Any]] = []
     left = right = 0

@@ -128,7 +128,7 @@ def test_a_refusal_changes_nothing(langfuse, body):
 
 def test_a_prompt_tag_becomes_a_pinned_include(langfuse, api):
     langfuse.create("Shared/Tone", "Be kind.", labels=["production"])
-    tags = "@@@langfusePrompt:name=Shared/Tone|label=production@@@ @@@langfusePrompt:name=Shared/Tone|version=1@@@"
+    tags = " ".join(f"@@@langfusePrompt:name=Shared/Tone|{by}@@@" for by in ("label=production", "version=1"))
     created = langfuse.create("advisor", [{"role": "system", "content": tags}], type="chat").json()
     assert created["prompt"] == [{"role": "system", "content": "Be kind. Be kind."}]
     (include,) = api.get("/resolve/support/advisor").json()["content"]["includes"]

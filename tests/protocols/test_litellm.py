@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -28,8 +29,8 @@ def test_the_real_litellm_sends_the_prompt_to_the_model(server, world, recorder,
     recorder.answer = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Soon."}}]}
     monkeypatch.setattr(litellm, "callbacks", [GenericPromptManager(server.url, world.key("read"))])
 
-    def ask():
-        answer = litellm.completion(
+    def ask(complete=lambda **call: asyncio.run(litellm.acompletion(**call))):
+        answer = complete(
             model="openai/default-model",
             api_base=recorder.url,
             api_key="unused",
@@ -51,7 +52,10 @@ def test_the_real_litellm_sends_the_prompt_to_the_model(server, world, recorder,
     assert list(sent["response_format"]["json_schema"]["schema"]["properties"]) == ["reasoning", "answer"]
     assert sent["tools"][0]["function"]["name"] == "lookup_order"
 
-    # As the docs say: LiteLLM keeps the first answer until its cache is cleared.
+    # As the docs say: the sync call takes the messages and the model, and drops the other settings.
+    assert ask(litellm.completion) == {"model": sent["model"], "messages": sent["messages"]}
+
+    # And LiteLLM keeps the first answer until its cache is cleared.
     world.publish("advisor", {**content, "config": {"temperature": 1}})
     assert ask()["temperature"] == 0.25
     litellm.callbacks[0].clear_cache()
