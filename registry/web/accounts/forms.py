@@ -15,7 +15,7 @@ class AddressField(forms.EmailField):
         return (super().to_python(value) or "").lower()
 
 
-def name_field() -> forms.CharField:
+def own_name_field() -> forms.CharField:
     return forms.CharField(
         label="Your name",
         max_length=100,

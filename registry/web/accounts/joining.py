@@ -10,12 +10,13 @@ from registry.accounts.actors import ORGANIZATION_IN_SESSION, visitor
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import User
 from registry.signin import people
-from registry.web.accounts.forms import NewPasswordForm, name_field
-from registry.web.accounts.sessions import enter, form_page, posted, sign_in_url
+from registry.web.accounts.forms import NewPasswordForm, own_name_field
+from registry.web.accounts.sessions import enter, form_page, sign_in_url
+from registry.web.views import submitted
 
 
 class JoinForm(NewPasswordForm):
-    name = name_field()
+    name = own_name_field()
     field_order = ["name"]
 
 
@@ -23,7 +24,7 @@ class JoinForm(NewPasswordForm):
 @form_page
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     invited, user = find_invitation(token), visitor(request).user
-    organization, form = invited.organization, JoinForm(posted(request))
+    organization, form = invited.organization, JoinForm(submitted(request))
     welcome = f"You have joined {organization.name}."
     if user and form.is_bound:
         accept_invitation(token, user)
@@ -49,7 +50,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 @form_page
 def reset(request: HttpRequest, token: str) -> HttpResponse:
-    owner, form = people.find_reset(token), NewPasswordForm(posted(request))
+    owner, form = people.find_reset(token), NewPasswordForm(submitted(request))
     if form.is_valid():
         response = enter(request, people.reset_password(token, form.cleaned_data["password"]), "/", None)
         messages.success(request, "Your new password is set.")

@@ -14,12 +14,12 @@ from imprint_client.errors import Forbidden
 from registry.accounts.actors import ORGANIZATION_IN_SESSION, Actor, Duty, access_organization, visitor
 from registry.accounts.organizations import remove_member
 from registry.signin import attempts, people
-from registry.web.accounts.forms import NewPasswordForm, name_field, password_field
+from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
 from registry.web.settings.page import ButtonForm, SettingsForm, SettingsPage
 
 
 class NameForm(SettingsForm):
-    name = name_field()
+    name = own_name_field()
 
 
 class PasswordForm(NewPasswordForm, SettingsForm):

@@ -17,6 +17,7 @@ from registry.accounts.models import Organization, User
 from registry.signin.attempts import TooManyAttempts
 from registry.web.accounts.forms import AddressField, password_field
 from registry.web.forms import PageForm
+from registry.web.views import submitted
 
 form_page = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -35,7 +36,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     destination = next_path(request)
     if request.user.is_authenticated and request.method != "POST":
         return redirect(destination)
-    form, status = SignInForm(posted(request), request=request), 200
+    form, status = SignInForm(submitted(request), request=request), 200
     if form.is_bound:
         try:
             if form.is_valid():
@@ -71,10 +72,6 @@ def enter(
     if organization:
         request.session[ORGANIZATION_IN_SESSION] = organization.slug
     return response
-
-
-def posted(request: HttpRequest) -> Any:
-    return request.POST if request.method == "POST" else None
 
 
 def next_path(request: HttpRequest) -> str:

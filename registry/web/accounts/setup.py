@@ -12,10 +12,11 @@ from registry.accounts.actors import Duty, access_organization, visitor
 from registry.accounts.models import Organization
 from registry.catalog.models import Registry
 from registry.signin import first_start, samples
-from registry.web.accounts.forms import AddressField, NewPasswordForm, name_field
-from registry.web.accounts.sessions import enter, form_page, posted
+from registry.web.accounts.forms import AddressField, NewPasswordForm, own_name_field
+from registry.web.accounts.sessions import enter, form_page
 from registry.web.settings import once
 from registry.web.settings.keys import first_call
+from registry.web.views import submitted
 
 WELCOME = "/welcome"
 
@@ -26,7 +27,7 @@ class OrganizationChoice(forms.ModelChoiceField):
 
 
 class SetupForm(NewPasswordForm):
-    name = name_field()
+    name = own_name_field()
     email = AddressField(widget=forms.EmailInput({"autocomplete": "username"}))
     organization = forms.CharField(
         max_length=100,
@@ -58,7 +59,7 @@ class SetupForm(NewPasswordForm):
 @form_page
 def setup(request: HttpRequest, token: str) -> HttpResponse:
     first_start.check_link(token)
-    form = SetupForm(posted(request))
+    form = SetupForm(submitted(request))
     if form.is_valid():
         given = {name: form.cleaned_data[name] for name in ("email", "name", "password", "organization")}
         with form.refusals():

@@ -11,19 +11,19 @@ from registry.accounts.organizations import update_organization
 from registry.catalog.access import registries_for
 from registry.catalog.models import PersonGrant, TeamGrant
 from registry.catalog.registries import create_registry
+from registry.web.home import RegistryForm
 from registry.web.paging import paginate
 from registry.web.settings.page import OrganizationPage, SettingsForm
 
 
-class RegistryForm(SettingsForm):
-    slug = forms.CharField(label="Name", help_text="It begins every reference, and cannot be changed later.")
-    description = forms.CharField(max_length=1000, required=False)
+class PrivateRegistryForm(RegistryForm, SettingsForm):
+    visibility = None  # type: ignore[assignment]
     beside = {"slug_taken": "slug", "invalid_name": "slug"}
 
 
 class Registries(OrganizationPage):
     template, tab = "settings/registries.html", "registries"
-    form_classes = {"create": RegistryForm}
+    form_classes = {"create": PrivateRegistryForm}
 
     def context(self) -> dict[str, Any]:
         page = paginate(self.request, self.organization.registries.order_by("slug"))

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 
 from imprint_client.errors import ImprintError
 from registry.catalog.registries import update_registry
+from registry.decisions.choosing import providers_for
 from registry.web.settings.page import RegistryPage, SettingsForm
 
 
@@ -45,8 +46,6 @@ class Rules(RegistryPage):
         return forms.model_to_dict(registry) | {"protected_labels": ", ".join(registry.protected_labels)}
 
     def choices(self, action: str) -> dict[str, Any]:
-        from registry.decisions.choosing import providers_for
-
         registry = self.access.registry
         try:
             providers = providers_for(registry.organization)

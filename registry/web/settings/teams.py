@@ -6,14 +6,13 @@ from django.http import HttpResponse
 
 from registry.accounts import organizations, teams
 from registry.catalog.models import TeamGrant
+from registry.web.forms import NAME_RULE, name_field
 from registry.web.paging import paginate
 from registry.web.settings.page import ButtonForm, OrganizationPage, SettingsForm
 
 
 class NewTeamForm(SettingsForm):
-    slug = forms.CharField(
-        label="Name", help_text="Lower-case letters, digits and hyphens, such as support-leads."
-    )
+    slug = name_field("support-leads", NAME_RULE)
     beside = {"slug_taken": "slug", "invalid_name": "slug"}
 
 
