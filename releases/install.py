@@ -1,17 +1,16 @@
 """Resolving a project's dependencies in the registry, and installing what the lock pins."""
 
-import os
 from functools import cached_property
 from urllib.parse import quote
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ImprintError, Invalid, NotFound
 from imprint_client.references import parse_selector
+from imprint_client.transport import Server
 from releases import differences
 from releases.documents import FORMAT, Document, check_digest, write_atomically, write_json
 from releases.project import Project, lock
 from releases.project.manifest import MANIFEST
-from releases.wire import Server
 
 EVERYTHING = "*"
 
@@ -49,16 +48,12 @@ class _Registry:
 
     @cached_property
     def _server(self) -> Server:
-        if not os.environ.get("IMPRINT_URL"):
-            raise Invalid(
-                "SERVER_UNREACHABLE", "Set IMPRINT_URL to the registry's address, and IMPRINT_API_KEY."
-            )
-        return Server(os.environ["IMPRINT_URL"])
+        return Server(timeout=60)
 
     def resolve(self, name: str, selector: str) -> Document:
         reference = f"{name}@{selector}"
         try:
-            answer = self._server.call("GET", f"/resolve/{quote(reference, safe='/@')}")
+            answer = self._server.request("GET", f"/resolve/{quote(reference, safe='/@')}")
         except ImprintError as error:
             raise ImprintError(error.code, f"{reference}: {error.message}", {"pin": reference}) from None
         archive = str(answer.get("contentHash")).removeprefix("sha256:")
@@ -124,7 +119,7 @@ def _pin(pin_id: str, archive: str) -> Document:
     name, _, version = pin_id.partition("@")
     pin = {"id": pin_id, "name": name, "version": version, "archive_sha256": archive, "dependencies": []}
     if problem := lock.malformed_pin(pin):
-        raise Invalid("SERVER_UNREACHABLE", f"The registry's answer for {pin_id} is unusable: {problem}.")
+        raise Invalid("unexpected_answer", f"The registry's answer for {pin_id} is unusable: {problem}.")
     return pin
 
 

@@ -1,25 +1,26 @@
 """A server as the store. The rules run there, in the same code."""
 
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from imprint_client.references import clean_name
+from imprint_client.transport import Server
 from releases.documents import Document
 from releases.packages import verify_package
 from releases.stores.base import Proposal, Store
 from releases.stores.keeper import identifier
-from releases.wire import Server, camel_case, snake_case
+from releases.wire import camel_case, snake_case
 
 
 class ServerStore(Store):
     def __init__(self, url: str, tenant: str) -> None:
-        self.server, self.tenant = Server(url), clean_name(tenant, "tenant")
+        self.server, self.tenant = Server(url, timeout=60), clean_name(tenant, "tenant")
 
     def publish(self, agent: str, package: Document) -> Document:
         return self._call("POST", agent, "/packages", package=package)
 
     def release(self, agent: str, name: str) -> Document:
-        release = self.server.call("GET", _path(agent, "/release"), name=name, organization=self.tenant)
+        release = self._call("GET", agent, "/release", name=name)
         return release | {"package": verify_package(release.get("package"), f"The release {name}")}
 
     def status(self, agent: str) -> Document:
@@ -64,8 +65,9 @@ class ServerStore(Store):
         return self._call("PATCH", agent, _run_path(run), model=model)
 
     def _call(self, method: str, agent: str | None, path: str, **body: Any) -> Document:
-        sent = None if method == "GET" else camel_case(body)
-        return snake_case(self.server.call(method, _path(agent, path), sent, organization=self.tenant))
+        query, sent = (body, None) if method == "GET" else ({}, camel_case(body))
+        path += "?" + urlencode(query | {"organization": self.tenant})
+        return snake_case(self.server.request(method, _path(agent, path), sent))
 
 
 def _path(agent: str | None, rest: str) -> str:

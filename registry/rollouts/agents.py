@@ -1,0 +1,54 @@
+"""What the lists and the pages show of agents."""
+
+from dataclasses import dataclass, field
+
+from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
+
+from imprint_client.errors import NotFound
+from imprint_client.references import clean_name
+from registry.rollouts.models import Agent, Package, Tally, Waiting
+from registry.rollouts.store import DatabaseStore
+
+
+@dataclass
+class VersionRuns:
+    digest: str
+    source_revision: str
+    admitted: int = 0
+    # Finished runs, by the model identity that the provider returned.
+    models: dict[str, int] = field(default_factory=dict)
+
+
+def list_agents(store: DatabaseStore) -> QuerySet[Agent]:
+    runs = Tally.objects.filter(agent=OuterRef("pk"), model="").values("agent").annotate(total=Sum("runs"))
+    waiting = Waiting.objects.filter(agent=OuterRef("pk")).values("agent").annotate(total=Count("pk"))
+    return (
+        Agent.objects.filter(organization=store.organization)
+        .annotate(runs=Subquery(runs.values("total")), waiting=Subquery(waiting.values("total")))
+        .order_by("name")
+    )
+
+
+def get_agent(store: DatabaseStore, name: str) -> Agent:
+    agent = Agent.objects.filter(organization=store.organization, name=clean_name(name, "agent name")).first()
+    if agent is None:
+        raise NotFound("AGENT_NOT_FOUND", f"{store.tenant} has no agent {name}.")
+    return agent
+
+
+def waiting_plans(agent: Agent) -> QuerySet[Waiting]:
+    return (
+        Waiting.objects.filter(agent=agent).select_related("review").defer("review__document").order_by("-pk")
+    )
+
+
+def runs_by_version(agent: Agent, digests: list[str]) -> list[VersionRuns]:
+    packages = Package.objects.filter(agent=agent, digest__in=digests)
+    revisions = dict(packages.values_list("digest", "source_revision"))
+    versions = {digest: VersionRuns(digest, revisions.get(digest, "")) for digest in digests}
+    for tally in Tally.objects.filter(agent=agent, package_digest__in=digests).order_by("-runs"):
+        if tally.model:
+            versions[tally.package_digest].models[tally.model] = tally.runs
+        else:
+            versions[tally.package_digest].admitted = tally.runs
+    return list(versions.values())
