@@ -32,6 +32,8 @@ def django_db_setup(django_db_modify_db_settings, django_db_blocker):
     name = connection.settings_dict["NAME"]
     with django_db_blocker.unblock():
         connection.creation.create_test_db(verbosity=0, autoclobber=True, serialize=False)
+        # A browser test's event loop gets a connection of its own, and this one would go stale.
+        connection.close()
     yield
     with django_db_blocker.unblock():
         connection.creation.destroy_test_db(name, verbosity=0)
