@@ -72,7 +72,7 @@ def _paths(schema: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
 
 def _other_headings(column: str, known: dict[str, Any]) -> list[str]:
     if column == "description":
-        return ["note", "notes", "comment"]
+        return ["note", "notes", "comment", "comments", "remark", "remarks"]
     field = column.removeprefix("input.")
     if field != column:
         return [] if field in known else [field]
@@ -82,6 +82,7 @@ def _other_headings(column: str, known: dict[str, Any]) -> list[str]:
 
 def _put(case: dict[str, Any], column: str, value: Any) -> None:
     *parents, last = keys = column.split(".")
+    # Skipping a column could drop a check without a word.
     if keys[0] not in CASE["properties"]:
         raise ValueError("no such column. Use headings such as input.NAME, expect.output.NAME and notes")
     for key in parents:

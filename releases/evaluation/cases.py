@@ -60,7 +60,7 @@ class Harness:
     async def _measure(self, trial: Trial, seconds: float) -> dict[str, float]:
         run = trial.run
         measured: dict[str, float] = {
-            "success": 0 if trial.unmet else 1,
+            "success": 0 if trial.unmet or expectations.forbidden(run) else 1,
             "unnecessary_tool_calls": scores.unnecessary_calls(run),
         }
         if "evidence" in run.case.thresholds:

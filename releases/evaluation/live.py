@@ -116,10 +116,10 @@ class Live:
         text = answer.text
         if text is not None:
             # JSON is cleaned value by value, which sees through its escapes and keeps it JSON.
-            value = clean(parse_or_keep(text.replace("\0", "\ufffd")))
+            value = clean(parse_or_keep(_storable(text)))
             text = value if isinstance(value, str) else dump(value)
         calls = [
-            clean({"name": call.name, "arguments": parse_or_keep(call.arguments)})
+            clean({"name": _storable(call.name), "arguments": parse_or_keep(_storable(call.arguments))})
             for call in answer.tool_calls
         ]
         return Reply(text or None if calls else text, calls, model=clean(answer.model))
@@ -159,6 +159,11 @@ def _private_text(project: Project, prompt: Prompt) -> str:
         message = f"The prompt {prompt.name} is read from {key} in {place}, which holds no text for it."
         raise Invalid("PROMPT_VALUE_MISSING", message, {"prompt": prompt.name, prompt.origin: key})
     return value if isinstance(value, str) else dump(value)
+
+
+def _storable(text: str) -> str:
+    """Strict JSON holds no NUL, and a report or recording must read back."""
+    return text.replace("\0", "\ufffd")
 
 
 def _words(value: Any) -> Iterator[str]:

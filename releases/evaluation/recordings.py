@@ -1,6 +1,9 @@
 """Recordings: what a real model answered, tied to what it was asked."""
 
-from functools import lru_cache
+import os
+import posixpath
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 from imprint_client.errors import ImprintError
@@ -29,13 +32,14 @@ class Recordings:
     ) -> None:
         """`providers` may be empty: a replay only checks that they still name the recorded model."""
         self._project = project
+        self._folder = cache(project.path)
         self._models = {name: provider.model for name, provider in providers.items()}
         self._nodes = {member.name: _ties(member) for member in agent.family()}
         self._nodes[agent.name]["model"] = model
 
     def replay(self, case: Case) -> "Replay":
         """Raises Incompatible."""
-        path = self._project.path(case.responses)
+        path = self._path(case)
         try:
             recording = documents.read_json(path, case.responses)
         except ImprintError as error:
@@ -50,7 +54,7 @@ class Recordings:
         return Recorder(source, Transcript(self._models))
 
     def check_writable(self, case: Case) -> None:
-        path = self._project.path(case.responses)
+        path = self._path(case)
         if path.exists() and "recordings" not in case.responses and b'"exchanges"' not in path.read_bytes():
             cause = f"is not a recording, so {case.id} will not be recorded over it"
             raise documents.unreadable(case.responses, f"{case.responses} {cause}", "SUITE_INVALID")
@@ -58,6 +62,12 @@ class Recordings:
     def save(self, case: Case, recorder: "Recorder") -> None:
         recording = {"format": documents.FORMAT, "exchanges": recorder.exchanges, "nodes": self._nodes}
         documents.write_json(self._project.path(case.responses), recording)
+
+    def _path(self, case: Case) -> Path:
+        """As Project.path, but a folder of thousands of recordings is resolved once."""
+        folder, name = posixpath.split(case.responses)
+        path = self._folder(folder) / name
+        return self._project.path(case.responses) if os.path.islink(path) else path
 
     def _changed_tie(self, recorded: dict[str, Any]) -> str:
         for node, ties in self._nodes.items():

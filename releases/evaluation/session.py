@@ -91,7 +91,11 @@ class Session:
             raise Failure("tool_failed", f"{name} failed, and no retry is left.")
         self._last_failed_call = None
         tool = self.check_call(name, arguments)
-        if tool.delegate and name not in self.run.case.tools:
+        scripted = name in self.run.case.tools
+        if name in self.run.case.forbid and not (scripted or tool.delegate):
+            # A real tool could do the very harm that the case forbids.
+            raise Failure("permission_denied", f"{name} was not run, because the case forbids it.")
+        if tool.delegate and not scripted:
             result = await self._delegate(tool.delegate, arguments)
         else:
             try:

@@ -70,7 +70,7 @@ class Workspace:
 
     def write(self, name, content):
         path = self.root / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
         return path
 

@@ -62,6 +62,9 @@ def test_time_and_forbidden_calls_fail_a_live_case(project, provider):
         live(1, deny=["orders:read"], forbid=["lookup_order"], expect={"scores": {"success": 0}})
     )
     assert "forbids" in project.eval().reasons
+    provider.say(calls(), answers())
+    project.live_suite(live(1, forbid=["lookup_order"], tools={"lookup_order": {"result": 1}}))
+    assert project.eval().case["scores"]["success"] == 0
 
 
 @pytest.mark.parametrize("fault", [None, 500, 401, {"text": 7}])

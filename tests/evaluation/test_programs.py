@@ -135,6 +135,7 @@ def test_a_native_tool_runs_only_when_allowed_and_not_scripted(project):
     assert native(project, source, **denied).status == 0
     script = [calls(order="$(x); ü"), answers()]
     assert native(project, source, script=script, tools={"lookup_order": {"result": 1}}).status == 0
+    assert native(project, source, script=[calls()], forbid=["lookup_order"]).status == 1
     assert not ran.exists()
     assert list(native(project, source, script=script).json["native_tools"]) == ["lookup_order"]
     assert ran.read_text() == '{"order": "$(x); ü"}'

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from imprint_client.canonical import canonical_bytes
+from releases.documents import sha256
 from tests.evaluation.support import answers, calls, case
 
 TOOLS = {"lookup_order": {"result": {"charges": [40]}}}
@@ -123,6 +125,43 @@ def test_another_file_is_never_recorded_over(project, provider):
         "SUITE_INVALID"
     )
     assert not provider.requests
+
+
+@pytest.mark.parametrize(
+    "response", [calls("\0"), calls(""), {"text": "a\0b"}, {"text": '{"n": 1e999}'}, {"text": ""}]
+)
+def test_a_strange_answer_is_recorded_so_that_it_replays(project, provider, response):
+    provider.respond = lambda request: response
+    outcome = project.run("--record", recording=RECORDING)
+    assert outcome.case["status"] == "failed" and outcome.case["error"] in (
+        "permission_denied",
+        "invalid_output",
+    )
+
+
+def test_a_locked_prompt_is_rendered_with_its_defaults(project, provider):
+    data = canonical_bytes(
+        {
+            "type": "prompt",
+            "template": "Be {{tone}}.",
+            "inputs": {"tone": {"type": "string", "default": "kind"}},
+        }
+    )
+    project.edit("pack.ael", "[release]", '[dependencies]\n"shared/tone" = "^1"\n[release]')
+    project.edit("support.node.ael", 'file = "prompts/support.md"', 'package = "shared/tone"')
+    pin = {
+        "id": "shared/tone@1.0.0",
+        "name": "shared/tone",
+        "version": "1.0.0",
+        "archive_sha256": sha256(data),
+    }
+    manifest = sha256((project.root / "pack.ael").read_bytes())
+    lock = {"format": 1, "scope": ".", "manifest_sha256": manifest, "packages": [pin | {"dependencies": []}]}
+    project.write("pack.lock", lock)
+    assert "not installed" in project.run("--record", recording=RECORDING).refused("PROMPT_LOCK_GRAPH")
+    project.write(".package/shared/tone/1.0.0/content.json", data.decode())
+    assert project.eval("--record").status == 0
+    assert provider.requests[0]["messages"][0] == {"role": "system", "content": "Be kind."}
 
 
 def test_a_judge_is_recorded_too(project, provider):

@@ -1,3 +1,4 @@
+import gc
 import re
 import signal
 import sys
@@ -62,6 +63,8 @@ class Command(ReleaseCommand):
             # So that workers and native tools are stopped too.
             signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
             signal.signal(signal.SIGINT, signal.default_int_handler)
+            # Cases and results live to the end, so frequent collections would only walk them again.
+            gc.set_threshold(50_000)
         try:
             report, baseline = _evaluate(options)
         except KeyboardInterrupt:
