@@ -1,5 +1,6 @@
 """Text files, read the same whichever editor saved them."""
 
+import io
 from pathlib import Path
 
 from imprint_client.errors import Invalid, TooLarge
@@ -35,3 +36,20 @@ def read_bytes(path: Path | str, name: str | None = None, limit: int = MAX_FILE_
 
 def read_text(path: Path | str, name: str | None = None, limit: int = MAX_FILE_BYTES) -> str:
     return decode(read_bytes(path, name, limit), name or str(path))
+
+
+def unzip(data: bytes, name: str, limit: int = MAX_FILE_BYTES) -> dict[str, bytes]:
+    """The files in a zip archive, by path. Together they never take more than `limit`."""
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = [each for each in archive.infolist() if not each.filename.endswith("/")]
+            check_size(sum(each.file_size for each in members), f"Unpacked, {name}", limit)
+            # zipfile keeps to a declared size only for these two methods, and only when asked for it.
+            if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
+                raise ValueError("it is compressed by a method other than Deflate")
+            return {each.filename: archive.open(each).read(each.file_size) for each in members}
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError) as error:
+        raise Invalid("invalid_file", f"{name} is damaged, or is not what its name says: {error}.") from None

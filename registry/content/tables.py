@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any
 
 from imprint_client.errors import ImprintError, Invalid, TooLarge
-from registry.content.files import MAX_FILE_BYTES, MIB, check_size, decode
+from registry.content.files import MAX_FILE_BYTES, check_size, decode, unzip
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = ",;\t|"
@@ -235,9 +235,10 @@ def _read_workbook(data: bytes, name: str, wanted: _Wanted) -> Table:
     import openpyxl
 
     try:
-        _refuse_bomb(data, name)
         with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions.
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(
+                _defused(data, name), read_only=True, data_only=True, keep_links=False
+            )
             with closing(book):
                 visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
                 sheets = {sheet.title: _Sheet(_cell_texts(sheet), name, wanted) for sheet in visible}
@@ -254,24 +255,21 @@ def _read_workbook(data: bytes, name: str, wanted: _Wanted) -> Table:
         raise _invalid(f"{name} is not an xlsx workbook, or is damaged ({error}).") from None
 
 
-def _refuse_bomb(data: bytes, name: str) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        # zipfile never gives more of a part than its declared size.
-        check_size(sum(part.file_size for part in archive.infolist()), f"Unpacked, {name}")
-        allowance = {True: MAX_CELL_TAGS, False: MAX_OTHER_TAGS}
-        for part in archive.infolist():
-            with archive.open(part) as stream:
-                chunk = stream.read(MIB)
-                holds_cells = bool(CELL_PART.match(chunk))
-                while chunk:
-                    allowance[holds_cells] -= chunk.count(b"<")
-                    if allowance[holds_cells] < 0:
-                        raise TooLarge(
-                            "too_large",
-                            f"{name} is past the limit of {MAX_CELL_TAGS:,} XML tags for cells or "
-                            f"{MAX_OTHER_TAGS:,} for styles. Save the sheet as CSV.",
-                        )
-                    chunk = stream.read(MIB)
+def _defused(data: bytes, name: str) -> io.BytesIO:
+    """The workbook unpacked and within the limits, so that openpyxl never decompresses anything."""
+    allowance = {True: MAX_CELL_TAGS, False: MAX_OTHER_TAGS}
+    stored = io.BytesIO()
+    with zipfile.ZipFile(stored, "w") as archive:
+        for path, part in unzip(data, name).items():
+            allowance[bool(CELL_PART.match(part))] -= part.count(b"<")
+            if min(allowance.values()) < 0:
+                raise TooLarge(
+                    "too_large",
+                    f"{name} is past the limit of {MAX_CELL_TAGS:,} XML tags for cells or "
+                    f"{MAX_OTHER_TAGS:,} for styles. Save the sheet as CSV.",
+                )
+            archive.writestr(path, part)
+    return stored
 
 
 def _cell_texts(sheet: Any) -> Iterator[list[str]]:

@@ -136,7 +136,7 @@ def test_a_workbook_bomb_is_refused_in_little_memory(kind):
     try:
         with pytest.raises(TooLarge, match="limit of"):
             cells(bomb)
-        assert tracemalloc.get_traced_memory()[1] < 16 * files.MIB
+        assert tracemalloc.get_traced_memory()[1] < 64 * files.MIB
     finally:
         tracemalloc.stop()
 

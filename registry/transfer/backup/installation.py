@@ -1,0 +1,139 @@
+"""Saving and restoring every table of every app.
+
+A backup names the migrations that shaped its tables. A restore migrates that far, loads the rows and
+then migrates on, so a later release restores an earlier one's backup.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import DataError, IntegrityError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.models import Model
+from django.utils import timezone
+
+from imprint_client.errors import Conflict, Invalid
+from registry.database import sql
+from registry.database.transactions import snapshot, writing
+from registry.transfer.backup import archive, rows
+
+Migration = tuple[str, str]
+Tables = dict[str, type[Model]]
+
+# Sessions are signed with a secret that stays behind. Uploads are gone within a day.
+_TRANSIENT_APPS = ("sessions", "transfer")
+# Migrating fills these, with ids that differ from one installation to the next. Grants point at them.
+_SEEDED_TABLES = ("auth_permission", "django_content_type")
+
+
+def back_up(path: Path) -> dict[str, int]:
+    """Returns the number of rows in each table."""
+    counts: dict[str, int] = {}
+
+    def lines(tables: Tables) -> Iterator[Any]:
+        for name, model in tables.items():
+            yield {"table": name, "columns": list(rows.columns(model))}
+            counts[name] = 0
+            for chunk in rows.select(model):
+                counts[name] += len(chunk)
+                yield chunk
+
+    with snapshot():
+        loader = MigrationLoader(connection)
+        applied = sorted(loader.applied_migrations)
+        tables = _tables(loader, applied, "The database")
+        if not _occupied(tables):
+            raise Conflict(
+                "nothing_to_back_up", "The database is empty. Check IMPRINT_DATA and DATABASE_URL."
+            )
+        archive.write(path, {"createdAt": timezone.now().isoformat(), "migrations": applied}, lines(tables))
+    return counts
+
+
+def restore(path: Path) -> dict[str, int]:
+    """Restores all of a backup or none of it. Returns the number of rows in each table."""
+    executor = MigrationExecutor(connection)
+    applied = set(executor.loader.applied_migrations)
+    _require_empty(_tables(executor.loader, applied, "The database"))
+    saved = [(app, name) for app, name in archive.verify(path)["migrations"]]
+    tables = _tables(executor.loader, saved, str(path))
+    if applied - set(saved):
+        raise Conflict(
+            "database_not_empty",
+            "The database has the tables of a later release than the backup's. Restore into a new one.",
+        )
+    executor.migrate(saved, _forwards(executor, saved, applied))
+    try:
+        with writing():
+            _require_empty(tables)
+            counts = _load(tables, archive.read(path))
+    except (DataError, IntegrityError) as error:
+        raise Invalid(
+            "restore_failed", f"The database refused a row, so nothing was restored: {error}"
+        ) from None
+    except (LookupError, TypeError, ValueError) as error:
+        raise archive.damaged(path, f"its tables are not those of its migrations ({error})") from None
+    ContentType.objects.clear_cache()
+    call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    if connection.vendor == "postgresql":
+        sql.rows("ANALYZE")
+    return counts
+
+
+def _forwards(executor: MigrationExecutor, saved: list[Migration], applied: set[Migration]) -> list[Any]:
+    whole = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
+    return [step for step in whole if (step[0].app_label, step[0].name) in set(saved) - applied]
+
+
+def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str) -> Tables:
+    """The tables to keep, as these migrations leave them."""
+    migrations = list(migrations)
+    if unknown := [each for each in migrations if each not in loader.graph.nodes]:
+        raise Conflict(
+            "later_release", f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}."
+        )
+    models = loader.project_state(migrations).apps.get_models(include_auto_created=True) if migrations else []
+    return {
+        model._meta.db_table: model
+        for model in sorted(models, key=lambda model: model._meta.db_table)
+        if model._meta.managed and not model._meta.proxy and model._meta.app_label not in _TRANSIENT_APPS
+    }
+
+
+def _occupied(tables: Tables) -> list[str]:
+    own = [name for name in tables if name not in _SEEDED_TABLES]
+    return [name for name in own if sql.rows(f'SELECT 1 FROM "{name}" LIMIT 1')]
+
+
+def _require_empty(tables: Tables) -> None:
+    if occupied := _occupied(tables):
+        raise Conflict(
+            "database_not_empty",
+            "The database is not empty, and a restore replaces nothing. "
+            "Point IMPRINT_DATA at a new folder, or DATABASE_URL at a new database.",
+            {"tables": occupied},
+        )
+
+
+def _load(tables: Tables, lines: Iterator[Any]) -> dict[str, int]:
+    for name in _SEEDED_TABLES:
+        sql.rows(f"DELETE FROM {name}")
+    counts: dict[str, int] = {}
+    # Foreign keys are checked at the commit, so the order of tables does not matter.
+    for are_headings, group in groupby(lines, lambda line: isinstance(line, dict)):
+        if are_headings:
+            for heading in group:
+                counts[heading["table"]] = 0
+        else:
+            counts[heading["table"]] = rows.insert(tables[heading["table"]], heading["columns"], group)
+    if differing := counts.keys() ^ tables.keys():
+        raise LookupError(min(differing))
+    for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
+        sql.rows(statement)
+    return counts

@@ -1,0 +1,79 @@
+"""A registry's published versions, from one moment, as the files of `layout`."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from itertools import groupby
+from typing import IO, Any
+
+from imprint_client.errors import Forbidden
+from registry.catalog.access import Access, Need
+from registry.catalog.models import EntryAlias, Label, Version, VersionAlias, Withdrawal
+from registry.database.transactions import snapshot
+from registry.transfer import layout
+
+
+def export_zip(access: Access) -> IO[bytes]:
+    """A temporary file, so that a slow download keeps no transaction open."""
+    access.require(Need.READ)
+    if not (access.actor.user or access.actor.key or access.actor.operator):
+        raise Forbidden("forbidden", "Sign in, or send an API key, to export a registry.")
+    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+    with snapshot(), zipfile.ZipFile(file, "w") as archive:
+        for path, text in _files(access):
+            # ZipInfo has a fixed date, so the same registry gives the same bytes.
+            member = zipfile.ZipInfo(path)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, text, zipfile.ZIP_DEFLATED, 1)
+    file.seek(0)
+    return file
+
+
+def _files(access: Access) -> Iterator[tuple[str, str]]:
+    registry = access.registry
+    here = {"version__entry__registry": registry}
+    entries = {entry.pk: entry for entry in registry.entries.all()}
+    aliases = _grouped(EntryAlias.objects.filter(registry=registry), "entry_id", "name")
+    integers = _grouped(VersionAlias.objects.filter(**here), "version_id", "number")
+    labels = _grouped(Label.objects.filter(**here), "version_id", "name")
+    reasons = dict(Withdrawal.objects.filter(**here).values_list("version_id", "reason"))
+    names = []
+    # In the order of publication, which is the order in which the breaking-change check passed them.
+    versions = Version.objects.filter(entry__registry=registry).order_by("entry_id", "pk").iterator(50)
+    for entry_id, published in groupby(versions, lambda version: version.entry_id):
+        entry, listed = entries[entry_id], []
+        folder = f"{layout.ENTRIES}/{entry.name}/"
+        for version in published:
+            written = layout.split_content(version.content, version.number)
+            if version.typed:
+                written |= layout.split_content(version.typed_content, f"{version.number}-typed")
+            yield from ((folder + name, text) for name, text in written.items())
+            described = {
+                "version": version.number,
+                "contentHash": version.content_hash,
+                "note": version.note,
+                "author": version.author,
+                "publishedAt": version.published_at.isoformat(),
+                "integers": integers.get(version.pk),
+                "labels": labels.get(version.pk),
+                "withdrawn": reasons.get(version.pk),
+                "acceptBreaking": version.accepted_break,
+            }
+            listed.append(_filled(described))
+        about = {"title": entry.title, "description": entry.description, "tags": entry.tags}
+        about |= {"aliases": aliases.get(entry.pk), "versions": listed}
+        yield folder + layout.ENTRY, layout.document(_filled(about))
+        names.append(entry.name)
+    manifest = {"format": layout.FORMAT, "registry": registry.slug, "entries": sorted(names)}
+    yield layout.MANIFEST, layout.document(manifest)
+
+
+def _grouped(rows: Any, key: str, value: str) -> dict[int, list[Any]]:
+    found: dict[int, list[Any]] = {}
+    for owner, each in sorted(rows.values_list(key, value)):
+        found.setdefault(owner, []).append(each)
+    return found
+
+
+def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if value}

@@ -1,0 +1,150 @@
+"""Dotprompt files: YAML front matter above a Handlebars body."""
+
+import os
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from registry.content import files
+from registry.transfer.items import Files, Found, Item, Outcome, unreadable
+from registry.transfer.readers import handlebars, picoschema
+
+_FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_INPUT_FIELDS = ("type", "description", "default")
+# Front matter that says which prompt this is. The file's path and the version's number do that here.
+_IDENTITY = ("name", "variant", "version")
+
+
+class Partials:
+    """The files named `_NAME.prompt`, which `{{> NAME}}` stands for."""
+
+    def __init__(self, found: Files) -> None:
+        self.found = found
+        self.paths: dict[str, list[PurePosixPath]] = {}
+        for path in map(PurePosixPath, found):
+            if path.name.startswith("_") and path.suffix.lower() == ".prompt":
+                self.paths.setdefault(path.stem[1:], []).append(path)
+
+    def text(self, name: str, user: str) -> str:
+        """The partial in the nearest folder above its user, or else the only one of that name."""
+        folder, _, stem = name.rpartition("/")
+        named = [path for path in self.paths.get(stem, []) if str(path.parent).endswith(folder)]
+        above = [path for path in named if path.parent in PurePosixPath(user).parents]
+        if not above and len(named) != 1:
+            fault = "is in several folders" if named else "is not among the files"
+            raise unreadable(f"the partial _{stem}.prompt {fault}.")
+        path = str(max(above or named, key=lambda each: len(each.parts)))
+        return files.decode(self.found[path](), path)
+
+
+def read(text: str, path: str, partials: Partials) -> Found:
+    if PurePosixPath(path).name.startswith("_"):
+        handlebars.to_messages(text, lambda name: partials.text(name, path))
+        return Outcome(path, "skipped", message="A partial: it is written into the prompts that use it.")
+    front, source, first_line = _split(text)
+    body = handlebars.to_messages(source, lambda name: partials.text(name, path), first_line)
+    description = front.pop("description", None)
+    content = {
+        "type": "prompt",
+        "messages": body.messages,
+        "literal": body.literal,
+        "inputs": _inputs(_section(front, "input"), body),
+        "tools": _tools(front),
+        **_output(front),
+        "config": _config(front),
+    }
+    item: Item = {"source": path, "title": os.path.splitext(path)[0], "content": content, "current": True}
+    if description:
+        item["description"] = str(description)
+    if body.remarks:
+        item["remark"] = " ".join(dict.fromkeys(body.remarks))
+    return item
+
+
+def _split(text: str) -> tuple[dict[str, Any], str, int]:
+    """The front matter, the body and the body's first line. Comments may come before the front matter."""
+    from registry.transfer.readers import bounded_yaml
+
+    opening = _FENCE.search(text)
+    if not opening or any(line.strip()[:1] not in "#" for line in text[: opening.start()].split("\n")):
+        return {}, text, 1
+    closing = _FENCE.search(text, opening.end())
+    if not closing:
+        raise unreadable("The front matter has no closing --- line.")
+    front = bounded_yaml.load(text[opening.end() : closing.start()], text.count("\n", 0, opening.end()) + 1)
+    if not isinstance(front, dict | None):
+        raise unreadable("The front matter must be a set of `key: value` lines.")
+    return front or {}, text[closing.end() :], text.count("\n", 0, closing.end()) + 1
+
+
+def _section(parent: dict[str, Any], key: str, kind: type = dict) -> Any:
+    value = parent.pop(key, None)
+    if value is not None and not isinstance(value, kind):
+        raise unreadable(f"In the front matter, {key} must be {'a list' if kind is list else 'a mapping'}.")
+    # A copy, because YAML aliases share their value.
+    return kind(value or ())
+
+
+def _inputs(section: dict[str, Any], body: handlebars.Body) -> dict[str, Any]:
+    schema = dict(picoschema.to_json_schema(section.get("schema") or {}, "input.schema"))
+    if schema.get("type") != "object":
+        raise unreadable("input.schema must describe an object, with one field for each input.")
+    required = _section(schema, "required", list)
+    inputs: dict[str, Any] = {}
+    for name, field in _section(schema, "properties").items():
+        if not isinstance(field, dict):
+            field = picoschema.to_json_schema(field, f"input.schema.{name}")
+        inputs[name] = {key: field[key] for key in _INPUT_FIELDS if key in field}
+        if field.keys() - _INPUT_FIELDS and len(body.remarks) < 10:
+            body.remarks.append(f"Of the input {name[:60]}, only the type and description are kept.")
+    for name, default in _section(section, "default").items():
+        inputs.setdefault(name, {})["default"] = default
+    for name, declared in inputs.items():
+        _settle_absence(declared, optional=name not in required)
+    if {"placeholder": "history"} in body.messages:
+        inputs["history"] = {"type": "array", "default": []}
+    return inputs
+
+
+def _settle_absence(declared: dict[str, Any], optional: bool) -> None:
+    """Handlebars writes nothing for an absent or null value, where Imprint would write `null`."""
+    kinds = declared.get("type", [])
+    kinds = [kind for kind in (kinds if isinstance(kinds, list) else [kinds]) if kind != "null"]
+    if declared.get("default") is None and (optional or "default" in declared):
+        declared["default"] = ""
+        kinds += ["string"] if kinds and "string" not in kinds else []
+    if kinds:
+        declared["type"] = kinds[0] if len(kinds) == 1 else kinds
+
+
+def _tools(front: dict[str, Any]) -> list[Any]:
+    named = [{"name": name} for name in _section(front, "tools", list)]
+    defined = []
+    for tool in _section(front, "toolDefs", list):
+        if not isinstance(tool, dict):
+            raise unreadable("In the front matter, each of toolDefs must be a mapping.")
+        defined.append({key: tool[key] for key in ("name", "description") if key in tool})
+        if tool.get("inputSchema"):
+            defined[-1]["parameters"] = picoschema.to_json_schema(tool["inputSchema"], "toolDefs.inputSchema")
+    names = [tool.get("name") for tool in defined]
+    return [tool for tool in named if tool["name"] not in names] + defined
+
+
+def _output(front: dict[str, Any]) -> dict[str, Any]:
+    """Takes the schema out of `output`, and leaves in the front matter what the schema does not imply."""
+    section = _section(front, "output")
+    schema = section.pop("schema", None)
+    if section.get("format") == ("json" if schema else "text"):
+        del section["format"]
+    if section:
+        front["output"] = section
+    return {"outputSchema": picoschema.to_json_schema(schema, "output.schema")} if schema else {}
+
+
+def _config(front: dict[str, Any]) -> dict[str, Any]:
+    """The model's settings, and all front matter that has no field of its own."""
+    settings = _section(front, "config")
+    rest = {key: value for key, value in front.items() if key not in _IDENTITY and value is not None}
+    if clashes := [key for key in rest if settings.get(key, rest[key]) != rest[key]]:
+        raise unreadable(f"The front matter gives {clashes[0]} two values: one at the top and one in config.")
+    return rest | settings

@@ -1,0 +1,39 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from imprint_client.errors import Invalid
+from imprint_client.transport import Server
+from registry.content import files
+from registry.transfer import layout
+from registry.transfer.remote import folder
+from registry.transfer.remote.command import RemoteCommand
+
+MAX_UNPACKED_BYTES = 4096 * files.MIB
+
+
+class Command(RemoteCommand):
+    help = (
+        "Writes a registry of the server at IMPRINT_URL as readable files, with the key in IMPRINT_API_KEY. "
+        "Example: export support-export/ --registry support"
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("path", type=Path, help="A new or empty folder, or an earlier export to update.")
+        super().add_arguments(parser)
+
+    def run(self, server: Server, registry_path: str, **options: Any) -> None:
+        path = options["path"]
+        try:
+            folder.check_target(path, registry_path.rpartition("/")[2])
+            archive = server.download(f"{registry_path}/export")
+            exported = files.unzip(archive, "The server's export", MAX_UNPACKED_BYTES)
+            folder.write(path, exported)
+        except OSError as error:
+            raise Invalid("invalid_file", f"{error.filename or path}: {error.strerror}.") from None
+        entries = [json.loads(data) for name, data in exported.items() if name.endswith(f"/{layout.ENTRY}")]
+        versions = sum(len(entry["versions"]) for entry in entries)
+        report = {"folder": str(path), "entries": len(entries), "versions": versions}
+        summary = f"Exported to {path}. Entries: {len(entries):,}. Versions: {versions:,}."
+        self.stdout.write(json.dumps(report) if options["json"] else summary)

@@ -1,0 +1,131 @@
+"""The import page: choose a source, see what it would do, and confirm."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.conf import settings
+from django.db.models import Case, Count, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_http_methods
+
+from imprint_client.errors import Invalid
+from registry.accounts.actors import visitor
+from registry.catalog.access import Access, Need, access_registry
+from registry.transfer import uploads
+from registry.transfer.items import STATUSES, Found
+from registry.transfer.models import Upload
+from registry.transfer.readers import sources
+from registry.web.forms import PageForm
+from registry.web.paging import paginate
+
+
+class FilesForm(PageForm):
+    def found(self) -> tuple[str, Iterator[Found]]:
+        chosen = self.files.getlist("files")  # type: ignore[attr-defined]
+        if not chosen:
+            raise Invalid("invalid_import", "Choose at least one file.")
+        # Django keeps only the last part of an upload's name, so the page sends a folder's paths apart.
+        paths = self.data.getlist("paths")  # type: ignore[attr-defined]
+        paths = paths if len(paths) == len(chosen) else [each.name for each in chosen]
+        if len(set(paths)) < len(paths):
+            raise Invalid("invalid_import", "Two files have the same name. Choose their folder instead.")
+        title = self.data.get("folder") or (paths[0] if len(paths) == 1 else f"{len(paths):,} files")
+        given = {name: _reader(file) for name, file in zip(paths, chosen, strict=True)}
+        return title[:200], sources.read_files(given)
+
+
+def _reader(file: Any) -> Any:
+    data = file.read()
+    return lambda: data
+
+
+class LangfuseForm(PageForm):
+    """It has no field for an address: the server fetches only from the one that its operator set."""
+
+    public_key = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
+    secret_key = forms.CharField(max_length=200, widget=forms.PasswordInput({"autocomplete": "off"}))
+
+    def found(self) -> tuple[str, Iterator[Found]]:
+        from registry.transfer.readers import langfuse
+
+        keys = self.cleaned_data
+        return "Langfuse", langfuse.read(settings.LANGFUSE_URL, keys["public_key"], keys["secret_key"])
+
+
+def _url(access: Access, upload: Upload | None = None) -> str:
+    return f"/r/{access.registry.slug}/-/import" + (f"/{upload.pk}" if upload else "")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def choose(request: HttpRequest, slug: str) -> HttpResponse:
+    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    files_form, langfuse_form = FilesForm(), LangfuseForm()
+    if request.method == "POST":
+        form: FilesForm | LangfuseForm
+        if settings.LANGFUSE_URL and "secret_key" in request.POST:
+            form = langfuse_form = LangfuseForm(request.POST)
+        else:
+            form = files_form = FilesForm(request.POST, request.FILES)
+        if form.is_valid():
+            with form.refusals(langfuse_unavailable=""):
+                return redirect(_url(access, uploads.begin(access, *form.found())))
+    context = {
+        "access": access,
+        "tab": "import",
+        "files_form": files_form,
+        "langfuse_form": langfuse_form,
+        "langfuse_url": settings.LANGFUSE_URL,
+        "server_url": request.build_absolute_uri("/").rstrip("/"),
+        "recent": uploads.own_uploads(access).annotate(unfinished=Count("batches")),
+        "most_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
+        "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+    }
+    return render(request, "transfer/choose.html", context, status=400 if request.method == "POST" else 200)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def review(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
+    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    upload = uploads.access_upload(access, upload_id)
+    if request.method == "POST":
+        if "discard" in request.POST:
+            upload.delete()
+            return redirect(_url(access))
+        uploads.confirm(upload)
+        return redirect(_url(access, upload))
+    shown = request.GET.get("status", "")
+    outcomes = upload.outcomes.filter(status=shown) if shown in STATUSES else upload.outcomes.all()
+    trouble_first = Case(When(status="refused", then=0), When(warning=True, then=1), default=2)
+    context = {
+        "access": access,
+        "tab": "import",
+        "upload": upload,
+        "url": _url(access, upload),
+        "standing": uploads.standing(upload),
+        "shown": shown if shown in STATUSES else "",
+        "page": paginate(request, outcomes.order_by(trouble_first, "pk"), 100),
+    }
+    return render(request, "transfer/review.html", context)
+
+
+@require_http_methods(["POST"])
+def step(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
+    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    upload = uploads.access_upload(access, upload_id)
+    uploads.advance(access, upload)
+    standing = uploads.standing(upload)
+    if not standing.working:
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    context = {"upload": upload, "url": _url(access, upload), "standing": standing}
+    return render(request, "transfer/step.html", context)
+
+
+urlpatterns = [
+    path("r/<str:slug>/-/import", choose),
+    path("r/<str:slug>/-/import/<uuid:upload_id>", review),
+    path("r/<str:slug>/-/import/<uuid:upload_id>/step", step),
+]

@@ -1,0 +1,110 @@
+import json
+import os
+import subprocess
+import threading
+from base64 import b64encode
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from registry.transfer import batches
+from registry.transfer.importing import import_items
+from registry.transfer.readers import sources
+from tests.support.server import MANAGE
+
+KEYS = {"LANGFUSE_PUBLIC_KEY": "pk-test", "LANGFUSE_SECRET_KEY": "sk-test"}
+
+
+def as_files(texts):
+    encoded = {path: text.encode() if isinstance(text, str) else text for path, text in texts.items()}
+    return {path: lambda data=data: data for path, data in encoded.items()}
+
+
+def write_files(folder, texts):
+    for path, read in as_files(texts).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(read())
+    return folder
+
+
+def run_import(access, found, dry_run=False):
+    """Imports within this process. `found` is what a reader gives, or texts by path."""
+    plan = batches.plan(sources.read_files(as_files(found)) if isinstance(found, dict) else found)
+    sent = (batch.own(import_items(access, batch.to_send(dry_run), dry_run)) for batch in plan.batches)
+    return [outcome for outcomes in sent for outcome in outcomes] + plan.settled
+
+
+def brief(outcomes):
+    return [f"{each.status} {each.ref.partition('/')[2] or each.source}" for each in outcomes]
+
+
+def command(*arguments, **env):
+    return subprocess.run(
+        [*MANAGE, *map(str, arguments)], env=os.environ | env, capture_output=True, text=True
+    )
+
+
+class MockLangfuse:
+    """Langfuse's v2 prompt API on loopback. A test checks it against the real SDK."""
+
+    def __init__(self):
+        self.prompts = {}
+        # Statuses to answer with before anything else, and statuses for single versions.
+        self.hiccups, self.broken = [], {}
+        mock = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                status, body = mock.answer(self.path, self.headers.get("Authorization"))
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Retry-After", "0")
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
+
+            def log_message(self, *_):
+                pass
+
+        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self.server.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.server.shutdown()
+        self.server.server_close()
+
+    def add(self, name, prompt, labels=(), version=None, **more):
+        versions = self.prompts.setdefault(name, {})
+        for other in versions.values():
+            other["labels"] = [each for each in other["labels"] if each not in (*labels, "latest")]
+        version = version or max(versions, default=0) + 1
+        kind = "text" if isinstance(prompt, str) else "chat"
+        versions[version] = {"name": name, "version": version, "type": kind, "prompt": prompt, "config": {}}
+        versions[version] |= {"labels": [*labels, "latest"], "tags": [], "commitMessage": None, **more}
+
+    def answer(self, target, authorization):
+        if authorization != "Basic " + b64encode(":".join(KEYS.values()).encode()).decode():
+            return 401, {"message": "Invalid credentials."}
+        if self.hiccups:
+            return self.hiccups.pop(), {"message": "Slow down."}
+        url = urlsplit(target)
+        query = {key: int(value) for key, value in parse_qsl(url.query)}
+        if url.path == "/api/public/v2/prompts":
+            return 200, self.listing(query["page"], query["limit"])
+        folder, _, name = url.path.rpartition("/")
+        wanted = unquote(name), query.get("version")
+        found = self.prompts.get(wanted[0], {}).get(wanted[1]) if folder == "/api/public/v2/prompts" else None
+        if wanted in self.broken or not found:
+            return self.broken.get(wanted, 404), {"message": "Prompt not found."}
+        return 200, found
+
+    def listing(self, page, limit):
+        listed = [
+            {"name": name, "type": versions[max(versions)]["type"], "versions": list(versions)[::-1]}
+            | {"labels": [], "tags": [], "lastUpdatedAt": "2025-01-01T00:00:00.000Z", "lastConfig": {}}
+            for name, versions in self.prompts.items()
+        ]
+        meta = {"page": page, "limit": limit, "totalItems": len(listed), "totalPages": -(-len(listed) // limit)}
+        return {"data": listed[(page - 1) * limit : page * limit], "meta": meta}

@@ -1,0 +1,134 @@
+import json
+
+import pytest
+from django.db import transaction
+
+from imprint_client.errors import Conflict, Invalid
+from registry.catalog import aliases, labels, withdrawals
+from registry.catalog.entries import describe_entry
+from registry.catalog.models import Version
+from registry.catalog.publishing import Origin
+from registry.content import files
+from registry.transfer.exporting import export_zip
+from registry.transfer.readers import sources
+from registry.transfer.remote import folder
+from tests.support.world import PUBLIC_DATA, Api, choice, needs_public_data, prompt
+from tests.transfer.support import run_import
+
+SCHEMA = {"type": "object", "properties": {"reasoning": {"type": "string"}, "answer": {"type": "string"}}}
+
+
+def fill(world):
+    world.publish("tone", "Be kind.\r\n", note="Kept with its CRLF")
+    world.publish("advisor", "{{> support/tone@^1}} Help {{who}}.\n")
+    world.publish("advisor", "Help {{who}} with {{what}}.", "1.1.0", accept_breaking=True)
+    world.publish("advisor", "\ufeffHelp.", "3.0.0", origin=Origin(aliases=[7, 9]))
+    world.publish("advisor", "Help {{who}}!", "1.0.1")
+    messages = [{"role": "system", "content": "größe\n"}, {"placeholder": "past"}, {"role": "user", "content": ""}]
+    chat = world.publish("chat", {"type": "prompt", "messages": messages, "outputSchema": SCHEMA})
+    world.publish("route", choice("billing", "delivery"))
+    aliases.add_name(world.access, chat.entry, "Team/Chat")
+    describe_entry(world.access, "chat", "Chat", "For chats.", ["a", "b"])
+    labels.move_label(world.access, "advisor", "production", "1.0.1")
+    withdrawals.withdraw(world.access, "advisor", "3.0.0", "Too short.")
+
+
+def everything(slug):
+    versions = Version.objects.filter(entry__registry__slug=slug).order_by("entry__name", "position")
+    return [
+        (
+            (each.entry.name, each.entry.title, each.entry.description, each.entry.tags, each.entry.latest.number),
+            (each.number, each.content_hash, each.canonical, each.typed_content, each.accepted_break),
+            (each.note, each.author, each.published_at, each.withdrawn and each.withdrawal.reason),
+            sorted(each.aliases.values_list("number", flat=True)),
+            sorted(each.entry.aliases.values_list("name", flat=True)),
+            [label.name for label in each.labels.all()],
+            [inclusion.included.content_hash for inclusion in each.inclusions.all()],
+        )
+        for each in versions
+    ]
+
+
+def exported(access):
+    with export_zip(access) as file:
+        return files.unzip(file.read(), "export")
+
+
+@pytest.mark.parametrize("saved", ["as exported", "by git on Windows"])
+def test_export_then_import_elsewhere_keeps_everything(world, saved):
+    with transaction.atomic():
+        fill(world)
+        before, export = everything("support"), exported(world.access)
+        transaction.set_rollback(True)
+    given = export
+    if saved != "as exported":
+        given = {path: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n") for path, data in export.items()}
+    assert {(each.status, each.warning) for each in run_import(world.access, given)} == {("created", False)}
+    assert everything("support") == before
+    assert exported(world.access) == export
+    assert {(each.status, each.warning) for each in run_import(world.access, given)} == {("unchanged", False)}
+
+
+def test_texts_are_files_of_their_own(world):
+    fill(world)
+    export = exported(world.access)
+    assert export["entries/chat/1.0.0-1-system.md"].decode() == "größe\n"
+    assert export["entries/advisor/1.0.0-typed.md"] == b"{{> support/tone@^1}} Help {{who}}.\n"
+    assert json.loads(export["imprint-export.json"])["format"] == 1
+    assert b"@acme.example" not in b"".join(export.values())
+
+
+def test_a_changed_or_incomplete_export_is_refused_by_file(world):
+    fill(world)
+    export, copy = exported(world.access), world.add_registry("copy")
+    export["entries/advisor/1.0.1.md"] += b"\n"
+    del export["entries/route/1.0.0.md"]
+    export = {path: data for path, data in export.items() if not path.startswith("entries/chat/")}
+    causes = {each.source: each.message for each in run_import(copy, export) if each.troubled}
+    assert causes.keys() == {"entries/advisor/1.0.1.json", "entries/route/1.0.0.json", "entries/chat"}
+    assert "does not match its fingerprint" in causes["entries/advisor/1.0.1.json"]
+    assert not Version.objects.filter(entry__registry=copy.registry, number="1.0.1").exists()
+    with pytest.raises(Invalid, match="has format 2"):
+        run_import(copy, export | {"imprint-export.json": '{"format": 2}'})
+
+
+def test_an_export_never_renumbers_or_replaces(world):
+    world.publish("a", "one")
+    world.publish("b", "one")
+    copy = world.add_registry("copy")
+    world.publish("a", "other", registry="copy")
+    world.publish("b", "one", "2.0.0", registry="copy")
+    taken, renumbered = run_import(copy, exported(world.access))
+    assert (taken.status, renumbered.status) == ("refused", "refused")
+    assert "already published" in taken.message and "copy/b@2.0.0" in renumbered.message
+
+
+def test_a_folder_is_brought_up_to_date_and_other_files_stay(tmp_path):
+    manifest = {"imprint-export.json": b'{"registry": "support"}'}
+    folder.write(tmp_path, manifest | {"entries/a/1.0.0.md": b"a", "entries/b/1.0.0.md": b"b"})
+    (tmp_path / "entries/a/notes.md").write_text("Mine")
+    folder.check_target(tmp_path, "support")
+    folder.write(tmp_path, manifest | {"entries/a/1.0.0.md": b"a"})
+    assert sorted(path.name for path in (tmp_path / "entries").rglob("*")) == ["1.0.0.md", "a", "notes.md"]
+    for target, registry in ((tmp_path, "other"), (tmp_path / "entries", "support")):
+        with pytest.raises(Conflict):
+            folder.check_target(target, registry)
+    with pytest.raises(Invalid):
+        folder.write(tmp_path / "inner", {"../outside": b""})
+
+
+def test_exporting_takes_a_reader_who_is_known(world):
+    world.add_registry("open", "public")
+    assert Api(world.key("read")).get("/registries/support/export").status_code == 200
+    assert Api(world.person("member@example.com")).get("/registries/support/export").status_code == 403
+    assert Api().get("/registries/open/export").status_code == 403
+
+
+@needs_public_data
+def test_real_histories_keep_every_number_and_fingerprint(world):
+    for path in sorted((PUBLIC_DATA / "prompts/histories").glob("*/*.md")):
+        world.publish(path.parent.name, prompt(path.read_bytes().decode()))
+    run_import(world.access, sources.read_path(PUBLIC_DATA / "prompts/dotprompt"))
+    run_import(world.add_registry("copy"), exported(world.access))
+    assert len(everything("copy")) > 129
+    assert everything("copy") == everything("support")
