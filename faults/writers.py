@@ -123,7 +123,7 @@ class Decider(Writer):
         )
 
 
-KINDS: list[type[Writer]] = [Publisher, DraftSaver]
+KINDS: list[type[Writer]] = [Publisher, DraftSaver, Decider]
 
 
 def all_writers(server: Imprint) -> list[Writer]:

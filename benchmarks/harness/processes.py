@@ -78,7 +78,7 @@ class Service:
         self.process.wait()
 
 
-def await_answer(service: Any, http: httpx.Client, path: str, seconds: float = 300) -> None:
+def await_answer(service: Any, http: httpx.Client, path: str, seconds: float = 120) -> None:
     """Wait for the first 200 from a `Service`, or from the server that the tests use."""
     deadline = time.monotonic() + seconds
     while service.process.poll() is None and time.monotonic() < deadline:

@@ -90,6 +90,17 @@ class Server(ABC):
     def output(self) -> str:
         return self._service.output
 
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+
+    def await_idle(self) -> None:
+        for _ in range(120):
+            before = self.cpu_seconds()
+            time.sleep(0.5)
+            if self.cpu_seconds() - before < 0.025:
+                return
+        raise BenchmarkError(f"{self.title} does not fall idle.")
+
     def memory_mib(self) -> float:
         return sum(process.memory_full_info().pss for process in self.processes) / MIB
 

@@ -34,8 +34,8 @@ class Waiters:
         try:
             cursor = self.server.call("GET", FEED)["cursor"]
             last_heard = asyncio.run_coroutine_threadsafe(self._all_hear(cursor), loop)
-            # No answer says that a poll has begun to wait.
-            time.sleep(0.5 + self.count / 400)
+            # No answer says that a poll has begun to wait, but the server then falls idle.
+            self.server.await_idle()
             yield
             assert not last_heard.done(), f"The clients did not wait: {last_heard.result()}"
             published = time.monotonic()
