@@ -6,7 +6,7 @@ BODY = b'{"text": "' + b"x" * 2036 + b'"}'
 
 
 async def rsgi(scope: Any, protocol: Any) -> None:
-    protocol.response_bytes(200, [("content-type", "application/json")], BODY)
+    protocol.write_bytes(200, [("content-type", "application/json")], BODY)
 
 
 async def asgi(scope: Any, receive: Any, send: Any) -> None:
