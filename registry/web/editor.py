@@ -187,6 +187,7 @@ def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
     try:
         if wrong := {name: fault for name in given if (fault := type_fault(declared[name], given[name]))}:
             raise templates.invalid_inputs(wrong)
+        rendered = templates.render(body, blanks | given)
     except Invalid as error:
         return render_to_string("catalog/editor/preview.html", {"fault": error.message})
     context = {"text" if isinstance(rendered, str) else "turns": rendered}
