@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import NamedTuple
 
-from benchmarks.harness import ROOT, Bench, BenchmarkError, isolation
+from benchmarks.harness import Bench, BenchmarkError, isolation
 from benchmarks.harness.figures import markdown
 from faults.findings import Findings
 
@@ -61,7 +61,6 @@ def main() -> int:
     if not isolation.is_isolated():
         isolation.restart_isolated()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.path.insert(0, str(ROOT / "client"))
     lines = [
         attempt(name, database, options.short)
         for name in options.trials or TRIALS

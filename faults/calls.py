@@ -28,6 +28,7 @@ class Calls:
         self.found = found
         self.excused: set[str] = set()
         self.outages: Counter[str] = Counter()
+        self.under_way = 0
         self._session = session
         self._urls = itertools.cycle([server.url for server in servers])
         self._headers = servers[0].headers
@@ -37,11 +38,14 @@ class Calls:
     ) -> tuple[int, Any]:
         url = path if "://" in path else f"{next(self._urls)}{path}"
         headers = self._headers if headers is None else headers
+        self.under_way += 1
         try:
             async with self._session.request(method, url, json=body, headers=headers) as response:
                 status, text = response.status, await response.text()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._outage(UNANSWERED, f"{method} {path}: {error!r}") from None
+        finally:
+            self.under_way -= 1
         answer = json.loads(text) if text.startswith("{") else {}
         if status >= 500:
             raise self._outage(f"{status} {answer.get('code')}", f"{method} {path}: {text}")
@@ -65,6 +69,12 @@ class Calls:
         self.outages[kind] += 1
         self.found.expect(kind in self.excused, f"unexpected {kind}", example)
         return NotAcknowledged(example)
+
+
+async def until(condition: Callable[[], object], seconds: float) -> None:
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.01)
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ import psycopg
 from benchmarks.harness import Bench
 from benchmarks.harness.imprint import Imprint
 from benchmarks.harness.processes import MIB, run
-from faults.calls import calling, repeating
+from faults.calls import calling, repeating, until
 from faults.facts import Facts
 from faults.findings import Findings
 from faults.provider import mock_provider
@@ -57,15 +57,14 @@ def fill_the_disk(bench: Bench, found: Findings) -> str:
     facts, writers, browser = Facts(server), all_writers(server), server.signed_in()
 
     async def fill_and_free() -> str:
-        async with asyncio.timeout(MOST_SECONDS), calling([server], found) as calls:
+        async with calling([server], found) as calls:
             calls.excused = {FULL}
             steps = [*facts.writers, *(writer.write for writer in writers), *[facts.read] * 4]
             async with repeating(calls, steps, pause=0.005):
-                await asyncio.sleep(2)
+                await until(lambda: all(writer.acknowledged for writer in writers), MOST_SECONDS)
                 with (disk / "ballast").open("wb") as ballast:
                     os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(disk).free - MIB // 2)
-                while calls.outages.total() < bench.size(1000, 200):
-                    await asyncio.sleep(0.1)
+                await until(lambda: calls.outages.total() >= bench.size(1000, 200), MOST_SECONDS)
             refused, calls.excused = calls.outages[FULL], set()
             for _ in range(100):
                 await facts.read(calls)

@@ -4,7 +4,7 @@ import asyncio
 from random import Random
 
 from benchmarks.harness import Bench
-from faults.calls import UNANSWERED, calling, repeating
+from faults.calls import UNANSWERED, Calls, calling, repeating, until
 from faults.findings import Findings
 from faults.provider import mock_provider
 from faults.writers import all_writers, verify_all
@@ -16,14 +16,24 @@ def kill_during_writes(bench: Bench, found: Findings) -> str:
     server = bench.enter_context(bench.new_imprint(provider.files))
     writers, random, kills = all_writers(server), Random(6), bench.size(200, 10)
 
+    def acknowledged() -> int:
+        return sum(writer.acknowledged for writer in writers)
+
+    async def kill_once(calls: Calls) -> int:
+        """Waits for answers and not for the clock, so that a slow machine is killed at work too."""
+        enough = acknowledged() + random.randint(1, 4 * len(writers))
+        async with repeating(calls, [writer.write for writer in writers]):
+            await until(lambda: acknowledged() >= enough, 60)
+            cut_off = calls.under_way
+            server.kill()
+        await asyncio.to_thread(server.start)
+        return cut_off
+
     async def kill_again_and_again() -> str:
         async with calling([server], found) as calls:
             calls.excused = {UNANSWERED}
-            for _ in range(kills):
-                async with repeating(calls, [writer.write for writer in writers]):
-                    await asyncio.sleep(random.uniform(0.1, 0.6))
-                    await asyncio.to_thread(server.kill)
-                await asyncio.to_thread(server.start)
-            return await verify_all(calls, server, writers)
+            cut_off = sum([await kill_once(calls) for _ in range(kills)])
+            found.expect(cut_off >= kills, "the kills met too few calls", cut_off)
+            return f"{cut_off:,} calls under way; {await verify_all(calls, server, writers)}"
 
-    return f"{kills} kills; {asyncio.run(kill_again_and_again())}"
+    return f"{kills} kills with {asyncio.run(kill_again_and_again())}"

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import shutil
 import tomllib
 from pathlib import Path
 from random import Random
@@ -12,7 +11,7 @@ import django
 from django.conf import settings
 from django.core.management import CommandError, call_command
 
-from benchmarks.harness import ROOT, Bench
+from benchmarks.harness import Bench, advisor
 from faults.findings import Findings
 from faults.fuzz import watched
 from faults.mutations import ODD_TEXT, as_toml, damage_text, damage_value
@@ -23,7 +22,7 @@ ENTRY = "advisor.node.ael"
 
 def copy_example(folder: Path) -> Path:
     (folder / "outside.txt").write_text(OUTSIDE)
-    return shutil.copytree(ROOT / "examples/advisor", folder / "project")
+    return advisor.copy_example(folder)
 
 
 def damage_file(random: Random, path: Path, text: str) -> str:

@@ -4,7 +4,7 @@ import asyncio
 
 from benchmarks.harness import Bench
 from benchmarks.harness.imprint import Imprint
-from faults.calls import calling, repeating
+from faults.calls import calling, repeating, until
 from faults.facts import Facts
 from faults.findings import Findings
 
@@ -21,16 +21,15 @@ def race_reads_with_writes(bench: Bench, found: Findings) -> str:
 
     async def race() -> None:
         async with (
-            asyncio.timeout(MOST_SECONDS),
             calling([first, second], found) as calls,
             # The pause lets answers get into the caches, where they could go stale.
             repeating(calls, facts.writers, pause=0.05),
             repeating(calls, [facts.read] * 16),
         ):
-            while facts.reads < bench.size(100_000, 10_000):
-                await asyncio.sleep(0.1)
+            await until(lambda: facts.reads >= bench.size(100_000, 10_000), MOST_SECONDS)
 
     asyncio.run(race())
+    found.expect(facts.writes >= facts.reads / 1000, "too few writes raced with the reads", facts.writes)
     return (
         f"{facts.reads:,} reads on two servers, during {facts.writes:,} publishes, label moves, withdrawals, "
         "changes of visibility and of keys"

@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from typing import Any
 
+from benchmarks.harness import advisor
 from benchmarks.harness.imprint import Imprint
 from benchmarks.harness.servers import prompt_text
 from faults.calls import Calls
@@ -123,7 +124,55 @@ class Decider(Writer):
         )
 
 
-KINDS: list[type[Writer]] = [Publisher, DraftSaver, Decider]
+class Activator(Writer):
+    """Takes release after release through a rollout, and admits a run at each generation."""
+
+    noun = "activations and promotions"
+
+    def __init__(self, server: Imprint, name: str) -> None:
+        super().__init__(server, name)
+        self.agent = f"/api/v1/agents/{name}"
+        self.generation = 0
+        self.admitted: dict[str, str] = {}
+        advisor.package(0)  # Runs two commands, which must not happen on the event loop.
+
+    @staticmethod
+    def event(generation: int) -> tuple[str, str]:
+        action = "promote" if generation > 1 and generation % 2 else "activate"
+        return action, advisor.package(generation // 2)["package_digest"]
+
+    async def write(self, calls: Calls) -> None:
+        following = self.generation + 1
+        action, body = self.event(following)[0], {"expectedGeneration": self.generation}
+        if action == "activate":
+            await calls.ok("POST", f"{self.agent}/packages", {"package": advisor.package(following // 2)})
+            body |= advisor.activation(following // 2)
+        status, answer = await calls.answer("POST", f"{self.agent}/{action}", body)
+        if status == 200:
+            self.acknowledged += 1
+        else:
+            # A step that was never answered may have gone through.
+            through = answer["code"] == "STORE_CONFLICT" and answer["detail"]["generation"] == following
+            calls.found.expect(through, "a rollout step is lost or refused", answer)
+        self.generation = following
+        self.admitted[f"run-{following}"] = await self._admit(calls, f"run-{following}")
+
+    async def verify(self, calls: Calls) -> None:
+        expect, history = calls.found.expect, (await calls.ok("GET", self.agent))["history"]
+        expect(len(history) - self.generation in (0, 1), "a rollout step is lost", self.agent)
+        for generation, event in enumerate(history, 1):
+            same = (event["action"], event["packageDigest"]) == self.event(generation)
+            expect(same, "a rollout's history is damaged", event)
+        stable = await calls.ok("GET", f"{self.agent}/release")
+        expect(stable["report"], "a release has lost its evidence", self.agent)
+        for run, package in self.admitted.items():
+            expect(await self._admit(calls, run) == package, "an admitted run has another package", run)
+
+    async def _admit(self, calls: Calls, run: str) -> str:
+        return (await calls.ok("PUT", f"{self.agent}/runs/{run}", {"subject": run}))["packageDigest"]
+
+
+KINDS: list[type[Writer]] = [Publisher, DraftSaver, Decider, Activator]
 
 
 def all_writers(server: Imprint) -> list[Writer]:
