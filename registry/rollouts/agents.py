@@ -16,7 +16,7 @@ class VersionRuns:
     source_revision: str
     admitted: int = 0
     # Finished runs, by the model identity that the provider returned.
-    models: dict[str, int] = field(default_factory=dict)
+    models: list[tuple[str, int]] = field(default_factory=list)
 
 
 def list_agents(store: DatabaseStore) -> QuerySet[Agent]:
@@ -48,7 +48,7 @@ def runs_by_version(agent: Agent, digests: list[str]) -> list[VersionRuns]:
     versions = {digest: VersionRuns(digest, revisions.get(digest, "")) for digest in digests}
     for tally in Tally.objects.filter(agent=agent, package_digest__in=digests).order_by("-runs"):
         if tally.model:
-            versions[tally.package_digest].models[tally.model] = tally.runs
+            versions[tally.package_digest].models.append((tally.model, tally.runs))
         else:
             versions[tally.package_digest].admitted = tally.runs
     return list(versions.values())

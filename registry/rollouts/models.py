@@ -73,7 +73,9 @@ class Tally(Part):
     runs = models.BigIntegerField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["agent", "package_digest", "model"], name="one_tally")]
+        constraints = [
+            models.UniqueConstraint(fields=["agent", "package_digest", "model"], name="one_run_tally")
+        ]
 
 
 class Review(models.Model):

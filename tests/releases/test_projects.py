@@ -70,7 +70,10 @@ def test_digests_are_the_same_in_another_folder_with_crlf_and_a_bom(shop, tmp_pa
 
 def test_a_digest_never_changes(shop):
     shop.write("fixed.node.ael", '[[prompts]]\nname = "system"\ninline = "Größe {{x}}"\n')
-    assert shop.package("--entry", "fixed.node.ael")["package_digest"] == "FIXED"
+    assert (
+        shop.package("--entry", "fixed.node.ael")["package_digest"]
+        == "8abbb8d6e66f7d3dbcb8033dc686a6772ea5031dca666c9f3bdc5d14caa7d052"
+    )
 
 
 def test_planted_values_reach_no_output_and_no_file(shop, monkeypatch):

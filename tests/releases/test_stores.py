@@ -1,5 +1,7 @@
 """One suite for every store, through the commands."""
 
+import json
+
 import pytest
 
 from tests.releases.support import NODE, PROMPT, REFUND_TOOL
@@ -211,8 +213,9 @@ def test_a_release_is_found_by_any_name(stored):
 
 def test_the_report_is_kept_as_the_next_baseline(stored):
     stored.release("one")
-    report = stored.run("eval", "--suite", "support-regression", "--baseline", "stable", "--json")
-    assert report["baseline"] == stored.read("one-report.json")["report_digest"]
+    stored.edit("suites/support-regression.json", '"calls": ["lookup_order"]', '"calls": []')
+    _, output = stored.call("eval", "--suite", "support-regression", "--baseline", "stable", "--json")
+    assert "charged-twice" in [case["id"] for case in json.loads(output)["contract_regressions"]]
 
 
 def test_a_full_deployment_is_stable_at_once_and_cannot_be_applied_twice(stored):

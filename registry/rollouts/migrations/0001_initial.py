@@ -237,7 +237,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddConstraint(
             model_name="tally",
-            constraint=models.UniqueConstraint(fields=("agent", "package_digest", "model"), name="one_tally"),
+            constraint=models.UniqueConstraint(
+                fields=("agent", "package_digest", "model"), name="one_run_tally"
+            ),
         ),
         migrations.AddConstraint(
             model_name="waiting",
