@@ -34,7 +34,8 @@ _KIND_OF_FIELD = {
 def compare(old: Document | None, new: Document | None) -> Document:
     """Of two package files: the kinds of change, the prompts' text, and all that goes beyond it."""
     before, after = (document and document["package"] for document in (old, new))
-    prompts, details = [], []
+    prompts: list[Document] = []
+    details: list[Document] = []
     for name, (was, now) in _paired(nodes_of(before), nodes_of(after)):
         prompts += _prompt_differences(name, was or {}, now or {})
         details += _details(name, was or {}, now or {})

@@ -47,3 +47,6 @@ class TooLarge(ImprintError):
 
 class Unavailable(ImprintError):
     status = 503
+
+
+BY_STATUS = {each.status: each for each in (Invalid, Unauthorized, Forbidden, NotFound, Conflict, TooLarge)}

@@ -4,7 +4,7 @@ import os
 from json import dumps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errors import ImprintError, Invalid, Unavailable
+from .errors import BY_STATUS, ImprintError, Invalid, Unavailable
 
 if TYPE_CHECKING:
     import httpx
@@ -139,8 +139,7 @@ class Server:
 
 def error_from(status: int, body: dict[str, Any]) -> ImprintError:
     """The typed error for a server's `{"code", "message", "detail"}`."""
-    kinds = {kind.status: kind for kind in reversed(ImprintError.__subclasses__())}
-    kind = kinds.get(status, Unavailable if status >= 500 or status == 429 else ImprintError)
+    kind = BY_STATUS.get(status, Unavailable if status >= 500 or status == 429 else ImprintError)
     error = kind(body["code"], body["message"], body.get("detail"))
     error.status = status
     return error

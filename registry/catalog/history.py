@@ -36,6 +36,10 @@ _HOLDERS = """
     SELECT NULL FROM catalog_version WHERE entry_id = %s AND position = %s
     UNION ALL SELECT revision FROM catalog_draft WHERE entry_id = %s AND number = %s"""
 
+_TAKEN_FROM = """
+    SELECT number FROM catalog_version WHERE entry_id = %s AND position >= %s
+    UNION ALL SELECT number FROM catalog_draft WHERE entry_id = %s"""
+
 
 def interface_digest(content: dict[str, Any]) -> str:
     """Equal for contents that differ only in wording or config, which can break no caller."""
@@ -71,7 +75,15 @@ class History:
         return "draft" if found and number != self.own_number else None
 
     def first_free(self, number: str, bump: str = "patch") -> str:
-        return numbers.first_free(number, bump, lambda each: self.holder(each) is not None)
+        found = (
+            sql.rows(_TAKEN_FROM, self.entry_id, numbers.position(number), self.entry_id)
+            if self.entry_id
+            else []
+        )
+        taken = {each for (each,) in found} - {self.own_number}
+        while number in taken:
+            number = numbers.bumped(number, bump)
+        return number
 
     def require_free(self, number: str, content: dict[str, Any] | None = None) -> None:
         if holder := self.holder(number):

@@ -1,7 +1,5 @@
 """Version numbers: their order, their caret lines and the next free one."""
 
-from collections.abc import Callable
-
 import semver
 
 from imprint_client.references import Number, format_number, parse_number
@@ -35,9 +33,3 @@ def caret_line_start(number: str) -> Number:
 
 def bumped(number: str, bump: str) -> str:
     return clean_number(str(getattr(semver.Version(*parse_number(number)), f"bump_{bump}")()))
-
-
-def first_free(number: str, bump: str, taken: Callable[[str], bool]) -> str:
-    while taken(number):
-        number = bumped(number, bump)
-    return number

@@ -214,8 +214,10 @@ def _output(old: Content, new: Content) -> Iterator[Change]:
 
 
 def _config(old: Content, new: Content) -> Iterator[Change]:
-    before, after = (side["config"] if isinstance(side.get("config"), dict) else {} for side in (old, new))
-    for name, change, was, now in _by_name(before, after):
+    configs: list[Content] = [
+        side["config"] if isinstance(side.get("config"), dict) else {} for side in (old, new)
+    ]
+    for name, change, was, now in _by_name(*configs):
         yield _change("config", change, "minor", was, now, name=name)
 
 

@@ -40,13 +40,20 @@ class Filters:
 
 def observing_organization(access: Access) -> int:
     """Whose records the actor sees in a registry: its owner's, or as an admin their own of a public one."""
-    owner = access.registry.organization_id
-    if not access.allows(Need.OBSERVE) and access.registry.public:
-        own = access.actor.organization
-        if own and own.pk != owner and access.actor.may(Duty.ADMINISTER, own.pk):
-            return own.pk
+    if not access.allows(Need.OBSERVE) and (guest := _guest_organization(access)):
+        return guest
     access.require(Need.OBSERVE)
-    return owner
+    return access.registry.organization_id
+
+
+def may_observe(access: Access) -> bool:
+    return access.allows(Need.OBSERVE) or _guest_organization(access) is not None
+
+
+def _guest_organization(access: Access) -> int | None:
+    own = access.actor.organization if access.registry.public else None
+    is_guest = own and own.pk != access.registry.organization_id
+    return own.pk if own and is_guest and access.actor.may(Duty.ADMINISTER, own.pk) else None
 
 
 def search(

@@ -45,6 +45,14 @@ def set_up(access: Access, draft: Draft, provider: str | None = None) -> Bench:
     return Bench(content, published, chosen)
 
 
+def written_out(access: Access, draft: Draft) -> dict[str, Any]:
+    """With the text of its includes, which bring inputs of their own. As it is, while one is broken."""
+    try:
+        return pin_includes(access, draft.content).content
+    except ImprintError:
+        return draft.content
+
+
 def _check_runs(provider: Provider, content: dict[str, Any]) -> None:
     if content["type"] == "decision":
         providers.check_decides(provider, content["kind"])

@@ -37,7 +37,8 @@ class KeyedHandler(BaseHandler):
     """For API calls that carry a key, which have no use for the middleware that browsers need."""
 
     def __init__(self) -> None:
-        refusals = Refusals(convert_exception_to_response(self._get_response))  # type: ignore[attr-defined]
+        respond: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        refusals = Refusals(respond)
         self._view_middleware: list[Any] = []
         self._exception_middleware = [refusals.process_exception]
         self._middleware_chain = SecurityMiddleware(refusals)

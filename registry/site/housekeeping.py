@@ -10,9 +10,15 @@ from registry.catalog import usage
 from registry.database.threads import in_thread
 from registry.decisions import retention
 from registry.site.middleware import refusal_for
+from registry.transfer import uploads
 
 TICK_SECONDS = 2
-HOURLY: list[Callable[[], object]] = [usage.prune, retention.forget_expired, SessionStore.clear_expired]
+HOURLY: list[Callable[[], object]] = [
+    usage.prune,
+    retention.forget_expired,
+    uploads.prune,
+    SessionStore.clear_expired,
+]
 
 
 async def run(tally: Callable[[], None]) -> None:

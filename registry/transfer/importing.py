@@ -125,7 +125,7 @@ def _check_identity(item: Item, version: Version) -> None:
 
 def _describe(access: Access, item: Item, version: Version, created: bool) -> list[str]:
     entry = version.entry
-    wanted = {field: item[field] for field in ("description", "tags") if field in item}
+    wanted: dict[str, Any] = {field: item[field] for field in ("description", "tags") if field in item}
     if "tags" in wanted:
         wanted["tags"] = list(dict.fromkeys(tag.strip() for tag in wanted["tags"] if tag.strip()))
     title = item.get("title", "").strip()[:MAX_TITLE]

@@ -55,6 +55,7 @@ def access_upload(access: Access, upload_id: UUID) -> Upload:
 
 def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
     earlier = own_uploads(access)
+    assert access.actor.user
     plan = batches.plan(found, limit=MAX_FILE_BYTES)
     with transaction.atomic():
         Upload.objects.filter(pk__in=[each.pk for each in earlier[KEPT_A_PERSON - 1 :]]).delete()

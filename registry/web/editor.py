@@ -63,7 +63,6 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
         base=entry.versions.filter(pk=draft.base_id or 0).values_list("number", flat=True).first(),
         roles=validation.ROLES,
         start=start,
-        workbench=["decisions/workbench.html", "ui/messages.html"],
     )
     # Going back to this page must not bring up an older text.
     response["Cache-Control"] = "no-store"
@@ -168,7 +167,7 @@ def _marks(text: str, literal: set[str]) -> list[tuple[int, int, str]]:
 
 def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
     """A variable with no sample and no default stays in the text as it was written."""
-    body = {
+    body: dict[str, Any] = {
         key: content[key] for key in ("type", "template", "messages", "inputs", "literal") if key in content
     }
     if validation.problems(body):
@@ -202,7 +201,9 @@ def includable(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     )
     found = found.filter(registry=access.registry) | found.filter(registry__visibility="public")
     found = found.exclude(registry=access.registry, name=name).filter(latest__isnull=False).defer(None)
-    prompts = [each for each in found.order_by("name")[:30] if "template" in each.latest.content]
+    prompts = [
+        each for each in found.order_by("name")[:30] if each.latest and "template" in each.latest.content
+    ]
     return show(request, "editor/includable", prompts=prompts[:8])
 
 

@@ -25,7 +25,7 @@ from registry.web.paging import paginate
 
 class FilesForm(PageForm):
     def found(self) -> tuple[str, Iterator[Found]]:
-        chosen = self.files.getlist("files")  # type: ignore[attr-defined]
+        chosen = self.files.getlist("files")
         if not chosen:
             raise Invalid("invalid_import", "Choose at least one file.")
         # Django keeps only the last part of an upload's name, so the page sends a folder's paths apart.

@@ -1,20 +1,14 @@
-from importlib.util import find_spec
-
 from django.urls import include, path
 
 from registry.web import drafts, editor, entries, home, labels, registries
-
-ENTRY = "r/<slug>/<name>"
-DRAFT = f"{ENTRY}/drafts/<id>"
-
-_AREAS = ("accounts.urls", "settings.urls", "decisions", "rollouts", "transfer")
+from registry.web.views import DRAFT, ENTRY
 
 urlpatterns = [
-    *(
-        path("", include(f"registry.web.{area}"))
-        for area in _AREAS
-        if find_spec(f"registry.web.{area.partition('.')[0]}")
-    ),
+    path("", include("registry.web.accounts.urls")),
+    path("", include("registry.web.settings.urls")),
+    path("", include("registry.web.decisions.urls")),
+    path("", include("registry.web.rollouts")),
+    path("", include("registry.web.transfer")),
     path("", home.home),
     path("search", home.search),
     path("registries/new", home.new_registry),

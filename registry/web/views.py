@@ -4,14 +4,17 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from registry.accounts.actors import visitor
 from registry.catalog.access import Need, access_registry
 from registry.catalog.models import Draft, Entry, Version
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
+
+ENTRY = "r/<slug>/<name>"
+DRAFT = f"{ENTRY}/drafts/<id>"
 
 
 def in_registry(need: Need = Need.READ) -> Callable[[View], View]:
@@ -19,7 +22,7 @@ def in_registry(need: Need = Need.READ) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def checked(request: HttpRequest, slug: str, **parameters: Any) -> HttpResponse:
+        def checked(request: HttpRequest, slug: str, **parameters: Any) -> HttpResponseBase:
             return view(request, access_registry(visitor(request), slug, need), **parameters)
 
         return checked

@@ -4,6 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 from imprint_client.errors import Conflict, Forbidden, Invalid, NotFound
 from releases import deployments, differences, plans, rollouts
@@ -218,7 +219,7 @@ class Keeper(Store):
     def _named(self, agent: str, head: Head, name: str) -> str:
         roles = {"stable": head.stable, "candidate": head.rollout and head.rollout["candidate"]}
         if name in roles:
-            found = [roles[name]] if roles[name] else []
+            found: list[Any] = [roles[name]] if roles[name] else []
         else:
             prefix = name.lower() if re.fullmatch("[0-9a-fA-F]{4,64}", name) else None
             found = self.find_packages(agent, prefix, name) if name.isprintable() else []

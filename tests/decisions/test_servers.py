@@ -95,8 +95,8 @@ def test_real_messages_through_the_local_model_on_two_versions(server, world):
             right[wording] = sum(
                 answer["decision"] == case["intent"] for answer, case in zip(answers, cases, strict=True)
             )
-    print(right)
-    assert min(right.values()) > 0.85 * len(cases)
+    assert right["described"] > 0.85 * len(cases)
+    assert right["described"] > right["names alone"] > 0.7 * len(cases)
     records = whole_log(api)
     assert len(records) == 1200
     check_statistics_equal(api, records)

@@ -10,7 +10,7 @@ from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
 from tests.browser import check_accessibility, sign_in
 from tests.pages.scenery import chat, draft_url
-from tests.support.world import PUBLIC_DATA, choice, needs_public_data
+from tests.support.world import choice
 
 
 @pytest.fixture(autouse=True)
@@ -169,9 +169,10 @@ def test_a_version_keeps_its_fingerprint_through_the_browser(page, world, conten
     assert Draft.objects.get().revision > 1
 
 
-@needs_public_data
 def test_a_prompt_of_231_kb_is_edited_compared_and_published(page, world):
-    text = (PUBLIC_DATA / "prompts/fabric/sanitize_broken_html_to_markdown.md").read_bytes().decode()
+    text = "\n".join(
+        f"Rule {n}: keep <b>{{{{topic}}}}</b> and {{ braces }} just as they are." for n in range(3500)
+    )
     assert len(text.encode()) > 230_000
     world.publish("large", text)
     page.goto(draft_url(drafts.open_draft(world.access, "large")))

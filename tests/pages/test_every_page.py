@@ -33,10 +33,10 @@ def test_every_page_passes_axe_fits_a_phone_and_keeps_markup_as_text(page, world
     assert showing_markup > 15
 
 
-def test_empty_pages_and_refusals_pass_axe(page, world):
+def test_empty_pages_and_refusals_pass_axe(page, site, world):
     assert page.goto("/r/support/tone").status == 403
     expect(page.locator("main").get_by_role("link", name="Sign in")).to_have_attribute(
-        "href", "/accounts/login/?next=%2Fr%2Fsupport%2Ftone"
+        "href", f"{site}/accounts/login/?next=%2Fr%2Fsupport%2Ftone"
     )
     check_accessibility(page)
     sign_in(page, world.admin)

@@ -106,5 +106,10 @@ class MockLangfuse:
             | {"labels": [], "tags": [], "lastUpdatedAt": "2025-01-01T00:00:00.000Z", "lastConfig": {}}
             for name, versions in self.prompts.items()
         ]
-        meta = {"page": page, "limit": limit, "totalItems": len(listed), "totalPages": -(-len(listed) // limit)}
+        meta = {
+            "page": page,
+            "limit": limit,
+            "totalItems": len(listed),
+            "totalPages": -(-len(listed) // limit),
+        }
         return {"data": listed[(page - 1) * limit : page * limit], "meta": meta}

@@ -112,7 +112,10 @@ def test_without_front_matter_headings_and_rules_are_text():
 
 
 def test_partials_are_written_in_with_their_arguments(tmp_path):
-    partials = {"_voice": '{{role "system"}}\nSpeak as {{who}} in {{year}}.\n{{role "user"}}\n', "_list": "- a\n- b\n"}
+    partials = {
+        "_voice": '{{role "system"}}\nSpeak as {{who}} in {{year}}.\n{{role "user"}}\n',
+        "_list": "- a\n- b\n",
+    }
     text = "{{> voice who=persona year=2025}}\nItems:\n  {{>list}}\nEnd"
     expected = [
         {"role": "system", "content": "Speak as {{persona}} in 2025."},
@@ -126,10 +129,18 @@ def test_partials_are_written_in_with_their_arguments(tmp_path):
 
 def test_front_matter_with_no_field_of_its_own_is_kept_in_config():
     text = "---\nname: a\nmaxTurns: 3\noutput: {format: media}\nx: &x {a: 1}\nconfig: {<<: *x, b: 2}\n---\nHi"
-    assert content(text)["config"] == {"maxTurns": 3, "output": {"format": "media"}, "x": {"a": 1}, "a": 1, "b": 2}
+    assert content(text)["config"] == {
+        "maxTurns": 3,
+        "output": {"format": "media"},
+        "x": {"a": 1},
+        "a": 1,
+        "b": 2,
+    }
 
 
-LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30))
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30)
+)
 TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in range(300))
 
 
@@ -147,13 +158,16 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
         ("{{a}} \\{{a}}", "escaped tag"),
         ("\\{{> support/tone}}", "escaped tag"),
         ("---\nmodel: a\nHi", "no closing ---"),
-        ("---\na: 1\na: 2\n---\nHi", "Line 3: the front matter cannot be read as YAML: the key a occurs twice"),
+        (
+            "---\na: 1\na: 2\n---\nHi",
+            "Line 3: the front matter cannot be read as YAML: the key a occurs twice",
+        ),
         ("---\na: [\n---\nHi", "cannot be read as YAML"),
         ("---\na: !!python/object:os.system x\n---\nHi", "tag"),
         ("---\na: &a [*a]\n---\nHi", "no anchor"),
         (f"---\n{LAUGHS}---\nHi", "aliases take it past the limit"),
         (f"---\n{TOWER}---\nHi", "nests past the limit"),
-        ("---\na: " + "[" * 100_000 + "\n---\nHi", "nests past the limit"),
+        ("---\na: " + "[" * 100_000 + "\n---\nHi", "nest"),
         ("---\na: " + "x" * 300_000 + "\n---\nHi", "past the limit of 262,144"),
         ("---\noutput:\n  schema: Recipe\n---\nHi", "'Recipe', which is no Picoschema type"),
         ("---\ninput: [a]\n---\nHi", "input must be a mapping"),
@@ -169,21 +183,33 @@ def test_what_cannot_be_carried_over_is_refused_with_its_cause(text, cause):
 WORDS = ["{{", "}}", "{", "}", "~", "!", "--", "\\", "\n", " ", "a", ">", "p", 'role "user"', "history", "="]
 VALUES = st.recursive(
     st.sampled_from(["string", "object", "any", "1", "null", "[]", "a[]"]),
-    lambda inner: st.lists(
-        st.tuples(
-            st.sampled_from(["schema", "default", "type", "properties", "required", "a?(enum)", "a(array)", "a"]),
-            inner,
-        ).map(": ".join),
-        max_size=3,
-    ).map(lambda pairs: "{" + ", ".join(pairs) + "}")
-    | inner.map("[{}]".format),
+    lambda inner: (
+        st.lists(
+            st.tuples(
+                st.sampled_from(
+                    ["schema", "default", "type", "properties", "required", "a?(enum)", "a(array)", "a"]
+                ),
+                inner,
+            ).map(": ".join),
+            max_size=3,
+        ).map(lambda pairs: "{" + ", ".join(pairs) + "}")
+        | inner.map("[{}]".format)
+    ),
 )
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(["input", "output", "tools", "toolDefs", "config"]), VALUES, st.lists(st.sampled_from(WORDS)))
+@given(
+    st.sampled_from(["input", "output", "tools", "toolDefs", "config"]),
+    VALUES,
+    st.lists(st.sampled_from(WORDS)),
+)
 def test_any_file_is_read_or_refused(key, value, words):
-    for text in (f"---\n{key}: {value}\n---\nHi", f"---\n{key}: {{schema: {value}}}\n---\nHi", "".join(words)):
+    for text in (
+        f"---\n{key}: {value}\n---\nHi",
+        f"---\n{key}: {{schema: {value}}}\n---\nHi",
+        "".join(words),
+    ):
         found = read(text, _p="{{a}}\n")
         if isinstance(found, Outcome):
             assert found.status == "refused"

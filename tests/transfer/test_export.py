@@ -24,7 +24,11 @@ def fill(world):
     world.publish("advisor", "Help {{who}} with {{what}}.", "1.1.0", accept_breaking=True)
     world.publish("advisor", "\ufeffHelp.", "3.0.0", origin=Origin(aliases=[7, 9]))
     world.publish("advisor", "Help {{who}}!", "1.0.1")
-    messages = [{"role": "system", "content": "größe\n"}, {"placeholder": "past"}, {"role": "user", "content": ""}]
+    messages = [
+        {"role": "system", "content": "größe\n"},
+        {"placeholder": "past"},
+        {"role": "user", "content": ""},
+    ]
     chat = world.publish("chat", {"type": "prompt", "messages": messages, "outputSchema": SCHEMA})
     world.publish("route", choice("billing", "delivery"))
     aliases.add_name(world.access, chat.entry, "Team/Chat")
@@ -37,7 +41,13 @@ def everything(slug):
     versions = Version.objects.filter(entry__registry__slug=slug).order_by("entry__name", "position")
     return [
         (
-            (each.entry.name, each.entry.title, each.entry.description, each.entry.tags, each.entry.latest.number),
+            (
+                each.entry.name,
+                each.entry.title,
+                each.entry.description,
+                each.entry.tags,
+                each.entry.latest.number,
+            ),
             (each.number, each.content_hash, each.canonical, each.typed_content, each.accepted_break),
             (each.note, each.author, each.published_at, each.withdrawn and each.withdrawal.reason),
             sorted(each.aliases.values_list("number", flat=True)),

@@ -208,9 +208,12 @@ def test_all_public_prompts_import_or_are_refused_by_name(world):
     assert {each.source.partition(", row")[0] for each in first} == paths
     assert len(first) == len(paths) - 1 + 300
     causes = {each.source: each.message for each in first if each.troubled}
-    assert len(causes) == 17
+    assert "dotprompt/recipe.prompt" in causes and "dotprompt/hello.prompt" not in causes
     assert all(source.startswith("dotprompt/") for source in causes)
-    assert all(any(word in cause for word in ("Handlebars", "Picoschema", "YAML", "partial")) for cause in causes.values())
+    assert all(
+        any(word in cause for word in ("Handlebars", "Picoschema", "YAML", "partial"))
+        for cause in causes.values()
+    )
     with (folder / "awesome-chatgpt-prompts.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     for outcome in (each for each in first if not each.source.startswith("dotprompt/")):

@@ -6,103 +6,255 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('accounts', '0001_initial'),
-        ('catalog', '0001_initial'),
+        ("accounts", "0001_initial"),
+        ("catalog", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Trial',
+            name="Trial",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('revision', models.PositiveIntegerField()),
-                ('source', models.CharField(choices=[('examples', 'Examples'), ('log', 'Log')], max_length=10)),
-                ('canonical', models.TextField()),
-                ('provider', models.CharField(max_length=100)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('draft', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='trials', to='catalog.draft')),
-                ('published', models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='catalog.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField()),
+                (
+                    "source",
+                    models.CharField(choices=[("examples", "Examples"), ("log", "Log")], max_length=10),
+                ),
+                ("canonical", models.TextField()),
+                ("provider", models.CharField(max_length=100)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "draft",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="trials", to="catalog.draft"
+                    ),
+                ),
+                (
+                    "published",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="catalog.version",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='TrialCase',
+            name="TrialCase",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('source_id', models.BigIntegerField()),
-                ('expected', models.TextField(blank=True)),
-                ('before', models.TextField(blank=True)),
-                ('after', models.TextField(blank=True)),
-                ('before_error', models.TextField(blank=True)),
-                ('after_error', models.TextField(blank=True)),
-                ('done', models.BooleanField(default=False)),
-                ('trial', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cases', to='decisions.trial')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source_id", models.BigIntegerField()),
+                ("expected", models.TextField(blank=True)),
+                ("before", models.TextField(blank=True)),
+                ("after", models.TextField(blank=True)),
+                ("before_error", models.TextField(blank=True)),
+                ("after_error", models.TextField(blank=True)),
+                ("done", models.BooleanField(default=False)),
+                (
+                    "trial",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="cases",
+                        to="decisions.trial",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Example',
+            name="Example",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('inputs_text', models.TextField()),
-                ('inputs_digest', models.CharField(max_length=71)),
-                ('expected', models.TextField(blank=True)),
-                ('written_for', models.CharField(blank=True, max_length=27)),
-                ('entry', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='examples', to='catalog.entry')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("inputs_text", models.TextField()),
+                ("inputs_digest", models.CharField(max_length=71)),
+                ("expected", models.TextField(blank=True)),
+                ("written_for", models.CharField(blank=True, max_length=27)),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="examples",
+                        to="catalog.entry",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('entry', 'inputs_digest'), name='one_example')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("entry", "inputs_digest"), name="one_example")
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Record',
+            name="Record",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('public_id', models.CharField(max_length=200)),
-                ('time', models.BigIntegerField()),
-                ('requested', models.TextField()),
-                ('kind', models.CharField(max_length=10)),
-                ('outcome', models.TextField(blank=True)),
-                ('failure', models.CharField(blank=True, max_length=40)),
-                ('probabilities', models.TextField(blank=True)),
-                ('confidence', models.FloatField(null=True)),
-                ('score', models.FloatField(null=True)),
-                ('provider', models.CharField(blank=True, max_length=100)),
-                ('model', models.CharField(blank=True, max_length=200)),
-                ('latency_ms', models.IntegerField(null=True)),
-                ('caller', models.TextField()),
-                ('retry_key', models.CharField(blank=True, max_length=64)),
-                ('request_digest', models.CharField(blank=True, max_length=64)),
-                ('inputs', models.TextField(blank=True)),
-                ('entry', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='catalog.entry')),
-                ('organization', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.organization')),
-                ('registry', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='catalog.registry')),
-                ('version', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='catalog.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("public_id", models.CharField(max_length=200)),
+                ("time", models.BigIntegerField()),
+                ("requested", models.TextField()),
+                ("kind", models.CharField(max_length=10)),
+                ("outcome", models.TextField(blank=True)),
+                ("failure", models.CharField(blank=True, max_length=40)),
+                ("probabilities", models.TextField(blank=True)),
+                ("confidence", models.FloatField(null=True)),
+                ("score", models.FloatField(null=True)),
+                ("provider", models.CharField(blank=True, max_length=100)),
+                ("model", models.CharField(blank=True, max_length=200)),
+                ("latency_ms", models.IntegerField(null=True)),
+                ("caller", models.TextField()),
+                ("retry_key", models.CharField(blank=True, max_length=64)),
+                ("request_digest", models.CharField(blank=True, max_length=64)),
+                ("inputs", models.TextField(blank=True)),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="catalog.entry",
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounts.organization",
+                    ),
+                ),
+                (
+                    "registry",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="catalog.registry",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="catalog.version",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(fields=['organization', 'time', 'id'], name='log_of_organization'), models.Index(fields=['organization', 'outcome', 'time', 'id'], name='outcomes_of_organization'), models.Index(fields=['registry', 'organization', 'time', 'id'], name='log_of_registry'), models.Index(fields=['entry', 'organization', 'time', 'id'], name='log_of_entry'), models.Index(fields=['entry', 'organization', 'outcome', 'time', 'id'], name='outcomes_of_entry'), models.Index(fields=['version', 'organization', 'time', 'id'], name='log_of_version'), models.Index(fields=['version', 'organization', 'outcome', 'time', 'id'], name='outcomes_of_version'), models.Index(condition=models.Q(('inputs__gt', '')), fields=['entry', 'time', 'id'], name='kept_inputs')],
-                'constraints': [models.UniqueConstraint(fields=('organization', 'public_id'), name='one_decision_id'), models.UniqueConstraint(condition=models.Q(('retry_key__gt', '')), fields=('organization', 'retry_key'), name='one_retry_key')],
+                "indexes": [
+                    models.Index(fields=["organization", "time", "id"], name="log_of_organization"),
+                    models.Index(
+                        fields=["organization", "outcome", "time", "id"], name="outcomes_of_organization"
+                    ),
+                    models.Index(fields=["registry", "organization", "time", "id"], name="log_of_registry"),
+                    models.Index(fields=["entry", "organization", "time", "id"], name="log_of_entry"),
+                    models.Index(
+                        fields=["entry", "organization", "outcome", "time", "id"], name="outcomes_of_entry"
+                    ),
+                    models.Index(fields=["version", "organization", "time", "id"], name="log_of_version"),
+                    models.Index(
+                        fields=["version", "organization", "outcome", "time", "id"],
+                        name="outcomes_of_version",
+                    ),
+                    models.Index(
+                        condition=models.Q(("inputs__gt", "")),
+                        fields=["entry", "time", "id"],
+                        name="kept_inputs",
+                    ),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(fields=("organization", "public_id"), name="one_decision_id"),
+                    models.UniqueConstraint(
+                        condition=models.Q(("retry_key__gt", "")),
+                        fields=("organization", "retry_key"),
+                        name="one_retry_key",
+                    ),
+                ],
             },
         ),
         migrations.CreateModel(
-            name='Tally',
+            name="Tally",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('span', models.IntegerField()),
-                ('start', models.BigIntegerField()),
-                ('outcome', models.TextField(blank=True)),
-                ('count', models.BigIntegerField()),
-                ('timed', models.BigIntegerField()),
-                ('latency_sum', models.BigIntegerField()),
-                ('latency_max', models.IntegerField()),
-                ('entry', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='catalog.entry')),
-                ('organization', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='accounts.organization')),
-                ('version', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='catalog.version')),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("span", models.IntegerField()),
+                ("start", models.BigIntegerField()),
+                ("outcome", models.TextField(blank=True)),
+                ("count", models.BigIntegerField()),
+                ("timed", models.BigIntegerField()),
+                ("latency_sum", models.BigIntegerField()),
+                ("latency_max", models.IntegerField()),
+                (
+                    "entry",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="catalog.entry",
+                    ),
+                ),
+                (
+                    "organization",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="accounts.organization",
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="catalog.version",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('entry', 'organization', 'span', 'start', 'version', 'outcome'), name='one_tally')],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("entry", "organization", "span", "start", "version", "outcome"),
+                        name="one_tally",
+                    )
+                ],
             },
         ),
     ]

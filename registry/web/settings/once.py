@@ -31,7 +31,7 @@ def hand_over(request: HttpRequest, redirection: HttpResponse, values: dict[str,
 
 def handed(request: HttpRequest) -> dict[str, Any]:
     salt = f"{request.user.pk}{request.path}"
-    return json.loads(request.get_signed_cookie(COOKIE, None, salt, SECONDS) or "{}")
+    return json.loads(request.get_signed_cookie(COOKIE, "{}", salt, SECONDS))
 
 
 def forget(request: HttpRequest, response: HttpResponse) -> HttpResponse:

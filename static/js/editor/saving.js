@@ -76,12 +76,6 @@ document.getElementById("discard").addEventListener("submit", async (event) => {
   event.target.submit();
 });
 
-window.imprintEditor = {
-  async flush() {
-    if (!(await save())) throw new Error("The draft could not be saved.");
-  },
-};
-
 if (restored) {
   show("unsaved");
   save();

@@ -1,0 +1,102 @@
+"""An entry's examples: listed, typed in, uploaded and downloaded."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.defaultfilters import pluralize
+
+from imprint_client.errors import Invalid, TooLarge
+from registry.catalog.access import Access, Need
+from registry.decisions.downloads import download
+from registry.decisions.example_files import examples_csv, read_examples
+from registry.decisions.examples import Case, Examples, examples_of
+from registry.web.decisions.wording import input_fields, sent_inputs
+from registry.web.entries import drafts_of
+from registry.web.paging import paginate
+from registry.web.views import in_registry
+
+
+@in_registry(Need.EDIT)
+def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBase:
+    examples = examples_of(access, name, request.GET.get("draft"))
+    if request.GET.get("format") == "csv":
+        return download(examples_csv(examples), f"{examples.entry.name}-examples", "csv")
+    action, refused = request.POST.get("do", ""), {}
+    if request.method == "POST":
+        if action not in _ACTIONS:
+            raise Invalid("invalid_request", "This page has no such form.")
+        try:
+            messages.success(request, _ACTIONS[action](request, examples))
+            return redirect(request.get_full_path())
+        except (Invalid, TooLarge) as error:
+            refused[action] = error.message
+    page = paginate(request, examples.rows)
+    context = {
+        "access": access,
+        "entry": examples.entry,
+        "tab": "examples",
+        "examples": examples,
+        "kind": examples.content.get("kind", ""),
+        "total": examples.rows.count(),
+        "page": page,
+        "rows": [(each, examples.expected(each)) for each in page.items],
+        "inputs": input_fields(examples.content, request.POST),
+        "drafts": drafts_of(access, examples.entry),
+        "refused": refused,
+    }
+    return render(request, "decisions/examples.html", context, status=400 if refused else 200)
+
+
+def add_file(request: HttpRequest, examples: Examples) -> str:
+    file = request.FILES.get("file")
+    if file is None:
+        raise Invalid("invalid_file", "Choose a file.")
+    upload = read_examples(examples, file.read(), file.name or "The file")
+    unused = f" Not used: the column{pluralize(upload.unused_columns)} {', '.join(upload.unused_columns)}."
+    return _added(examples.add(upload.cases)) + (unused if upload.unused_columns else "")
+
+
+def _add(request: HttpRequest, examples: Examples) -> str:
+    case = Case(sent_inputs(examples.content, request.POST), _expected(request))
+    return _added(examples.add([case]))
+
+
+def _expect(request: HttpRequest, examples: Examples) -> str:
+    examples.expect(_id(request), _expected(request))
+    return "The example is changed."
+
+
+def _remove(request: HttpRequest, examples: Examples) -> str:
+    examples.remove(_id(request))
+    return "The example is removed."
+
+
+def _clear(request: HttpRequest, examples: Examples) -> str:
+    examples.clear()
+    return "All examples are removed."
+
+
+def _added(counts: dict[str, int]) -> str:
+    added, known = counts["added"], counts["known"]
+    there = f" {known:,} {pluralize(known, 'was,were')} there already." if known else ""
+    return f"Added {added:,} example{pluralize(added)}.{there}"
+
+
+def _expected(request: HttpRequest) -> str:
+    return request.POST.get("expected", "").replace("\r\n", "\n")
+
+
+def _id(request: HttpRequest) -> int:
+    given = request.POST.get("id", "")
+    return int(given) if given.isdecimal() and len(given) < 18 else 0
+
+
+_ACTIONS: dict[str, Callable[[HttpRequest, Examples], str]] = {
+    "add": _add,
+    "upload": add_file,
+    "expect": _expect,
+    "remove": _remove,
+    "clear": _clear,
+}

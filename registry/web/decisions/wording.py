@@ -1,0 +1,43 @@
+"""Decisions and inputs as people read and type them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from imprint_client import templates
+from registry.content.inputs import named_types
+from registry.decisions.typed_values import typed_inputs
+
+# Keeps an input's field apart from the form's own.
+FIELD_PREFIX = "input."
+
+
+def outcome_words(outcome: Any, kind: str) -> str:
+    if kind == "yes_no":
+        return {"true": "Yes", "false": "No"}.get(str(outcome).lower(), outcome)
+    return outcome
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def input_fields(content: dict[str, Any], sent: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "field": FIELD_PREFIX + name,
+            "value": sent.get(FIELD_PREFIX + name, ""),
+            "type": "" if "string" in (types := named_types(declared)) else " or ".join(types),
+            "default": value_text(declared["default"]) if "default" in declared else None,
+            "description": declared.get("description", ""),
+        }
+        for name, declared in templates.declared_inputs(content).items()
+    ]
+
+
+def sent_inputs(content: dict[str, Any], sent: Mapping[str, Any]) -> dict[str, Any]:
+    """A message history that is left blank is an empty one."""
+    texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, sent)}
+    blank = {name: "[]" for name in templates.placeholders(content) if not texts[name].strip()}
+    return typed_inputs(content, texts | blank)

@@ -1,0 +1,30 @@
+// Try, Examples and Replay run on the server's copy of the draft, so they wait for it to be saved.
+
+import { events, save } from "./state.js";
+
+const workbench = document.getElementById("workbench");
+
+workbench.addEventListener("htmx:confirm", async (event) => {
+  if (!event.target.matches("[data-after-save]")) return;
+  event.preventDefault();
+  if (await save()) event.detail.issueRequest(true);
+  else say(event.detail.target, "The draft could not be saved, so nothing was run.");
+});
+
+workbench.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
+  if (target.matches("[data-after-save]")) detail.target.classList.remove("outdated");
+});
+
+workbench.addEventListener("htmx:sendError", ({ detail }) => {
+  if (detail.target.matches(".outcome")) say(detail.target, "The server did not answer. Try again.");
+});
+
+events.addEventListener("edit", () => {
+  for (const outcome of workbench.querySelectorAll(".outcome")) outcome.classList.add("outdated");
+});
+
+function say(place, textContent) {
+  const note = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent });
+  if (place.matches(".outcome")) place.replaceChildren(note);
+  else place.append(note);
+}
