@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.conf import settings
+from django.db import connections
 from django.test import Client
 
 __all__ = ["browser", "new_page", "page", "site"]
@@ -26,10 +27,13 @@ def browser():
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
     expect.set_options(timeout=PATIENCE_MS)
+    # Playwright's loop gets a connection of its own, and an open one keeps its database from being copied.
+    connections.close_all()
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         # Django takes Playwright's loop for async code, and would refuse the test's own queries.
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        connections.close_all()
 
 
 @pytest.fixture

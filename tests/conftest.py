@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 from hypothesis import settings as hypothesis
 
+from registry.catalog import usage
 from tests.support.server import Server
 from tests.support.world import Api, World
 
@@ -76,6 +77,8 @@ def server(start_server):
 def world(request):
     """In the real server's database if the test has one, and else in a transaction that is rolled back."""
     request.getfixturevalue("start_server" if SERVER_FIXTURES & set(request.fixturenames) else "db")
+    # Counts that an earlier test left in memory are of rows that are gone.
+    usage._pending.clear()
     return World()
 
 

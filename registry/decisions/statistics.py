@@ -136,4 +136,6 @@ def _part_of_hour(scope: Q, low: int, high: int) -> list[Row]:
     sums = Count("pk"), Count("latency_ms"), Sum("latency_ms", default=0), Max("latency_ms", default=0)
     groups = records.filter(time__gte=low, time__lt=high).values_list("version", "outcome")
     named: Any = groups.annotate(**{f"sum{place}": each for place, each in enumerate(sums)})
-    return [(*row[:2], hour, *row[2:]) for row in named]
+    return [
+        (version, outcome, hour, n, timed, total, most) for version, outcome, n, timed, total, most in named
+    ]

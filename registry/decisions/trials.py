@@ -133,7 +133,7 @@ async def advance(step: Step) -> None:
         sides = [bench.content, *([published] if published and not unchanged else [])]
         results = await asyncio.gather(*(trying.run(bench.provider, content, inputs) for content in sides))
         errors = [result.get("error", {}) for result in results]
-        outages.extend(error for error in errors if error.get("code") in _OUTAGES)
+        outages.extend(error for error in errors if _is_outage(error))
         case.after, case.after_error = trying.result_text(results[0]), errors[0].get("message", "")
         if published:
             before = trying.result_text(results[-1])
@@ -155,6 +155,10 @@ async def advance(step: Step) -> None:
     if len(outages) >= len(finished) >= AT_ONCE and all(case.after_error for case in finished):
         raise ProviderFailure(**outages[0])
     await in_thread(_save, finished)
+
+
+def _is_outage(error: dict[str, Any]) -> bool:
+    return error.get("code") in _OUTAGES or error.get("detail", {}).get("status") in (502, 503, 504, 529)
 
 
 def _save(cases: list[TrialCase]) -> None:

@@ -171,9 +171,9 @@ def test_a_version_keeps_its_fingerprint_through_the_browser(page, world, conten
 
 def test_a_prompt_of_231_kb_is_edited_compared_and_published(page, world):
     text = "\n".join(
-        f"Rule {n}: keep <b>{{{{topic}}}}</b> and {{ braces }} just as they are." for n in range(3500)
+        f"Rule {n}: keep <b>{{{{topic}}}}</b> and {{ braces }} just as they are." for n in range(3520)
     )
-    assert len(text.encode()) > 230_000
+    assert len(text.encode()) > 231_000
     world.publish("large", text)
     page.goto(draft_url(drafts.open_draft(world.access, "large")))
     box(page, "Prompt text").press("Control+End")

@@ -1,0 +1,230 @@
+"""The log, statistics, examples and trials, as people use them."""
+
+import csv
+import io
+from datetime import timedelta
+
+import pytest
+from django.test import Client
+from django.utils import timezone
+from playwright.sync_api import expect
+
+from registry.catalog import drafts, registries
+from registry.decisions.models import Record
+from tests.browser import check_accessibility, sign_in
+from tests.decisions.fake_provider import Raw
+from tests.decisions.schemas import reported, route
+from tests.pages.scenery import MARKUP, draft_url
+from tests.pages.test_every_page import fits_a_phone
+from tests.support.world import Api, World
+
+ENTRY = "/r/support/route"
+CASES = [
+    ("I was charged twice", "billing"),
+    ("my parcel is late", "delivery"),
+    ("the courier never came", "delivery"),
+]
+PLAIN = "message,expected\n" + "".join(f"{message},{expected}\n" for message, expected in CASES)
+FROM_A_SPREADSHEET = "\ufeffCases;\r\n\r\nMessage;Expected\r\n" + "".join(
+    f'"{message}";{expected.upper()}\r\n;\r\n' for message, expected in CASES
+)
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def as_file(text):
+    return {"name": "cases.csv", "mimeType": "text/csv", "buffer": text.encode()}
+
+
+def decide(api, *messages):
+    for message in messages:
+        api.post("/decisions", json={"schema": "support/route", "inputs": {"message": message}})
+
+
+def report_days(api, version, decisions):
+    """One decision a day, back from today."""
+    now = timezone.now()
+    batch = [
+        reported(version, f"{version.number}-{n}", decision, time=(now - timedelta(days=n)).isoformat())
+        for n, decision in enumerate(decisions)
+    ]
+    assert api.post("/decision-log", json={"decisions": batch}).json()["accepted"] == len(batch)
+
+
+@pytest.mark.parametrize("file", [PLAIN, FROM_A_SPREADSHEET], ids=["plain", "from a spreadsheet"])
+def test_an_editor_uploads_examples_rewords_an_option_and_sees_what_flips(page, world, model, file):
+    world.publish("route", route())
+    sign_in(page, world.person("editor@acme.example", grant="editor"))
+    page.goto(draft_url(drafts.open_draft(world.access, "route")))
+    click(page, "Examples", "tab")
+    page.get_by_label("Upload a file").set_input_files(as_file(file))
+    expect(page.get_by_text("Added 3 examples.")).to_be_visible()
+
+    page.get_by_label("Description of option 2").fill("parcel late lost courier")
+    click(page, "Run 3 examples")
+    expect(page.get_by_text("1 of 3 examples flips")).to_be_visible()
+    expect(page.get_by_role("table", name="Cases that flip").locator("td")).to_have_text(
+        ["the courier never came", "delivery", "billing", "delivery Now right"]
+    )
+    expect(page.locator("#examples-trial .stat strong")).to_have_text(["100%", "66.7%"])
+    check_accessibility(page)
+    assert not Record.objects.exists()
+
+    page.get_by_label("Description of option 2").fill("parcel")
+    expect(page.get_by_text("The draft has changed since this run.")).to_be_visible()
+
+
+def test_a_draft_is_tried_beside_the_published_version_and_replayed(page, server, world, model):
+    registries.update_registry(world.access, keep_inputs_days=7)
+    world.publish("route", route())
+    decide(server.api(world.key("decide")), *(message for message, _ in CASES))
+    sign_in(page, world.admin)
+    page.goto(draft_url(drafts.open_draft(world.access, "route")))
+    page.get_by_label("Description of option 2").fill("parcel courier")
+    page.locator("#try").get_by_label("message").fill("the courier never came")
+    click(page, "Run")
+    expect(page.locator("#tried .verdict")).to_have_text(["delivery", "billing"])
+    click(page, "Replay", "tab")
+    click(page, "Replay the last 3 decisions")
+    expect(page.get_by_text("1 of the last 3 would change")).to_be_visible()
+    assert Record.objects.count() == 3
+
+
+def test_a_prompt_is_tried_and_its_reply_stays_text(page, world, model):
+    world.publish("greeting", "Hello {{name}}")
+    sign_in(page, world.admin)
+    page.goto(draft_url(drafts.open_draft(world.access, "greeting")))
+    page.locator("#try").get_by_label("name").fill(MARKUP)
+    click(page, "Run")
+    expect(page.locator("#tried pre")).to_have_text([f"HELLO {MARKUP.upper()}"] * 2)
+
+
+def test_a_trial_pauses_while_the_provider_is_down_and_then_goes_on(page, world, model):
+    world.publish("route", route())
+    sign_in(page, world.admin)
+    page.goto(draft_url(drafts.open_draft(world.access, "route")))
+    click(page, "Examples", "tab")
+    page.get_by_label("Upload a file").set_input_files(as_file(PLAIN))
+    working = model.replies
+    model.says(Raw(503, headers={"Retry-After": "0"}))
+    click(page, "Run 3 examples")
+    expect(page.get_by_text("No case could be run")).to_be_visible()
+    more = "message\n" + "".join(f"parcel {n}\n" for n in range(17))
+    page.get_by_label("Upload a file").set_input_files(as_file(more))
+    click(page, "Run 20 examples")
+    expect(page.get_by_text("Paused")).to_be_visible()
+    model.says(*working)
+    click(page, "Go on")
+    expect(page.get_by_text("0 of 20 examples flip")).to_be_visible()
+
+
+def test_each_bar_opens_exactly_the_records_that_it_counts(page, server, world):
+    api = server.api(world.key("decide"))
+    report_days(api, world.publish("route", route()), ["billing", "billing", "delivery"] * 12)
+    report_days(api, world.publish("route", route(billing="a", delivery="b")), ["delivery"] * 4 + ["billing"])
+    sign_in(page, world.admin)
+    counted = []
+    for place in range(4):
+        page.goto(f"{ENTRY}/statistics")
+        bar = page.locator("a.bar").nth(place)
+        counted.append(bar.get_attribute("title"))
+        bar.click()
+        expect(page.locator(".log tbody tr")).to_have_count(int(counted[-1].rpartition(" ")[2]))
+    # The page starts with the last 30 days, which leaves 6 of the first version's 36 out.
+    assert sorted(counted) == [
+        "billing in 1.0.0: 20",
+        "billing in 1.0.1: 1",
+        "delivery in 1.0.0: 10",
+        "delivery in 1.0.1: 4",
+    ]
+
+
+def test_examples_are_typed_changed_taken_from_the_log_and_removed(page, server, world, model):
+    registries.update_registry(world.access, keep_inputs_days=7)
+    world.publish("route", route())
+    decide(server.api(world.key("decide")), "parcel lost")
+    sign_in(page, world.admin)
+    page.goto(f"{ENTRY}/decisions")
+    page.locator(".log tbody a").click()
+    click(page, "Keep as an example")
+    page.goto(f"{ENTRY}/examples")
+    click(page, "Add an example")
+    page.get_by_role("dialog").get_by_label("message").fill("a refund please")
+    click(page, "Add")
+    click(page, "Change what example 2 expects")
+    page.get_by_role("dialog").get_by_label("Expected decision").select_option("billing")
+    click(page, "Save")
+    expect(page.locator(".cases td:not(.end)")).to_have_text(
+        ["parcel lost", "delivery", "a refund please", "billing"]
+    )
+    click(page, "Remove example 1")
+    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
+    expect(page.locator(".cases td:not(.end)")).to_have_text(["a refund please", "billing"])
+
+
+def test_the_pages_pass_axe_fit_a_phone_and_keep_markup_as_text(page, server, world, model):
+    registries.update_registry(world.access, keep_inputs_days=7)
+    world.publish("route", route(**{MARKUP: "refund", "delivery": "parcel"}))
+    sign_in(page, world.admin)
+    paths = ["/r/support/-/decisions", *(f"{ENTRY}/{tab}" for tab in ("decisions", "statistics", "examples"))]
+    for path in paths[1:]:
+        page.goto(path)
+        check_accessibility(page)
+    api = server.api(world.key("decide", MARKUP))
+    decide(api, f"refund {MARKUP}")
+    paths.insert(0, f"{ENTRY}/decision?id={Record.objects.get().public_id}")
+    model.says(Raw(400))
+    decide(api, "parcel")
+    page.goto(paths[0])
+    click(page, "Keep as an example")
+    for path in paths:
+        page.goto(path)
+        assert MARKUP in page.locator("main").inner_text() and not page.locator(".injected").count(), path
+        assert fits_a_phone(page), path
+        check_accessibility(page)
+
+
+def test_the_log_is_filtered_and_downloaded(client, world, api):
+    report_days(api, world.publish("route", route()), ["billing", "delivery", "billing"])
+    client.force_login(world.admin)
+    download = client.get(f"{ENTRY}/decisions?decision=billing&format=csv")
+    rows = csv.DictReader(io.StringIO(b"".join(download.streaming_content).decode("utf-8-sig")))
+    assert [row["id"] for row in rows] == ["1.0.0-0", "1.0.0-2"]
+    for query in ("version=%5E%5E", "since=yesterday", "cursor=x", "decision=%00"):
+        assert client.get(f"{ENTRY}/decisions?{query}").status_code == 400, query
+    assert client.get(f"{ENTRY}/decision?id=%00").status_code in (400, 404)
+
+
+def test_a_public_registry_shows_outsiders_no_decision_and_readers_no_example(world):
+    report_days(Api(world.key()), world.publish("route", route()), ["billing"])
+    registries.update_registry(world.access, visibility="public")
+    draft = draft_url(drafts.open_draft(world.access, "route"))
+    observed = ["/r/support/-/decisions", f"{ENTRY}/decisions", f"{ENTRY}/statistics"]
+    edited = [f"{ENTRY}/examples", f"{draft}/workbench"]
+    record = f"{ENTRY}/decision?id=1.0.0-0"
+
+    def statuses(user, paths):
+        client = Client()
+        if user:
+            client.force_login(user)
+        return {client.get(path).status_code for path in paths}
+
+    reader = world.person("reader@acme.example", grant="reader")
+    assert statuses(reader, [*observed, record]) == {200}
+    assert statuses(reader, edited) == {403}
+    for nobody in (None, world.person("member@acme.example")):
+        assert statuses(nobody, [*observed, record, *edited]) == {403}
+    # Another organization's admin sees the decisions that their own keys made, of which there are none.
+    assert statuses(World("other", "other").admin, [record]) == {404}
+
+
+def test_pages_that_need_a_schema_say_so_for_a_prompt_or_a_draft(client, world):
+    world.publish("greeting", "Hello")
+    drafts.open_draft(world.access, "unpublished", content=route())
+    client.force_login(world.admin)
+    for name in ("greeting", "unpublished", "nothing"):
+        for tab in ("decisions", "statistics"):
+            assert client.get(f"/r/support/{name}/{tab}").status_code in (400, 404), (name, tab)
+    assert client.get("/r/support/unpublished/examples").status_code == 200
