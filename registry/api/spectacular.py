@@ -1,5 +1,6 @@
 """Hands the described operations to drf-spectacular."""
 
+import inspect
 from typing import Any
 
 from drf_spectacular.generators import SchemaGenerator
@@ -12,6 +13,10 @@ from registry.api.openapi import Error
 class Schema(AutoSchema):
     def _is_list_view(self, serializer: Any = None) -> bool:
         return False
+
+    def get_description(self) -> str:  # type: ignore[override]
+        """A handler's own docstring. Its class's is written for those who read the code."""
+        return inspect.cleandoc(getattr(self.view, self.method.lower()).__doc__ or "")
 
 
 class Generator(SchemaGenerator):

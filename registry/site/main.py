@@ -7,9 +7,29 @@ from importlib.util import find_spec
 
 from registry.site import command_settings
 
+OVERVIEW = """\
+Usage: imprint COMMAND [ARGUMENTS]. `imprint COMMAND --help` explains one, with an example.
+
+On the server's database (IMPRINT_DATA, DATABASE_URL)
+  serve, create-organization, create-key, invite, reset-link, load-samples
+  add-local-provider, prune-decisions, verify, backup, restore
+
+Through a server's API (IMPRINT_URL, IMPRINT_API_KEY)
+  import, export
+
+In a project's folder
+  pack-install, eval, prompt diff, prompt-diff, prompt-package, prompt-plan, deploy
+  prompt-publish, prompt-activate, prompt-promote, prompt-rollback, prompt-status
+  run-admit, run-finish
+
+Django's own commands, such as `check --deploy` and `dbshell`, work too."""
+
 
 def main() -> None:
-    if module := _command_without_database(sys.argv[1] if sys.argv[1:] else "help"):
+    if sys.argv[1:] in ([], ["help"], ["--help"], ["-h"]):
+        print(OVERVIEW)
+        return
+    if module := _command_without_database(sys.argv[1]):
         # Django's own entry point loads its URL and model layers, which would double the start.
         os.environ["DJANGO_SETTINGS_MODULE"] = command_settings.__name__
         import_module(module).Command().run_from_argv(sys.argv)

@@ -1,12 +1,12 @@
 """The two things that call a provider: running live cases, and recording."""
 
 import asyncio
-import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
+from itertools import count
 from typing import Any
 
+from registry.progress import progress
 from releases import documents
 from releases.evaluation.cases import Harness, Trial
 from releases.evaluation.live import Gateway, Live
@@ -78,18 +78,18 @@ class Online:
         }
 
     async def _each(self, cases: list[Case], work: Callable[[Case], Awaitable[None]], doing: str) -> None:
-        waiting = iter(cases)
+        waiting, finished = iter(cases), count(1)
         allowance, limit = self._gateway.allowance, self._suite.limits.get("seconds")
 
-        async def take_turns(advance: Callable[[], None]) -> None:
+        async def take_turns(advance: Callable[[int, int], None]) -> None:
             for case in waiting:
                 if allowance.cut_short:
                     return
                 await work(case)
-                advance()
+                advance(next(finished), len(cases))
 
         started = time.monotonic()
-        with _progress(doing, len(cases)) as advance:
+        with progress(doing) as advance:
             lanes = 1 if self._harness.worker else self._suite.concurrency
             tasks = [asyncio.create_task(take_turns(advance)) for _ in range(lanes)]
             try:
@@ -108,17 +108,3 @@ def _identity(case: Case) -> str:
     """Drift pairs a case with its earlier self only while it asks and expects the same."""
     expect = {key: value for key, value in case.expect.items() if key != "scores"}
     return documents.digest([case.id, case.input, case.tools, case.deny, case.limits, expect])
-
-
-@contextmanager
-def _progress(doing: str, total: int) -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
-        yield lambda: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(doing, total=total)
-        yield lambda: bar.advance(task)

@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+import termios
 import threading
 from contextlib import suppress
 
@@ -159,6 +160,7 @@ def test_a_run_that_is_stopped_leaves_no_report_not_even_the_last_one(project, p
 def test_a_terminal_shows_progress_apart_from_the_report(project, provider):
     project.live_suite(live(3))
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
     command = [*MANAGE, "eval", "--suite", "test", "--json"]
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(

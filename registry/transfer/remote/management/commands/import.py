@@ -8,11 +8,11 @@ from typing import Any
 
 from imprint_client.errors import ImprintError, Invalid
 from imprint_client.transport import Server
+from registry.progress import progress
 from registry.transfer import batches
 from registry.transfer.items import STATUSES, Outcome, tally
 from registry.transfer.readers import sources
 from registry.transfer.remote.command import RemoteCommand
-from registry.transfer.remote.progress import progress
 
 
 class Command(RemoteCommand):
@@ -45,7 +45,8 @@ class Command(RemoteCommand):
                 for part in _run(plan, send, dry_run):
                     outcomes += part
                     if not options["json"]:
-                        sys.stdout.write("".join(map(_line, part)))
+                        # Starts by wiping the line that a progress bar may hold.
+                        sys.stdout.write("\r\x1b[K" * sys.stdout.isatty() + "".join(map(_line, part)))
                     advance(len(outcomes), plan.total)
             except ImprintError as error:
                 error.message += f" Stopped after {len(outcomes):,} of {plan.total:,} items: run it again."

@@ -1,3 +1,5 @@
+"""Progress of a command, on standard error."""
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,16 +10,18 @@ _WORTH_A_LINE = 500
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function that takes how much is done, and of how much. It draws on standard error."""
+    """Gives a function that takes how much is done, and of how much."""
     if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
+        from tqdm import tqdm
 
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        console = Console(stderr=True, soft_wrap=True)
-        with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-            task = bar.add_task(label, total=None)
-            yield lambda done, total: bar.update(task, completed=done, total=total)
+        with tqdm(desc=label, unit="", mininterval=0.05, leave=False) as bar:
+
+            def draw(done: int, total: int) -> None:
+                bar.total = total
+                if not bar.update(done - bar.n) and done == total:
+                    bar.refresh()
+
+            yield draw
         return
     tenths = 0
 
