@@ -10,6 +10,8 @@ import pytest
 
 from imprint_client import AsyncClient, Forbidden, ImprintError, Invalid, NotFound, Unauthorized, Unavailable
 from registry.catalog import labels, withdrawals
+from tests.decisions.fake_provider import FakeProvider, Raw, chat_reply
+from tests.decisions.schemas import URGENT, route
 from tests.support.server import MANAGE, ROOT, wait_until
 from tests.support.world import World, choice, prompt
 
@@ -222,3 +224,25 @@ def test_the_async_client_does_the_same_on_any_loop(server, world):
     world.publish("tone", prompt("Two {{name}}"))
     asyncio.run(until("Two Ada"))
     asyncio.run(imprint.close())
+
+
+def test_it_decides_and_a_no_is_false(server, world, connect):
+    version = world.publish("route", route())
+    world.publish("urgent", URGENT)
+    imprint = connect(server.url, world.key("decide"))
+    with FakeProvider() as model:
+        (server.data / "providers.toml").write_text(model.table())
+        answer = imprint.decide("support/route@^1", message="parcel late", idempotency_key="één")
+        assert (answer.decision, answer.ref, answer.content_hash) == (
+            "delivery",
+            version.ref,
+            version.content_hash,
+        )
+        assert imprint.decide("support/route@^1", {"message": "parcel late"}, idempotency_key="één") == answer
+        model.says(chat_reply("B", {"B": 0.9, "A": 0.1}), Raw(400))
+        assert not imprint.decide("support/urgent", message="No hurry")
+        with pytest.raises(Unavailable) as failure:
+            imprint.decide("support/urgent", message="Help")
+    assert failure.value.code == "provider_error"
+    with pytest.raises(Invalid, match="message"):
+        imprint.decide("support/route")
