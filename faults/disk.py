@@ -13,10 +13,10 @@ import psycopg
 from benchmarks.harness import Bench
 from benchmarks.harness.imprint import Imprint
 from benchmarks.harness.processes import MIB, run
+from benchmarks.harness.provider import mock_provider
 from faults.calls import calling, repeating, until
 from faults.facts import Facts
 from faults.findings import Findings
-from faults.provider import mock_provider
 from faults.writers import all_writers, verify_all
 
 FULL = "507 storage_full"

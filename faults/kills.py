@@ -4,9 +4,9 @@ import asyncio
 from random import Random
 
 from benchmarks.harness import Bench
+from benchmarks.harness.provider import mock_provider
 from faults.calls import UNANSWERED, Calls, calling, repeating, until
 from faults.findings import Findings
-from faults.provider import mock_provider
 from faults.writers import all_writers, verify_all
 
 

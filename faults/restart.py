@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from benchmarks.harness import Bench
+from benchmarks.harness.provider import mock_provider
 from faults.calls import calling, repeating
 from faults.facts import Facts
 from faults.findings import Findings
-from faults.provider import mock_provider
 from faults.writers import all_writers, verify_all
 
 DOWN = "503 database_unavailable"

@@ -6,9 +6,9 @@ from typing import Any
 
 from benchmarks.harness import advisor
 from benchmarks.harness.imprint import Imprint
+from benchmarks.harness.provider import SCHEMA
 from benchmarks.harness.servers import prompt_text
 from faults.calls import Calls
-from faults.provider import SCHEMA
 from imprint_client.canonical import canonical_bytes
 
 

@@ -13,7 +13,10 @@ CACHE = Path(os.environ.get("IMPRINT_BENCHMARK_CACHE") or Path.home() / ".cache"
 PYTHON_PACKAGES = {
     "mlflow": ["mlflow==3.19.*", "psycopg2-binary"],
     "phoenix": ["arize-phoenix[pg]==20.26.*", "opentelemetry-sdk==1.45.0"],
+    "phoenix-client": ["arize-phoenix-client"],
     "imprint": [str(ROOT)],
+    # Apart from the tests' environment, because it needs an older jsonschema-rs than the server does.
+    "schemathesis": ["schemathesis==4.*"],
 }
 PROMPTFOO = "promptfoo@0.126"
 PROMPTFOO_NODE = (22, 22)

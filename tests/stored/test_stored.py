@@ -48,7 +48,7 @@ def check_whole(server, facts):
     assert api.post(
         f"{ENTRIES}/tone/versions", json={"content": {"type": "prompt", "template": "New"}}
     ).is_success
-    assert api.get("/resolve/support/tone").json()["version"] == "1.0.3"
+    assert api.get("/resolve/support/tone").json()["version"] == "1.0.4"  # The draft holds 1.0.3.
 
 
 def restore(backup, data, url=""):

@@ -1,7 +1,8 @@
-"""A model provider on loopback that answers at once, and notes every path that it is asked for."""
+"""A model provider on loopback that answers after `delay` seconds, and notes each path asked for."""
 
 import json
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -20,6 +21,9 @@ SCHEMA = {
 
 
 class Provider(ThreadingHTTPServer):
+    request_queue_size = 512
+    delay = 0.0
+
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -33,10 +37,13 @@ class Provider(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Provider
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
         self.server.paths.add(self.path)
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        time.sleep(self.server.delay)
         token = {"token": "A", "logprob": -0.1}
         logprobs = {"content": [{**token, "top_logprobs": [token, {"token": "B", "logprob": -2.4}]}]}
         choice = {
