@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import NamedTuple
 
-from benchmarks.harness import Bench, BenchmarkError, isolation
+from benchmarks.harness import Bench, BenchmarkError, environments, isolation
 from benchmarks.harness.figures import markdown
 from faults.findings import Findings
 
@@ -24,8 +24,8 @@ TRIALS = {
     "templates": Trial("fuzz.fuzz_templates"),
     "content": Trial("fuzz.fuzz_content"),
     "projects": Trial("projects.fuzz_projects"),
-    "limits": Trial("limits.past_the_limits", BOTH),
-    "file-limits": Trial("file_limits.past_the_limits", ("sqlite",)),
+    "limits": Trial("limits.requests_past_the_limits", ("sqlite",)),
+    "file-limits": Trial("limits.files_past_the_limits", ("sqlite",)),
     "openapi": Trial("openapi.against_the_document", BOTH),
     "kills": Trial("kills.kill_during_writes", BOTH),
     "restart": Trial("restart.restart_under_load", ("postgresql",)),
@@ -59,6 +59,8 @@ def main() -> int:
     if unknown := set(options.trials) - set(TRIALS):
         parser.error(f"no such trial: {', '.join(sorted(unknown))}")
     if not isolation.is_isolated():
+        if "openapi" in (options.trials or TRIALS):
+            environments.install("schemathesis")
         isolation.restart_isolated()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     lines = [

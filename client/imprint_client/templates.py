@@ -2,11 +2,16 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .errors import Invalid
+from .errors import Invalid, TooLarge
 from .references import parse_reference
+
+# An input that a prompt uses more often than this counts towards the limit: a small request could fill memory.
+FEW_USES = 3
+MAX_REPEATED_CHARACTERS = 32_000_000
 
 Message = dict[str, Any]
 
@@ -108,7 +113,7 @@ def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
 class Template:
     """A prompt parsed once, to be rendered many times."""
 
-    __slots__ = ("_defaults", "_messages", "_required", "_text")
+    __slots__ = ("_defaults", "_messages", "_repeated", "_required", "_text")
 
     def __init__(self, content: dict[str, Any]) -> None:
         if "template" not in content and "messages" not in content:
@@ -122,12 +127,18 @@ class Template:
             (message, None if "placeholder" in message else _Blanks(message["content"], literal))
             for message in content.get("messages", ())
         ]
+        uses = Counter(self._text.names() if self._text else ())
+        for message, blanks in self._messages:
+            uses.update(blanks.names() if blanks else [message["placeholder"]])
+        self._repeated = [(name, times) for name, times in uses.items() if times > FEW_USES]
 
     def render(self, inputs: Mapping[str, Any]) -> str | list[Message]:
         if not self._required <= inputs.keys():
             raise missing_inputs([name for name in self._required if name not in inputs])
         if self._defaults:
             inputs = {**self._defaults, **inputs}
+        if self._repeated:
+            self._refuse_blow_up(inputs)
         if self._text is not None:
             return self._text.fill(inputs)
         rendered: list[Message] = []
@@ -140,6 +151,15 @@ class Template:
                 raise invalid_inputs({message["placeholder"]: "must be a list of messages"})
             rendered += history
         return rendered
+
+    def _refuse_blow_up(self, inputs: Mapping[str, Any]) -> None:
+        sizes = {name: times * len(_as_text(name, inputs[name])) for name, times in self._repeated}
+        if sum(sizes.values()) > MAX_REPEATED_CHARACTERS:
+            message = (
+                f"The prompt repeats the input {max(sizes, key=sizes.__getitem__)} so often that it would "
+                f"pass the limit of {MAX_REPEATED_CHARACTERS:,} characters."
+            )
+            raise TooLarge("too_large", message)
 
 
 def render(content: dict[str, Any], inputs: Mapping[str, Any]) -> str | list[Message]:
@@ -160,17 +180,20 @@ class _Blanks:
         self._pieces = [text[part.start : part.end] for part in parts]
         self._places = [(index, part.name) for index, part in enumerate(parts) if isinstance(part, Variable)]
 
+    def names(self) -> list[str]:
+        return [name for _, name in self._places]
+
     def fill(self, inputs: Mapping[str, Any]) -> str:
         pieces = self._pieces.copy()
         for index, name in self._places:
             value = inputs[name]
-            pieces[index] = value if isinstance(value, str) else _as_json(name, value)
+            pieces[index] = value if isinstance(value, str) else _as_text(name, value)
         return "".join(pieces)
 
 
-def _as_json(name: str, value: Any) -> str:
+def _as_text(name: str, value: Any) -> str:
     try:
-        return _to_json(value)
+        return value if isinstance(value, str) else _to_json(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise invalid_inputs({name: f"cannot be written as JSON: {error}"}) from None
 

@@ -22,6 +22,7 @@ from registry.content import jsontext
 from registry.responses import json_response
 
 MAX_BODY = 16 * 2**20
+MAX_ANONYMOUS_BODY = 2**20
 
 
 class WrongMethod(ImprintError):
@@ -96,8 +97,10 @@ class View(APIView):
 
     def json(self) -> Any:
         data = self.request.body
-        if len(data) > self.max_body:
-            raise TooLarge("too_large", f"A request's body is at most {self.max_body // 2**20} MiB.")
+        known = self.actor.key or self.actor.user
+        limit, whose = (self.max_body, "") if known else (MAX_ANONYMOUS_BODY, " without a key")
+        if len(data) > limit:
+            raise TooLarge("too_large", f"A request's body is at most {limit // 2**20} MiB{whose}.")
         return jsontext.loads(data, envelope=self.envelope) if data else {}
 
     def body(self, shape: type[Serializer]) -> dict[str, Any]:

@@ -7,12 +7,20 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import extend_schema
 
+from registry.api.fields import Json
 from registry.api.openapi import Error
 
 
 class Schema(AutoSchema):
     def _is_list_view(self, serializer: Any = None) -> bool:
         return False
+
+    def _map_serializer_field(self, field: Any, direction: Any, bypass_extensions: bool = False) -> Any:
+        mapped = super()._map_serializer_field(field, direction, bypass_extensions)
+        if isinstance(field, Json):
+            # Any value includes null. Marked nullable, it would become a oneOf that null fits twice.
+            mapped.pop("nullable", None)
+        return mapped
 
     def get_description(self) -> str:  # type: ignore[override]
         """A handler's own docstring. Its class's is written for those who read the code."""

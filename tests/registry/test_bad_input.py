@@ -1,6 +1,7 @@
 import pytest
 
 from tests.registry.conftest import E
+from tests.support.world import Api, prompt
 
 PUBLISH = f"{E}/greeting/versions"
 
@@ -86,3 +87,26 @@ def test_lists_are_paged_by_cursor_and_searched(api, send):
 
 def test_a_registry_takes_only_a_provider_that_is_listed(api, refused):
     refused(409, "no_provider", lambda: api.patch("/registries/support", json={"provider": "main"}))
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        (prompt("{{a}}" * 1000), "x" * 40_000),
+        (prompt("{{a}}" * 1000), ["x" * 40_000]),
+        ({"type": "prompt", "messages": [{"role": "user", "content": "{{a}}"}] * 1000}, "x" * 40_000),
+    ],
+    ids=["text", "JSON", "messages"],
+)
+def test_a_small_request_cannot_render_to_a_huge_answer(api, world, content, value):
+    world.publish("echo", content)
+    refused = api.post("/render", json={"ref": "support/echo", "inputs": {"a": value}})
+    assert refused.status_code == 413 and "the input a" in refused.json()["message"]
+    assert api.post("/render", json={"ref": "support/echo", "inputs": {"a": "x" * 1000}}).status_code == 200
+
+
+def test_a_large_body_takes_a_key(api, world):
+    world.add_registry("open", "public")
+    world.publish("echo", "{{a}}", registry="open")
+    body = {"ref": "open/echo", "inputs": {"a": "x" * 2**20}}
+    assert [caller.post("/render", json=body).status_code for caller in (api, Api())] == [200, 413]
