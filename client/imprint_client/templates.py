@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .errors import Invalid, TooLarge
 from .references import parse_reference
 
-# An input that a prompt uses more often than this counts towards the limit: a small request could fill memory.
+# An input used more often than this counts towards the limit, or a small request could fill memory.
 FEW_USES = 3
 MAX_REPEATED_CHARACTERS = 32_000_000
 

@@ -12,7 +12,7 @@ from registry.decisions.statistics import Counts
 from registry.web.decisions.wording import outcome_words
 
 # The style sheet's last colour is for all the outcomes that are left over.
-COLOURS = 7
+COLOURS = 8
 MAX_COLUMNS = 90
 
 
@@ -36,10 +36,12 @@ class Charts:
             labels |= {
                 outcome: outcome_words(outcome, kind) for outcome in each.outcomes if outcome != FAILED
             }
-        frequent = sorted(labels, key=self._totals.__getitem__, reverse=True)[:COLOURS]
+        # The last colour is for all the rest, unless that is only one.
+        named = COLOURS if len(labels) == COLOURS else COLOURS - 1
+        frequent = sorted(labels, key=self._totals.__getitem__, reverse=True)[:named]
         colours = dict(zip((each for each in labels if each in frequent), count(1)))
         self._series = {
-            outcome: Series(outcome, label, f"c{colours.get(outcome, 8)}")
+            outcome: Series(outcome, label, f"c{colours.get(outcome, COLOURS)}")
             for outcome, label in labels.items()
         }
         self._coloured = {*colours, FAILED}
@@ -90,7 +92,7 @@ class Charts:
                         number
                     )
         every = [each for each in self._series.values() if each.outcome in self._coloured]
-        every.append(Series(None, "Others", "c8"))
+        every.append(Series(None, "Others", f"c{COLOURS}"))
         legend = [each for each in every if any(counts[each.outcome] for counts in columns.values())]
         slots = -((first - end) // width)
         top = _round_up(max(counts.total() for counts in columns.values()))
