@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, Forbidden, NotFound
@@ -69,9 +69,9 @@ def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:
     """Newest first; each `detail` has label, from and to. Show `actor_name`: `actor` holds an address."""
     access.require(Need.OBSERVE)
     topic = topics.entry(access.registry.slug, get_entry(access, name).name)
-    return AuditRecord.objects.filter(topic=topic, action__in=["label.moved", "label.removed"]).order_by(
-        "-id"
-    )
+    moves = AuditRecord.objects.filter(topic=topic, action__in=["label.moved", "label.removed"])
+    # By an expression, or PostgreSQL walks the whole trail backwards in the hope of meeting a page of them.
+    return moves.order_by((F("id") + 0).desc())
 
 
 def _movable(access: Access, label: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Case, Count, F, OuterRef, Subquery, When
+from django.db.models import Case, Count, F, OuterRef, Q, Subquery, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -47,21 +47,26 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def _published_lately(actor: Actor) -> list[Version]:
-    entries = list(search_entries(actor).order_by("-published_at").values_list("pk", flat=True)[:8])
-    newest = Version.objects.filter(entry__in=entries, published_at=F("entry__published_at"))
+    latest = dict(search_entries(actor).order_by("-published_at").values_list("pk", "latest")[:8])
+    newest = Version.objects.filter(published_at=F("entry__published_at"))
+    # The newest version is usually the latest. Only after a fix to an older line is a history searched.
+    usual = dict(newest.filter(pk__in=latest.values()).values_list("entry", "pk"))
+    found = newest.filter(Q(pk__in=usual.values()) | Q(entry__in=latest.keys() - usual.keys()))
     return list(
-        newest.select_related("entry__registry").defer("canonical", "typed").order_by("-published_at")[:8]
+        found.select_related("entry__registry").defer("canonical", "typed").order_by("-published_at")[:8]
     )
 
 
 def search(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").strip()[:200]
     closeness = Case(When(name__iexact=query, then=0), When(name__icontains=query, then=1), default=2)
-    found = search_entries(visitor(request), query).order_by(closeness, "name", "pk") if query else []
-    page = paginate(request, found, 20)
-    texts = Version.objects.in_bulk([entry.latest_id for entry in page.items])
+    found = search_entries(visitor(request), query).order_by(closeness, "name", "pk")
+    # Ids first, so that the database sorts no more than those.
+    page = paginate(request, found.values_list("pk", flat=True) if query else [], 20)
+    entries = Entry.objects.select_related("registry", "latest").in_bulk(page.items)
+    page.items = [entries[pk] for pk in page.items]
     for entry in page.items:
-        content = texts[entry.latest_id].content if entry.latest_id else {}
+        content = entry.latest.content if entry.latest else {}
         entry.excerpt = markup.excerpt(f"{entry.description} {_wording(content)}".strip(), query.split())
     return show(request, "search", query=query, page=page)
 

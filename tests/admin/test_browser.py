@@ -219,7 +219,7 @@ def test_full_settings(world, page):
         look(page, name)
 
     press(page, "Make public")
-    expect(page.get_by_text("1 published version of 1 entry")).to_be_visible()
+    expect(page.get_by_text("Every published version of 1 entry")).to_be_visible()
     look(page, "going-public")
     press(page.get_by_role("dialog"), "Make public")
     expect(page.get_by_text("support is public.")).to_be_visible()

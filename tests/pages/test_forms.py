@@ -200,3 +200,11 @@ def test_compare_shows_every_difference(admin, world, old, new, shown):
     world.publish("tone", new)
     for view in ("split", "unified"):
         assert shown in admin.get(f"{TONE}/compare?view={view}").text
+
+
+def test_the_home_page_shows_the_newest_version_of_each_entry(client, world):
+    for name, number in (("fixed", "1.0.0"), ("fixed", "2.0.0"), ("fixed", "1.0.1"), ("plain", "3.0.0")):
+        world.publish(name, f"Text of {number}", number)
+    client.force_login(world.admin)
+    shown = [version.ref for version in client.get("/").context["lately"]]
+    assert shown == ["support/plain@3.0.0", "support/fixed@1.0.1"]

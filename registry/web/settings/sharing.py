@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
-from django.db.models import Count
 from django.http import HttpResponse
 
 from registry.accounts.actors import Actor, Duty
@@ -13,7 +12,7 @@ from registry.accounts.keys import list_keys
 from registry.accounts.models import Team, User
 from registry.catalog import grants
 from registry.catalog.access import Access, Need
-from registry.catalog.models import Role, Version, Visibility
+from registry.catalog.models import Role, Visibility
 from registry.catalog.registries import update_registry
 from registry.web.settings.page import ButtonForm, RegistryPage, SettingsForm, ladder_field
 
@@ -77,9 +76,7 @@ class Sharing(RegistryPage):
             "teams": [grant for grant in given if grant.kind == "team"],
             "people": _holders(given),
             "organization": registry.organization,
-            "published": Version.objects.filter(entry__registry=registry).aggregate(
-                versions=Count("pk"), entries=Count("entry", distinct=True)
-            ),
+            "published": registry.entries.filter(published_at__isnull=False).count(),
         }
         if self.actor.may(Duty.MANAGE_KEYS, registry.organization_id):
             keys = list_keys(self.actor, registry.organization)
