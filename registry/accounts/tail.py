@@ -13,6 +13,10 @@ PAGE = 1000
 TIMEOUT_SECONDS = 3
 
 _NEWEST = f"SELECT id, topic FROM accounts_auditrecord WHERE id > %s ORDER BY id DESC LIMIT {PAGE}"
+# Nearly always no row matches. The planner expects a third of them to, and would scan a young trail whole.
+_ALWAYS_BY_INDEX = (
+    "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off"
+)
 
 
 class TailLost(Exception):
@@ -57,6 +61,7 @@ class PostgresTail:
         parameters = {name: value for name, value in parameters.items() if name != "cursor_factory"}
         try:
             connection = await psycopg.AsyncConnection.connect(autocommit=True, **parameters)
+            await connection.execute(_ALWAYS_BY_INDEX)
         except psycopg.Error as error:
             raise TailLost from error
         tail = cls(connection, psycopg.Error)
