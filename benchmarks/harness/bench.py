@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import psycopg
+
 from benchmarks.harness import environments
 from benchmarks.harness.imprint import Imprint
 from benchmarks.harness.load import Load, best_load, median_load, wrk
@@ -120,6 +122,10 @@ class Bench(contextlib.ExitStack):
 
     def _loaded(self, server: Any) -> Any:
         server.load(self.size(200, 10))
+        if server.database_url:
+            # As autovacuum would within a minute. Until then, MLflow's list takes twenty times as long.
+            with psycopg.connect(server.database_url, autocommit=True) as connection:
+                connection.execute("ANALYZE")
         return server
 
     def _new_database(self) -> str | None:

@@ -17,6 +17,10 @@ IS_PROMPT = {"key": "mlflow.prompt.is_prompt", "value": "true"}
 class Peer(Server):
     list_page: str
 
+    def fetch_list(self) -> None:
+        """The data of a list page."""
+        self.http.get(self.list_path()).raise_for_status()
+
     @abstractmethod
     def command_line(self) -> Command: ...
 
@@ -115,6 +119,12 @@ class Phoenix(Peer):
 
     def list_path(self) -> str:
         return "/v1/prompts?limit=100"
+
+    def fetch_list(self) -> None:
+        """Its REST list has no version or tag, so its page asks GraphQL, for more than this."""
+        fields = "name description version { createdAt } versionTags { name }"
+        body = {"query": f"{{ prompts(first: 100) {{ edges {{ node {{ {fields} }} }} }} }}"}
+        assert "errors" not in self.http.post("/graphql", json=body).raise_for_status().text
 
 
 PEERS: dict[str, type[Peer]] = {"mlflow": MLflow, "phoenix": Phoenix}

@@ -20,18 +20,23 @@ DECISION = {
 @row("list-page", needs=tuple(PEERS), order=20)
 def list_page(bench: Bench) -> Iterator[Figure]:
     """A whole page of 100 entries, beside the peers' data for one."""
-    server, repeats = bench.imprint(), bench.size(21, 3)
+    server, repeats = bench.imprint(), bench.size(51, 3)
     browser = server.signed_in()
     page = browser.get(server.list_path()).raise_for_status().text
     shown = sum(f'/r/{server.registry}/{name}"' in page for name in server.names)
     ours = median_seconds(lambda: browser.get(server.list_path()).raise_for_status(), repeats)
-    peers = {
-        peer.title: 1000
-        * median_seconds(lambda peer=peer: peer.http.get(peer.list_path()).raise_for_status(), repeats)
-        for peer in bench.peers()
-    }
+    peers = {peer.title: 1000 * median_seconds(peer.fetch_list, repeats) for peer in bench.peers()}
     note = f"{shown} prompts on our whole page; the peers' data only"
     yield Figure("A list page", ours * 1000, "ms", peers, at_most=1 / 2, note=note)
+    paths = {server: server.entry_path("").rstrip("/")} | {peer: peer.list_path() for peer in bench.peers()}
+    lists = {
+        each.title: 1000
+        * median_seconds(lambda each=each, path=path: each.http.get(path).raise_for_status(), repeats)
+        for each, path in paths.items()
+    }
+    yield Figure(
+        "The same list by REST", lists.pop(server.title), "ms", lists, note="Phoenix's has names only"
+    )
 
 
 def script_kilobytes(browser: Any, url: str, cookies: dict[str, str]) -> float:

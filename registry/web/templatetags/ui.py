@@ -60,9 +60,8 @@ def when(time: datetime | None) -> str:
     seconds = int((timezone.now() - time).total_seconds())
     words = f"{time.day} {time:%b %Y}" if abs(seconds) >= 30 * 86400 else _roughly(seconds)
     stamp = time.isoformat(timespec="seconds")
-    return format_html(
-        '<time datetime="{}" title="{} {} UTC">{}</time>', stamp, stamp[:10], stamp[11:16], words
-    )
+    # Only digits and our own words, so nothing needs escaping.
+    return SafeString(f'<time datetime="{stamp}" title="{stamp[:10]} {stamp[11:16]} UTC">{words}</time>')
 
 
 def _roughly(seconds: int) -> str:
