@@ -12,7 +12,8 @@ MAX_FILE_BYTES = 64 * MIB
 def decode(data: bytes, name: str) -> str:
     """UTF-8 text with no BOM, and LF for CRLF. `name` is what an error calls the file."""
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        # A lone CR ends a line only in a file that has no other line end.
+        return data.decode("utf-8-sig").replace("\r\n" if b"\n" in data else "\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Invalid(

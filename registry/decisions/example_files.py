@@ -67,14 +67,11 @@ def _unescaped(cell: str) -> str:
 def _read_lines(content: dict[str, Any], text: str, name: str) -> list[Case]:
     declared = templates.declared_inputs(content)
     cases: list[Case] = []
-    number, counted = 1, 0
-    for line in re.finditer(r"\S[^\n]*", text):
-        number, counted = number + text.count("\n", counted, line.start()), line.start()
-        with placed(place := f"{name}, line {number}"):
+    for place, item in _objects(text, name):
+        with placed(place):
             refuse_too_many(len(cases) + 1)
-            item = jsontext.loads(line[0])
             if not isinstance(item, dict):
-                raise Invalid("invalid_file", 'Each line is one object: {"inputs": {...}, "expected": ...}.')
+                raise Invalid("invalid_file", 'Each case is one object: {"inputs": {...}, "expected": ...}.')
             # An export of the log has `decision`; a flat object has the inputs beside what is expected.
             nested = "inputs" in item and "inputs" not in declared
             heading = next(
@@ -83,6 +80,21 @@ def _read_lines(content: dict[str, Any], text: str, name: str) -> list[Case]:
             inputs = item["inputs"] if nested else {key: item[key] for key in item if key != heading}
             cases.append(Case(inputs, item.get(heading), place))
     return cases
+
+
+def _objects(text: str, name: str) -> Iterator[tuple[str, Any]]:
+    """The items of a JSON list or the values of JSON Lines, each after the words for its place."""
+    if text.lstrip().startswith("["):
+        with placed(name):
+            items = jsontext.loads(text)
+        yield from ((f"{name}, item {number}", item) for number, item in enumerate(items, 1))
+        return
+    number, counted = 1, 0
+    for line in re.finditer(r"\S[^\n]*", text):
+        number, counted = number + text.count("\n", counted, line.start()), line.start()
+        with placed(place := f"{name}, line {number}"):
+            item = jsontext.loads(line[0])
+        yield place, item
 
 
 def examples_csv(examples: Examples) -> Iterator[str]:

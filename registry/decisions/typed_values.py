@@ -47,8 +47,18 @@ def _value(declaration: dict[str, Any], text: str) -> Any:
     if not word and "null" in allowed:
         return None
     with suppress(Invalid):
-        return jsontext.loads(text)
+        return jsontext.loads(_plain_number(word) or text)
     return text
+
+
+def _plain_number(word: str) -> str | None:
+    """A number as a spreadsheet of any country writes it. Not 1,234, which has two readings."""
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", word):
+        return None
+    for group, point in (",.", ".,", " ,", " .", "\xa0,", "\u202f,", "'."):
+        if re.fullmatch(rf"-?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d+)?", word):
+            return word.replace(group, "").replace(point, ".")
+    return None
 
 
 def expected_outcome(value: Any, allowed: list[str] | None) -> str:

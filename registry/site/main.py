@@ -1,5 +1,6 @@
 """The `imprint` program, which is also `manage.py`."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -26,6 +27,9 @@ Django's own commands, such as `check --deploy` and `dbshell`, work too."""
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Output is often redirected to a file that a later command reads, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.argv[1:] in ([], ["help"], ["--help"], ["-h"]):
         print(OVERVIEW)
         return

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ImprintError, Invalid
 from releases.documents import Document, digest, sha256
 from releases.project.folder import Folder, portable
 from releases.project.lock import Lock, graph_refusal
@@ -101,6 +101,8 @@ def node_table(folder: Folder, file: str) -> Table:
 def read_node(folder: Folder, file: str, lock: Lock | None, load: Callable[[str], Node]) -> Node:
     """`load` gives the nodes that this one delegates to."""
     top = node_table(folder, file)
+    if not top.values:
+        raise Invalid("PROJECT_INVALID", f"{file} is empty.", {"file": file})
     contract = top.table("contract", ("input", "output"))
     model = top.table("model", ("label", "provider", "context_policy", "parameters"))
     prompts = top.named_tables("prompts", ("name", "role", *ORIGINS))

@@ -10,6 +10,7 @@ from registry.decisions import trials
 from registry.decisions.example_files import examples_csv, read_examples
 from registry.decisions.examples import examples_of
 from registry.decisions.models import Record, Tally
+from registry.decisions.typed_values import typed_inputs
 from tests.decisions.fake_provider import Raw
 from tests.decisions.schemas import URGENT, route
 from tests.support.world import prompt
@@ -190,6 +191,13 @@ SAVED = {
     "book.xlsx": workbook(
         ["Cases"], ["message", "expected"], ["Größe, bitte", "billing"], ["two\nlines", "delivery"]
     ),
+    "list.json": json.dumps(
+        [
+            {"message": "Größe, bitte", "expected": "billing"},
+            {"message": "two\nlines", "expected": "delivery"},
+        ],
+        indent=2,
+    ).encode(),
     "lines.jsonl": '\ufeff{"inputs": {"message": "Größe, bitte"}, "expected": "billing"}\r\n\r\n'
     '{"message": "two\\nlines", "decision": "delivery"}'.encode(),
 }
@@ -239,3 +247,15 @@ def test_cells_take_their_inputs_types_and_an_export_reads_back(world):
     assert json.dumps(upload(world, exported.encode())) == json.dumps(read)
     with pytest.raises(Invalid, match=r"row 2.*amount.*such as 1200\.5"):
         upload(world, b"message;amount\nx;1,5")
+
+
+def test_a_number_is_read_as_any_spreadsheet_writes_it_unless_it_has_two_readings():
+    def read(text):
+        return typed_inputs({"inputs": {"amount": {"type": "number"}}}, {"amount": text})["amount"]
+
+    spellings = ("1234.5", "1234,5", "1,234.50", "1.234,5", "1 234,5", "1\xa0234,5", "1'234.5", " 1.2345E3 ")
+    assert {read(text) for text in spellings} == {1234.5}
+    assert [read(text) for text in ("-0,125", "1.234", "1,234,567")] == [-0.125, 1.234, 1234567]
+    for text in ("1,234", "1,2,3", "12 kg"):
+        with pytest.raises(Invalid, match="must be a number"):
+            read(text)

@@ -206,3 +206,14 @@ def test_a_command_needs_no_database_and_leaves_no_data_folder(shop, tmp_path):
     output, _ = shop.start("prompt-status", env=env).communicate()
     assert json.loads(output)["generation"] == 1
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_output_is_utf_8_in_any_locale(shop):
+    shop.append(PROMPT, "Größe 😀")
+    process = shop.start("prompt-package", env={"PYTHONIOENCODING": "ascii"})
+    assert json.loads(process.communicate()[0]) == shop.package()
+
+
+def test_an_empty_node_file_is_refused(shop):
+    shop.write(NODE, "\n")
+    assert "is empty" in shop.refused("PROJECT_INVALID", "prompt-package")["message"]

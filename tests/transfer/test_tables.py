@@ -158,6 +158,7 @@ def test_any_cells_survive_any_separator(texts, separator):
 def test_text_files(tmp_path):
     (tmp_path / "a.md").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
     assert files.read_text(tmp_path / "a.md") == "one\ntwo\n"
+    assert [files.decode(data, "a") for data in (b"one\rtwo\r", b"a\rb\n")] == ["one\ntwo\n", "a\rb\n"]
     with pytest.raises(Invalid, match=r"b\.md cannot be read: No such file"):
         files.read_text(tmp_path / "b.md")
     with pytest.raises(TooLarge):

@@ -84,8 +84,7 @@ def _line(outcome: Outcome) -> str:
     line += f": {'Warning: ' * outcome.warning}{outcome.message}" if outcome.message else ""
     # Names come from files and other servers, and must not steer the terminal.
     shown = line if line.isprintable() else "".join(each if each.isprintable() else " " for each in line)
-    encoding = sys.stdout.encoding or "utf-8"
-    return shown.encode(encoding, "backslashreplace").decode(encoding) + "\n"
+    return shown + "\n"
 
 
 def _summary(counts: dict[str, int], dry_run: bool) -> str:
