@@ -246,7 +246,7 @@ def test_cells_take_their_inputs_types_and_an_export_reads_back(world):
     assert "'=1+1" in exported
     assert json.dumps(upload(world, exported.encode())) == json.dumps(read)
     with pytest.raises(Invalid, match=r"row 2.*amount.*such as 1200\.5"):
-        upload(world, b"message;amount\nx;1,5")
+        upload(world, b"message;amount\nx;1,500")
 
 
 def test_a_number_is_read_as_any_spreadsheet_writes_it_unless_it_has_two_readings():
