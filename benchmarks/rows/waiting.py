@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, Figure, row
 from benchmarks.harness.imprint import Imprint
 from benchmarks.harness.servers import prompt_text
 from benchmarks.rows.resolve import SELECTORS
+from imprint_client import Client
 
 FEED = "/api/v1/changes"
 
@@ -70,3 +71,18 @@ def waiting_clients(bench: Bench) -> Iterator[Figure]:
     yield Figure("Resolve while 1,000 clients wait", busy, "/s", {"quiet": quiet}, at_least=0.8)
     heard = statistics.median(waiters.seconds_to_hear)
     yield Figure("From a publish until the last of 1,000 waiting clients hears", heard * 1000, "ms")
+
+
+@row("client-follows", order=15)
+def client_follows(bench: Bench) -> Iterator[Figure]:
+    """From a publish's answer until a client's range has moved."""
+    server, delays = bench.imprint(), []
+    with Client(server.url, server.key) as client:
+        for number in range(bench.size(50, 5)):
+            version = server.publish_text("followed", prompt_text("followed", number))
+            published = time.monotonic()
+            while client.resolve("bench/followed@^1").version != version:
+                time.sleep(0.001)
+            delays.append(time.monotonic() - published)
+    work = "Client: a range moves after a publish"
+    yield Figure(work, 1000 * max(delays), "ms", at_most=250, note=f"slowest of {len(delays)}")
