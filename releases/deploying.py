@@ -1,5 +1,6 @@
 """Planning a deployment from a working project."""
 
+from imprint_client.errors import Conflict
 from releases import deployments, rollouts
 from releases.documents import Document
 from releases.evaluation.evaluate import run_offline_suites
@@ -18,6 +19,13 @@ def plan_deployment(project: Project, store: Store, rollout: str, source_revisio
         candidate = build_package(project, node, source_revision)
         compared = candidate if source_revision else as_released(project, node, baseline)
         if compared["package_digest"] == state.head.stable:
+            if state.head.rollout:
+                raise Conflict(
+                    "STORE_CONFLICT",
+                    f"The project equals stable for {agent}, but {state.head.rollout['candidate'][:12]} "
+                    "is still rolling out. End that with prompt-rollback, or keep it with prompt-promote.",
+                    {"generation": state.head.generation},
+                )
             unchanged.append(agent)
             continue
         report = run_offline_suites(project, node, baseline=stable.get("report"))

@@ -92,7 +92,9 @@ def roll_back(state: State, request: Request, compatible: Callable[[str, str], b
     if not head.stable or not target:
         raise Conflict(
             "NOTHING_TO_ROLL_BACK",
-            "No earlier stable version is compatible and was never rolled back. The way on is deploy.",
+            "No earlier stable version is compatible and was never rolled back. The way on is deploy."
+            if head.stable
+            else "This store has no release of the agent. Check --store, --tenant and --agent.",
             {"generation": head.generation},
         )
     if state.history[-1]["action"] == "rollback" and request.expected_generation is None:

@@ -20,6 +20,9 @@ def invite(actor: Actor, organization: Organization, email: str, role: str) -> t
     actor.require(Duty.ADMINISTER, organization)
     email = email.strip().lower()
     token = tokens.new_token()
+    expires_at = timezone.now() + LIFETIME
+    if actor.key and actor.key.expires_at:
+        expires_at = min(expires_at, actor.key.expires_at)
     with writing():
         if organization.memberships.filter(user__email=email).exists():
             raise Conflict("already_member", f"{email} is already a member.")
@@ -30,7 +33,7 @@ def invite(actor: Actor, organization: Organization, email: str, role: str) -> t
             digest=tokens.digest(token),
             invited_by=actor.name,
             inviter=actor.identity,
-            expires_at=timezone.now() + LIFETIME,
+            expires_at=expires_at,
         )
         audit.record(actor, organization.pk, "invitation.created", email, {"role": role})
     return invitation, f"/invitations/{token}"

@@ -15,12 +15,12 @@ class Schema(AutoSchema):
     def _is_list_view(self, serializer: Any = None) -> bool:
         return False
 
-    def _map_serializer_field(self, field: Any, direction: Any, bypass_extensions: bool = False) -> Any:
-        mapped = super()._map_serializer_field(field, direction, bypass_extensions)
+    def _get_serializer_field_meta(self, field: Any, direction: Any) -> Any:
+        meta = super()._get_serializer_field_meta(field, direction)
         if isinstance(field, Json):
             # Any value includes null. Marked nullable, it would become a oneOf that null fits twice.
-            mapped.pop("nullable", None)
-        return mapped
+            meta.pop("nullable", None)
+        return meta
 
     def get_description(self) -> str:  # type: ignore[override]
         """A handler's own docstring. Its class's is written for those who read the code."""

@@ -93,6 +93,10 @@ class LabelRequest(Expectation):
     version = Text()
 
 
+class LabelRemoval(Expectation):
+    version = Text(required=False, help_text="The same as `expected`.")
+
+
 class LabelAnswer(Shape):
     label = Text()  # type: ignore[assignment]
     version = Text()
@@ -136,8 +140,9 @@ class OneLabel(View):
     @operation("removeLabel", {204: None}, query=[Expectation])
     def delete(self, request: HttpRequest, name: str, label: str) -> HttpResponse:
         """`expected` may be in the query or in a JSON body."""
-        asked = self.query(Expectation) | self.body(Expectation)
-        labels.remove_label(self.access, name, label, asked.get("expected", labels.Unchecked.ANYWHERE))
+        asked = self.query(Expectation) | self.body(LabelRemoval)
+        expected = asked.get("expected", asked.get("version", labels.Unchecked.ANYWHERE))
+        labels.remove_label(self.access, name, label, expected)
         return no_content()
 
 

@@ -100,6 +100,9 @@ def save_draft(
         draft = _at_revision(access, draft, revision)
         if number is not None:
             draft.number = check_number(access, draft.entry, number, draft)
+        if text and content.get("type") == EntryType.DECISION and _holds_a_blank_name(draft):
+            draft.entry.type = EntryType.DECISION
+            draft.entry.save(update_fields=["type"])
         draft.text = text or draft.text
         draft.revision += 1
         draft.saved_by = access.actor.name
@@ -156,6 +159,12 @@ def draft_json(access: Access, draft: Draft) -> dict[str, Any]:
         "problems": draft_problems(access, draft.entry, content),
         "content": content,
     }
+
+
+def _holds_a_blank_name(draft: Draft) -> bool:
+    """A name that was opened with no content is a prompt's only until its first save."""
+    entry = draft.entry
+    return entry.published_at is None and draft.content == BLANK["prompt"] and entry.drafts.count() == 1
 
 
 def _find(drafts: QuerySet[Draft], draft_id: UUID | str) -> Draft:

@@ -22,13 +22,17 @@ _HIGHEST_BELOW = """
     ORDER BY position DESC LIMIT 1"""
 
 # One version for each interface in a caret line, so that a long run of rewordings costs nothing.
+# An accepted break ends the search only while a range can reach it, or a version after it.
 _BASELINES = """
     SELECT number, canonical FROM catalog_version WHERE entry_id = %s AND position IN (
         SELECT max(position) FROM catalog_version
         WHERE entry_id = %s AND (interface < %s OR interface > %s) AND position < %s
         AND position >= coalesce(
             (SELECT max(position) FROM catalog_version
-             WHERE entry_id = %s AND accepted_break AND position >= %s AND position < %s), %s)
+             WHERE entry_id = %s AND accepted_break AND position >= %s AND position <= (
+                SELECT position FROM catalog_version v WHERE entry_id = %s AND position < %s
+                AND NOT EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = v.id)
+                ORDER BY position DESC LIMIT 1)), %s)
         GROUP BY interface)
     ORDER BY position DESC"""
 
@@ -114,7 +118,7 @@ class History:
         start, end = numbers.position(numbers.caret_line_start(number)), numbers.position(number)
         found: dict[str, Change] = {}
         for since, canonical in sql.rows(
-            _BASELINES, entry, entry, interface, interface, end, entry, start, end, start
+            _BASELINES, entry, entry, interface, interface, end, entry, start, entry, end, start
         ):
             for change in changes(json.loads(canonical), content):
                 if change["bump"] == "major":

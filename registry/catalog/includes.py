@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import F
 
+from imprint_client import templates
 from imprint_client.errors import ImprintError, Invalid
 from imprint_client.references import split_reference
 from registry.catalog.access import Access, registries_for
@@ -57,6 +58,15 @@ def recover_pins(access: Access, content: dict[str, Any], typed: Any) -> Pinned:
             parts = split_reference(pin["ref"])
             found = _includable(access, f"{parts.registry}/{parts.name}@{pin['contentHash']}")
             versions[as_typed.get((parts.registry, parts.name), pin["ref"])] = found
+    if set(includes.references(typed)) <= versions.keys():
+        written = includes.expand(
+            typed,
+            lambda reference: (reference, versions[reference].content_hash, versions[reference].content),
+        )
+        if dict(templates.texts(written)) != dict(templates.texts(content)):
+            raise Invalid(
+                "invalid_content", "The text as typed, with its includes, does not give the content."
+            )
     return Pinned(content, versions)
 
 

@@ -105,7 +105,11 @@ def _versions(access: Access, entry: Entry, selector: str) -> set[int]:
 
 def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
     if filters.version:
-        records = records.filter(version__number=filters.version.strip())
+        wanted = parse_selector(filters.version)
+        if wanted.kind != "exact":
+            message = "Give a whole version number. A range or a label needs a schema's name too."
+            raise Invalid("invalid_reference", message)
+        records = records.filter(version__number=wanted.text)
     if filters.decision:
         records = records.filter(outcome=filters.decision)
     if filters.failed is not None:

@@ -8,10 +8,11 @@ from typing import Any
 
 from django.db import transaction
 
+from imprint_client import templates
 from imprint_client.errors import Conflict, ImprintError
 from registry.catalog import aliases, labels, numbers, withdrawals
 from registry.catalog.access import Access, Need
-from registry.catalog.entries import describe_entry
+from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import Version
 from registry.catalog.publishing import Origin, publish
 from registry.catalog.resolving import get_version
@@ -72,7 +73,7 @@ def _import(access: Access, item: Item, name: str) -> Outcome:
     published = publish(
         access,
         name,
-        item["content"],
+        _with_settings(access, item, name),
         item.get("version"),
         item.get("note", ""),
         item.get("acceptBreaking", False),
@@ -97,6 +98,21 @@ def _import(access: Access, item: Item, name: str) -> Outcome:
     notes = [f"Changed: {', '.join(changed)}."] if status == "updated" else []
     notes += [item["remark"]] if published.created and "remark" in item else []
     return Outcome(item["source"], status, version.ref, " ".join(warnings + notes), bool(warnings))
+
+
+def _with_settings(access: Access, item: Item, name: str) -> Any:
+    """A text file or a cell says nothing of config, inputs or tools, so those of the latest version stay."""
+    content = item["content"]
+    bare = _by_title(item) and isinstance(content, dict) and content.keys() == {"type", "template"}
+    entry = find_entry(access, name) if bare else None
+    before = entry.latest.typed_content if entry and entry.latest else {}
+    if "template" not in before:
+        return content
+    kept = {field: held for field, held in before.items() if field != "includes"} | content
+    dropped = set(templates.variables(before)) - set(templates.variables(kept))
+    return kept | {
+        "inputs": {key: spec for key, spec in before.get("inputs", {}).items() if key not in dropped}
+    }
 
 
 def _origin(item: Item) -> Origin:

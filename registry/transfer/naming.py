@@ -20,7 +20,8 @@ def slug(title: str) -> str:
     folded = unicodedata.normalize("NFKD", title.strip().casefold())
     letters = "".join(each for each in folded if not unicodedata.combining(each) and each not in "'’")
     stem = "-".join(re.findall(r"[a-z0-9]+(?:[._][a-z0-9]+)*", letters))
-    lost = any(each.isalnum() and not each.isascii() for each in letters)
+    # C, C# and C++ are three titles.
+    lost = re.search(r"\w[#+]", letters) or any(each.isalnum() and not each.isascii() for each in letters)
     if stem and not lost and len(stem) <= _LONGEST_STEM:
         return stem
     digest = hashlib.sha256(folded.encode(errors="replace")).hexdigest()[:6]

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import count, takewhile
+from typing import Any
 
+from imprint_client import templates
 from imprint_client.errors import ImprintError
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
@@ -46,10 +48,14 @@ def names_for_titles(access: Access, items: list[Item]) -> list[str]:
     known = [_Known(entry) for entry in family]
     holders: dict[str, str] = {}
     for belongs in _REASONS:
-        for text in texts:
-            free = (each for each in known if holders.get(each.entry.name, text.content) == text.content)
-            if not text.name and (found := next((each for each in free if belongs(text, each)), None)):
-                text.name, holders[found.entry.name] = found.entry.name, text.content
+        waiting = [text for text in texts if not text.name]
+        pairs = [(text, each) for text in waiting for each in known if belongs(text, each)]
+        if len({each for _, each in pairs}) > 1 or len(waiting) > 1:
+            # Edited texts that share a title are told apart by what they still have in common.
+            pairs.sort(key=lambda pair: -_likeness(pair[0].words, pair[1].words))
+        for text, each in pairs:
+            if not text.name and holders.setdefault(each.entry.name, text.content) == text.content:
+                text.name = each.entry.name
     placed = {content: name for name, content in holders.items()}
     unused = _free_names(access, stem, len(taken) + 1)
     for text in texts:
@@ -71,6 +77,10 @@ class _Text:
         self.name = ""
 
     @cached_property
+    def words(self) -> set[str]:
+        return _words(self.item["content"])
+
+    @cached_property
     def content_hash(self) -> str:
         with suppress(ImprintError):
             return seal(self.item["content"]).content_hash
@@ -84,6 +94,18 @@ class _Known:
     @cached_property
     def versions(self) -> dict[str, int]:
         return dict(self.entry.versions.values_list("content_hash", "pk"))
+
+    @cached_property
+    def words(self) -> set[str]:
+        return _words(self.entry.latest.typed_content) if self.entry.latest else set()
+
+
+def _words(content: Any) -> set[str]:
+    return {word for _, text in templates.texts(content) for word in text.split()}
+
+
+def _likeness(ours: set[str], theirs: set[str]) -> float:
+    return len(ours & theirs) / (len(ours | theirs) or 1)
 
 
 def _same_title(text: _Text, known: _Known) -> bool:

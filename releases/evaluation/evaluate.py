@@ -121,7 +121,7 @@ class _Evaluation:
         from releases.evaluation.recordings import Recordings
 
         providers = listed_providers(self._project, self._labels["provider"])
-        return Recordings(self._project, suite.agent, self._labels["model"], providers)
+        return Recordings(self._project, suite.agent, self._labels, providers)
 
     async def _offline(self, case: Case, recordings: "Recordings | None") -> Result:
         try:

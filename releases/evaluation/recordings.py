@@ -19,23 +19,25 @@ from releases.project import Project
 LONGEST_KEPT = 2000
 _TIES = {
     "model": "model",
+    "provider": "provider",
     "parameters": "model's parameters",
     "context_policy": "context policy",
     "types_sha256": "input or output type",
     "tools_sha256": "tools",
+    "configuration_sha256": "configuration",
 }
 
 
 class Recordings:
     def __init__(
-        self, project: Project, agent: Agent, model: str | None, providers: dict[str | None, Provider]
+        self, project: Project, agent: Agent, labels: dict[str, Any], providers: dict[str | None, Provider]
     ) -> None:
         """`providers` may be empty: a replay only checks that they still name the recorded model."""
         self._project = project
         self._folder = cache(project.path)
         self._models = {name: provider.model for name, provider in providers.items()}
-        self._nodes = {member.name: _ties(member) for member in agent.family()}
-        self._nodes[agent.name]["model"] = model
+        self._nodes = {member.name: _ties(project, member) for member in agent.family()}
+        self._nodes[agent.name] |= labels
 
     def replay(self, case: Case) -> "Replay":
         """Raises Incompatible."""
@@ -77,14 +79,18 @@ class Recordings:
         return "The set of nodes"
 
 
-def _ties(agent: Agent) -> dict[str, Any]:
+def _ties(project: Project, agent: Agent) -> dict[str, Any]:
     node = agent.node
+    configured = any(prompt.origin == "config" for prompt in node.prompts)
     return {
         "model": node.model,
+        "provider": node.provider,
         "parameters": node.parameters,
         "context_policy": node.context_policy,
         "types_sha256": documents.digest([node.input, node.output]),
         "tools_sha256": documents.digest([tool.definition() for tool in node.tools]),
+        # Requests hold only the names of such prompts, so they would not show a change.
+        "configuration_sha256": project.configuration_sha256 if configured else None,
     }
 
 

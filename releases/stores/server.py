@@ -59,7 +59,9 @@ class ServerStore(Store):
         )
 
     def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> Document:
-        return self._call("PUT", agent, _run_path(run), subject=subject, subject_tenant=subject_tenant)
+        return self._call(
+            "PUT", agent, _run_path(run), subject=subject, subject_tenant=subject_tenant or None
+        )
 
     def finish(self, agent: str, run: str, model: str) -> Document:
         return self._call("PATCH", agent, _run_path(run), model=model)

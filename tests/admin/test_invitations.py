@@ -1,3 +1,4 @@
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,7 +16,7 @@ from tests.admin.helpers import (
     reset_path,
     signed_in,
 )
-from tests.support.world import World
+from tests.support.world import Api, World
 
 EDITOR = "editor@example.com"
 
@@ -77,3 +78,9 @@ def test_claiming_an_address_first_gives_nothing_in_another_organization(world):
     assert organizations_of(EDITOR) == ["acme", "rival"]
     assert not signed_in(claimant)
     assert not can_sign_in(EDITOR, NEW_PASSWORD)
+
+
+def test_an_invitation_ends_with_the_key_that_made_it(world):
+    end = timezone.now() + timedelta(hours=1)
+    Api(world.key(expires_at=end)).post("/invitations", json={"email": "new@example.com"})
+    assert world.organization.invitations.get().expires_at == end

@@ -175,3 +175,9 @@ def test_a_bad_query_is_refused(api, versions, query):
 def test_a_formula_in_an_export_stays_text(api, versions):
     report(api, reported(versions[0], "=1+1"))
     assert "\n'=1+1," in api.get("/decisions?format=csv").getvalue().decode()
+
+
+def test_a_version_filter_without_a_schema_takes_a_whole_number(api, world):
+    api.post("/decision-log", json={"decisions": [reported(world.publish("other", route()), "one")]})
+    assert len(api.get("/decisions?version=v1.0.0").json()["results"]) == 1
+    assert api.get("/decisions?version=^1").json()["code"] == "invalid_reference"

@@ -91,6 +91,16 @@ def test_probabilities_are_not_invented(fake, text):
     assert (answer.decision, answer.probabilities, answer.confidence) == ("delivery", None, None)
 
 
+@pytest.mark.parametrize(
+    ("letters", "confidence"),
+    [({"A": 0.3, "The": 0.6}, None), ({"A": 0.6}, None), ({"A": 0.2, "B": 0.01}, None), ({"A": 0.99}, 1)],
+)
+def test_a_small_share_is_not_scaled_up_to_a_certainty(fake, letters, confidence):
+    fake.says(chat_reply("A", letters))
+    answer = decide(fake)
+    assert (answer.decision, answer.confidence) == ("billing", confidence)
+
+
 @pytest.mark.parametrize("text", ["A parcel is", "I cannot help", "I'm sorry", "Z", "", None])
 def test_text_that_only_starts_like_a_letter_is_no_answer(fake, text):
     fake.says(chat_reply(text))

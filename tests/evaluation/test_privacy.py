@@ -86,3 +86,9 @@ def test_a_worker_is_given_no_value(project):
     reply = project.run(*as_worker(project.program("agent", source)), script=[]).case["output"]["reply"]
     assert "{{env:HOUSE_RULES}}" in reply and "PATH" in reply
     assert [piece for piece in PIECES if piece.lower() in reply.lower()] == []
+
+
+def test_a_changed_configuration_makes_a_recording_incompatible(project):
+    assert project.run("--record", recording="recordings/one.json").status == 0
+    project.edit("settings.toml", "eleven", "ninety")
+    assert "The configuration of support changed" in project.eval().reasons

@@ -173,3 +173,7 @@ def test_a_judge_is_recorded_too(project, provider):
     assert "The reply is polite." in provider.requests[1]["messages"][0]["content"]
     project.edit("suites/test.json", "polite", "short")
     assert project.eval().case["status"] == "incompatible"
+
+
+def test_a_recording_is_no_evidence_for_another_provider(recorded):
+    assert "The provider of support changed" in recorded.eval("--provider", "other").reasons

@@ -163,3 +163,33 @@ def test_a_public_registry_shows_no_address(world):
     for path in ("/resolve/open/greeting", "/registries/open/entries/greeting/versions", "/registries"):
         response = Api().get(path)
         assert response.status_code == 200 and b"acme.example" not in response.content
+
+
+def test_a_withdrawn_break_does_not_let_the_same_break_through(api, send, refused):
+    send("{{a}}"), send("{{a}} {{b}}", "1.1.0", acceptBreaking=True)
+    api.put(f"{E}/greeting/versions/1.1.0/withdrawal", json={"reason": "It broke callers."})
+    refused(409, "breaking_change", lambda: send("{{a}} {{b}} again", "1.1.1"))
+    assert send("{{a}} {{b}} again").json()["version"] == "2.0.0"
+
+
+def test_a_withdrawn_break_stays_accepted_while_callers_are_past_it(api, send):
+    send("{{a}}"), send("{{a}} {{b}}", "1.1.0", acceptBreaking=True), send("{{a}} {{b}}!")
+    api.put(f"{E}/greeting/versions/1.1.0/withdrawal", json={"reason": "A typo."})
+    assert send("{{a}} {{b}}?").json()["version"] == "1.1.2"
+
+
+def test_removing_a_label_may_name_its_version(api, send, refused):
+    send("one"), send("two")
+    label = f"{E}/greeting/labels/production"
+    api.put(label, json={"version": "1.0.0"})
+    refused(409, "stale_label", lambda: api.delete(label, json={"version": "1.0.1"}))
+    assert api.delete(label, json={"version": "1.0.0"}).status_code == 204
+
+
+def test_a_name_opened_with_no_content_can_become_a_decision_schema(api):
+    draft = api.post(f"{E}/route/drafts", json={}).json()["id"]
+    assert (
+        api.patch(f"/drafts/{draft}", json={"revision": 1, "content": choice("a", "b")}).json()["problems"]
+        == []
+    )
+    assert api.post(f"/drafts/{draft}/publish", json={"revision": 2}).json()["type"] == "decision"

@@ -120,6 +120,7 @@ def test_the_openapi_document_describes_every_call(client):
     from registry.api.urls import urlpatterns
 
     document = client.get("/api/v1/openapi.json").json()
+    assert '"oneOf": [{}' not in json.dumps(document) and "Django" not in json.dumps(document)
     described = [call["operationId"] for calls in document["paths"].values() for call in calls.values()]
     views = [route.callback.cls() for route in urlpatterns[0].url_patterns]
     assert len(set(described)) == sum(len(set(view.allowed_methods) - {"OPTIONS"}) for view in views)

@@ -246,6 +246,8 @@ def test_a_deployment_to_a_share_waits_for_promotion(stored):
     assert (status["stable"], status["rollout"]["rollout"]) == (one, "percent:10")
     stored.edit(PROMPT, "Offer", "Propose")
     stored.refused("STORE_CONFLICT", "deploy", "plan")
+    stored.edit(PROMPT, "Propose", "Recommend")
+    assert "prompt-rollback" in stored.refused("STORE_CONFLICT", "deploy", "plan")["message"]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from registry.catalog.entries import describe_entry, get_entry
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
 from registry.content import files
+from registry.transfer.importing import import_items
 from registry.transfer.naming import numbered, slug
 from registry.transfer.readers import sources
 from tests.support.world import PUBLIC_DATA, Api, choice, needs_public_data, prompt
@@ -44,6 +45,40 @@ def text_of(world, name):
 )
 def test_a_title_gives_a_name(title, name):
     assert slug(title) == name
+
+
+def test_signs_that_belong_to_a_word_keep_titles_apart():
+    assert len({slug(title) for title in ("C", "C#", "C++")}) == 3
+
+
+def test_an_edited_text_keeps_its_entry_when_its_namesake_is_gone(world):
+    run_import(world.access, {"x.md": "Answer in French, briefly.", "x.txt": "Summarize the ticket below."})
+    edited = "Summarize the ticket below for engineers."
+    assert brief(run_import(world.access, {"x.txt": edited})) == ["created x-2@1.0.1"]
+
+
+def test_a_text_file_keeps_the_settings_of_the_prompt_that_it_updates(world):
+    settings = {"config": {"model": "small"}, "inputs": {"tone": {"default": "kind"}}}
+    before = settings | {"inputs": settings["inputs"] | {"gone": {"type": "string"}}}
+    world.publish("rich", {"type": "prompt", "template": "{{tone}} {{gone}}", **before})
+    assert brief(run_import(world.access, {"rich.md": "{{tone}} {{gone}}"})) == ["unchanged rich@1.0.0"]
+    run_import(world.access, {"rich.md": "Be {{tone}}"})
+    assert get_version(world.access, "rich").content == {
+        "type": "prompt",
+        "template": "Be {{tone}}",
+        **settings,
+    }
+
+
+def test_the_text_as_typed_must_give_the_content(world):
+    tone = world.publish("tone", "Be brief.")
+    pins = [{"ref": tone.ref, "contentHash": tone.content_hash}]
+    item = {"source": "a", "name": "a", "typed": {"type": "prompt", "template": "{{> support/tone}}"}}
+    items = [
+        item | {"content": {"type": "prompt", "template": text, "includes": pins}}
+        for text in ("Other", "Be brief.")
+    ]
+    assert [each.status for each in import_items(world.access, items)] == ["refused", "created"]
 
 
 def test_titles_in_other_scripts_get_different_names():
@@ -116,10 +151,10 @@ def test_texts_whose_titles_give_one_name_keep_their_entries_in_any_order(world)
 
 
 def test_another_title_never_takes_over_an_entry(world):
-    for title in ("C++ Tutor", "C# Tutor", "C Tutor 2"):
+    for title in ("C? Tutor", "C! Tutor", "C Tutor 2"):
         run_import(world.access, sheet((title, title)))
     texts = [text_of(world, name) for name in ("c-tutor", "c-tutor-2", "c-tutor-2-2")]
-    assert texts == ["C++ Tutor", "C# Tutor", "C Tutor 2"]
+    assert texts == ["C? Tutor", "C! Tutor", "C Tutor 2"]
 
 
 def test_an_entry_made_or_retitled_here_is_updated_and_keeps_its_title(world):

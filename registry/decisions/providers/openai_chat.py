@@ -66,9 +66,11 @@ async def _by_letter(provider: Provider, question: Question) -> Answer | None:
     if not said or said[1] not in letters:
         return None
     weights = _letter_weights(choice, said[1], letters)
-    if not weights[said[1]]:
-        return question.answer(model_identity(body), choice=letters[said[1]])
     total = sum(weights.values())
+    # Scaled up, a lone letter or a small part of the probability would pass for a certainty.
+    enough = 0.95 if total == weights[said[1]] else 0.5
+    if not weights[said[1]] or total < enough:
+        return question.answer(model_identity(body), choice=letters[said[1]])
     shares = [(letters[letter], weight / total) for letter, weight in weights.items()]
     return question.answer(model_identity(body), probabilities=shares)
 

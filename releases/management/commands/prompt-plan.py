@@ -24,8 +24,9 @@ class Command(ReleaseCommand):
     def run(self, **options: Any) -> Document:
         target = Target(options)
         plan, candidate, proposal = target.plan()
+        link = {}
+        if target.location and is_url(target.location):
+            link["review_url"] = target.store.submit(target.agent(candidate), candidate, proposal)
         if options["output"]:
             write_json(options["output"], plan)
-        if target.location and is_url(target.location):
-            return plan | {"review_url": target.store.submit(target.agent(candidate), candidate, proposal)}
-        return plan
+        return plan | link
