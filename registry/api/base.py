@@ -1,6 +1,7 @@
 """What every API view shares: who is calling, strict JSON in, and lists in pages."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -23,6 +24,8 @@ from registry.responses import json_response
 
 MAX_BODY = 16 * 2**20
 MAX_ANONYMOUS_BODY = 2**20
+MAX_VALUES = 1_500_000
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class WrongMethod(ImprintError):
@@ -101,6 +104,9 @@ class View(APIView):
         limit, whose = (self.max_body, "") if known else (MAX_ANONYMOUS_BODY, " without a key")
         if len(data) > limit:
             raise TooLarge("too_large", f"A request's body is at most {limit // 2**20} MiB{whose}.")
+        # Parsed, a few megabytes of tiny values would take seconds and twenty times the memory.
+        if data.count(b",") > MAX_VALUES and _STRING.sub(b"", data).count(b",") > MAX_VALUES:
+            raise TooLarge("too_large", f"A request's body holds at most {MAX_VALUES:,} values.")
         return jsontext.loads(data, envelope=self.envelope) if data else {}
 
     def body(self, shape: type[Serializer]) -> dict[str, Any]:

@@ -1,6 +1,12 @@
 """Prometheus metrics, added up over the workers of one server."""
 
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +15,19 @@ from registry.accounts.actors import Duty, access_organization
 from registry.api.base import caller
 
 BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+
+
+@contextmanager
+def shared_folder() -> Iterator[None]:
+    """Where workers map their counts: in memory, because a mapped file on a full disk kills its process."""
+    memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    for left in Path(memory).glob("imprint-metrics-*-*") if memory else ():
+        # That of a server that was killed.
+        if not Path("/proc", left.name.split("-")[2]).exists():
+            shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"imprint-metrics-{os.getpid()}-", dir=memory) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
 
 
 class Meters:

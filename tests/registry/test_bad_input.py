@@ -110,3 +110,9 @@ def test_a_large_body_takes_a_key(api, world):
     world.publish("echo", "{{a}}", registry="open")
     body = {"ref": "open/echo", "inputs": {"a": "x" * 2**20}}
     assert [caller.post("/render", json=body).status_code for caller in (api, Api())] == [200, 413]
+
+
+def test_too_many_values_are_refused_and_commas_in_text_are_not(api):
+    refused = api.post(PUBLISH, content=config(b"[%s0]" % (b"0," * 1_600_000)))
+    assert refused.status_code == 413 and "values" in refused.json()["message"]
+    assert api.post(PUBLISH, json={"content": prompt('\\"' + "," * 1_600_000)}).status_code == 201

@@ -1,7 +1,6 @@
 import os
 import socket
 import sys
-import tempfile
 from argparse import ArgumentParser
 from typing import Any
 
@@ -14,6 +13,7 @@ from granian.server.mp import MPServer, WorkerProcess
 from imprint_client.errors import Conflict
 from registry.database.command import DatabaseCommand
 from registry.signin.first_start import setup_path
+from registry.site import metrics
 from registry.site.worker import load_server
 
 # Long polls count towards a worker's open requests, so this is far above the thread pool's size.
@@ -43,8 +43,7 @@ class Command(DatabaseCommand):
             # Workers forked from a loaded Django start at once and share its memory.
             WorkerProcess._spawn_method = "fork"
             load_server()
-        with tempfile.TemporaryDirectory(prefix="imprint-metrics-") as folder:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        with metrics.shared_folder():
             MPServer(
                 "imprint",
                 address=address,
