@@ -23,10 +23,10 @@ def list_page(bench: Bench) -> Iterator[Figure]:
     server, repeats = bench.imprint(), bench.size(51, 3)
     browser = server.signed_in()
     page = browser.get(server.list_path()).raise_for_status().text
-    shown = sum(f'/r/{server.registry}/{name}"' in page for name in server.names)
+    shown = page.count('class="entry-name"')
     ours = median_seconds(lambda: browser.get(server.list_path()).raise_for_status(), repeats)
     peers = {peer.title: 1000 * median_seconds(peer.fetch_list, repeats) for peer in bench.peers()}
-    note = f"{shown} prompts on our whole page; the peers' data only"
+    note = f"{shown} entries on our whole page; the peers' data only"
     yield Figure("A list page", ours * 1000, "ms", peers, at_most=1 / 2, note=note)
     paths = {server: server.entry_path("").rstrip("/")} | {peer: peer.list_path() for peer in bench.peers()}
     lists = {
@@ -50,10 +50,10 @@ def script_kilobytes(browser: Any, url: str, cookies: dict[str, str]) -> float:
         )
         page, responses = context.new_page(), []
         page.on("response", lambda response: responses.append(response))
-        if not page.goto(url, wait_until="networkidle", timeout=120_000).ok or page.url.count(
-            "/accounts/login"
-        ):
+        if not page.goto(url).ok or "/accounts/login" in page.url:
             raise BenchmarkError(f"{url} did not open.")
+        # For the scripts that scripts load. MLflow's page never lets the network fall idle.
+        page.wait_for_timeout(3000)
         scripts = [response.body() for response in responses if response.request.resource_type == "script"]
         return sum(len(gzip.compress(script, 6)) for script in scripts) / 1000
 
