@@ -54,7 +54,9 @@ def script_kilobytes(browser: Any, url: str, cookies: dict[str, str]) -> float:
             raise BenchmarkError(f"{url} did not open.")
         # For the scripts that scripts load. MLflow's page never lets the network fall idle.
         page.wait_for_timeout(3000)
-        scripts = [response.body() for response in responses if response.request.resource_type == "script"]
+        # Fetched again, because the browser lets go of large bodies.
+        loaded = {response.url for response in responses if response.request.resource_type == "script"}
+        scripts = [context.request.get(each).body() for each in loaded if each.startswith("http")]
         return sum(len(gzip.compress(script, 6)) for script in scripts) / 1000
 
 
