@@ -35,10 +35,10 @@ def texts():
 def reopen(page, draft):
     """Closes the tab before anything more can be sent, and opens the draft in another."""
     context = page.context
-    context.set_offline(True)
+    # Not set_offline: the save that a closing tab starts outlives the tab, and so that setting.
+    page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError('No network')); }")
     write(page, " Unsent.")
     page.close()
-    context.set_offline(False)
     return context.new_page(), draft_url(draft)
 
 
