@@ -31,11 +31,6 @@ def needed_bump(found: Iterable[Change]) -> str:
     return max((change["bump"] for change in found), key=BUMPS.index, default="patch")
 
 
-def renamed_options(old: Any, new: Any) -> dict[str, str]:
-    found = _options(readable(old), readable(new))
-    return {change["from"]: change["to"] for change in found if change["change"] == "renamed"}
-
-
 def readable(content: Any) -> Content:
     return without_empty_fields(content) if isinstance(content, dict) else {}
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from registry.content import schemas
-from registry.content.changes import changes, describe, needed_bump, renamed_options
+from registry.content.changes import changes, describe, needed_bump
 from registry.content.subschema import allows
 from tests.support.world import choice, prompt
 
@@ -114,7 +114,6 @@ def test_the_bump_table(first, second, forward, back):
 def test_renames_are_told_from_additions():
     old = options(billing="Charges.", delivery="A late parcel.", other="The rest.", spam="")
     new = options(fraud="Theft.", deliveries="Where is it?", payments="Charges.", praise="")
-    assert renamed_options(old, new) == {"billing": "payments", "delivery": "deliveries"}
     assert [describe(change) for change in changes(old, new)] == [
         "Option “billing” was renamed to “payments”.",
         "Option “delivery” was renamed to “deliveries”.",

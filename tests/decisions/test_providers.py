@@ -269,7 +269,10 @@ def test_chat_gives_text_tool_calls_usage_and_cost(fake):
         parameters={"temperature": 0, "model": "dearer", "stream": True},
     )
     reply = asyncio.run(asked)
-    assert reply.as_message() == {"role": "assistant", "content": None, "tool_calls": [call]}
+    assert (reply.text, [vars(each) for each in reply.tool_calls]) == (
+        None,
+        [{"id": call["id"], **call["function"]}],
+    )
     assert (reply.usage, provider.cost(reply.usage)) == (Usage(30, 2), 0.00008)
     sent = fake.requests[0]["body"]
     assert (sent["model"], "stream" in sent) == ("fake", False)

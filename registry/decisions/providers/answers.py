@@ -46,20 +46,6 @@ class Reply:
     model: str | None
     finish_reason: str | None
 
-    def as_message(self) -> dict[str, Any]:
-        """This reply as the assistant's message in the next turn."""
-        message: dict[str, Any] = {"role": "assistant", "content": self.text}
-        if self.tool_calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments},
-                }
-                for call in self.tool_calls
-            ]
-        return message
-
 
 @dataclass(frozen=True)
 class Answer:
