@@ -135,12 +135,13 @@ def test_a_share_is_that_share_of_subjects():
     assert 1850 < sides.count("candidate") < 2150
 
 
-def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(stored):
+@pytest.mark.parametrize("seed", range(2))
+def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(stored, seed):
     from releases.lookup import store_location
     from releases.plans import build_plan
     from releases.project import Project
 
-    choose = random.Random(1).choice
+    choose = random.Random(seed).choice
     store = open_store(store_location(Project(stored.folder)), "acme")
     names = {stored.prepare(f"p{number}", words=f"Rule {number}."): f"p{number}" for number in range(5)}
     packages = {digest: stored.read(f"{name}.json") for digest, name in names.items()}

@@ -167,7 +167,7 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
         ("---\na: &a [*a]\n---\nHi", "no anchor"),
         (f"---\n{LAUGHS}---\nHi", "aliases take it past the limit"),
         (f"---\n{TOWER}---\nHi", "nests past the limit"),
-        ("---\na: " + "[" * 100_000 + "\n---\nHi", "nest"),
+        ("---\na: " + "[" * 100_000 + "\n---\nHi", "exceeded maximum nesting depth"),
         ("---\na: " + "x" * 300_000 + "\n---\nHi", "past the limit of 262,144"),
         ("---\noutput:\n  schema: Recipe\n---\nHi", "'Recipe', which is no Picoschema type"),
         ("---\ninput: [a]\n---\nHi", "input must be a mapping"),
