@@ -18,7 +18,7 @@ from benchmarks.harness.provider import SCHEMA, mock_provider
 from faults.findings import Findings
 from tests.support.server import MANAGE
 
-# For each process. Threads' stacks count, and take a quarter of it.
+# For each process.
 CAP = 768 * MIB
 QUICK_SECONDS = 5
 PUBLISH = "/registries/bench/entries/limit/versions"

@@ -16,8 +16,7 @@ def against_the_document(bench: Bench, found: Findings) -> str:
     server = bench.enter_context(bench.new_imprint(bench.enter_context(mock_provider()).files))
     server.publish("route", SCHEMA)
     server.call("POST", "/api/v1/decisions", {"schema": "bench/route", "inputs": {"message": "Hi"}})
-    server.call("POST", "/api/v1/agents/advisor/packages", {"package": advisor.package(0)})
-    server.call("POST", "/api/v1/agents/advisor/activate", advisor.activation(0))
+    advisor.release_first(server)
     existing = {"registry": "bench", "name": "route", "ref": "bench/route", "agent": "advisor"}
     cases = 0
     for names in (existing | {"version": "1.0.0"}, {}):

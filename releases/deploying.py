@@ -1,6 +1,5 @@
 """Planning a deployment from a working project."""
 
-from imprint_client.errors import Conflict
 from releases import deployments, rollouts
 from releases.documents import Document
 from releases.evaluation.evaluate import run_offline_suites
@@ -20,11 +19,10 @@ def plan_deployment(project: Project, store: Store, rollout: str, source_revisio
         compared = candidate if source_revision else as_released(project, node, baseline)
         if compared["package_digest"] == state.head.stable:
             if state.head.rollout:
-                raise Conflict(
-                    "STORE_CONFLICT",
+                raise rollouts.conflict(
+                    state.head,
                     f"The project equals stable for {agent}, but {state.head.rollout['candidate'][:12]} "
                     "is still rolling out. End that with prompt-rollback, or keep it with prompt-promote.",
-                    {"generation": state.head.generation},
                 )
             unchanged.append(agent)
             continue

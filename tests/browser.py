@@ -94,6 +94,18 @@ def sign_in(page, user):
     )
 
 
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def fits_a_phone(page):
+    wide = page.viewport_size
+    page.set_viewport_size({"width": 320, "height": 700})
+    fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    page.set_viewport_size(wide)
+    return fits
+
+
 def check_accessibility(page):
     from axe_playwright_python.sync_playwright import Axe
 

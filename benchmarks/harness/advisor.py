@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.harness.processes import run
+from benchmarks.harness.servers import Server
 from releases.documents import digest
 from releases.plans import build_plan
 from tests.support.server import MANAGE, ROOT
@@ -52,3 +53,8 @@ def activation(number: int) -> dict[str, Any]:
         "approve": plan["plan_digest"],
         "approver": "reviewer",
     }
+
+
+def release_first(server: Server) -> None:
+    server.call("POST", "/api/v1/agents/advisor/packages", {"package": package(0)})
+    server.call("POST", "/api/v1/agents/advisor/activate", activation(0))

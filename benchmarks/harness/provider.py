@@ -1,4 +1,4 @@
-"""A model provider on loopback that answers after `delay` seconds, and notes each path asked for."""
+"""A model provider on loopback that answers after `delay` seconds."""
 
 import json
 import threading
@@ -27,7 +27,6 @@ class Provider(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.paths: set[str] = set()
         listing = f'[providers.main]\nprotocol = "openai-chat"\nurl = "{self.url}/v1"\nmodel = "mock"\n'
         self.files = {"providers.toml": listing}
 
@@ -41,7 +40,6 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        self.server.paths.add(self.path)
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(self.server.delay)
         token = {"token": "A", "logprob": -0.1}

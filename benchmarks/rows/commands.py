@@ -1,12 +1,12 @@
 """The release commands: how soon they start, and admitting a run to a full store."""
 
 import itertools
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import Bench, Figure, advisor, median_seconds, row
+from benchmarks.harness import Bench, Figure, median_seconds, row
 from releases.stores.folder import FolderStore
+from tests.releases.support import Shell
 from tests.support.server import MANAGE
 
 # What a timing of the same work may differ by.
@@ -14,27 +14,9 @@ NOISE = 1.2
 
 
 def released_project(bench: Bench) -> Path:
-    project = advisor.copy_example(bench.folder())
-
-    def command(*arguments: str) -> str:
-        return bench.run([*MANAGE, *arguments], cwd=project)
-
-    (project / "package.json").write_text(command("prompt-package"))
-    command("eval", "--suite", "support-regression", "--output", "report.json")
-    command("prompt-publish", "--package", "package.json")
-    terms = (
-        "--baseline",
-        "none",
-        "--candidate",
-        "package.json",
-        "--report",
-        "report.json",
-        "--rollout",
-        "full",
-    )
-    digest = json.loads(command("prompt-plan", *terms))["plan_digest"]
-    command("prompt-activate", *terms, "--approver", "reviewer", "--approve", digest)
-    return project
+    project = Shell(bench.folder() / "project")
+    project.release("first")
+    return project.folder
 
 
 @row("command-start", needs=("promptfoo",), each_database=False, order=70)

@@ -33,8 +33,7 @@ LISTS = [
 
 def filled(bench: Bench, server: Imprint, times: int) -> dict[str, Callable[[], object]]:
     """Each piece of work, by name."""
-    server.call("POST", "/api/v1/agents/advisor/packages", {"package": advisor.package(0)})
-    server.call("POST", "/api/v1/agents/advisor/activate", advisor.activation(0))
+    advisor.release_first(server)
     server.python("benchmarks.harness.filling", server.registry, 1000 * times, 10_000 * times, 1000 * times)
     browser, serial = server.signed_in(), itertools.count(1_000_000)
     draft = f"{REGISTRY}/long/drafts/" + server.call("POST", f"{ENTRIES}/long/drafts", {})["id"]

@@ -1,4 +1,4 @@
-"""Version numbers: their order, their caret lines and the next free one."""
+"""Version numbers: their order, their caret lines and their bumps."""
 
 import semver
 

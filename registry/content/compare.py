@@ -32,7 +32,7 @@ def _sections(old: dict[str, Any], new: dict[str, Any]) -> Iterator[dict[str, An
     present = {*old, *new}
     for field, title in _TEXT_FIELDS.items():
         if field in present:
-            yield _section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
+            yield text_section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
     for before, after in _paired(_messages(old), _messages(new)):
         sides = [message for message in (before, after) if message]
         roles = " → ".join(dict.fromkeys(message.role for message in sides))
@@ -40,20 +40,20 @@ def _sections(old: dict[str, Any], new: dict[str, Any]) -> Iterator[dict[str, An
         title = f"Message {place + 1}: {roles}" + (
             "" if len(sides) == 2 else " (added)" if after else " (removed)"
         )
-        section = _section(
+        section = text_section(
             f"messages[{place}]", title, before.text if before else "", after.text if after else ""
         )
         section["changed"] |= len(sides) == 1 or sides[0].role != sides[1].role
         yield section
     for field, (title, key) in _LISTS.items():
         if field in present:
-            yield _section(field, title, _described(old, field, key), _described(new, field, key))
+            yield text_section(field, title, _described(old, field, key), _described(new, field, key))
     for field, title in _JSON_FIELDS.items():
         if field in present:
-            yield _section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
+            yield text_section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
 
 
-def _section(field: str, title: str, old: str, new: str) -> dict[str, Any]:
+def text_section(field: str, title: str, old: str, new: str) -> dict[str, Any]:
     return {"field": field, "title": title, "changed": old != new, "lines": diff_lines(old, new)}
 
 

@@ -1,5 +1,6 @@
 """The inputs that a caller gives, checked against what the content declares."""
 
+import json
 from typing import Any
 
 from imprint_client import templates
@@ -45,3 +46,7 @@ def type_fault(declaration: dict[str, Any], value: Any) -> str | None:
     if "type" not in declaration or type_of(value) in allowed_types(declaration):
         return None
     return f"must be of type {' or '.join(named_types(declaration))}, not {type_of(value)}"
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -48,9 +48,8 @@ def names_for_titles(access: Access, items: list[Item]) -> list[str]:
     known = [_Known(entry) for entry in family]
     holders: dict[str, str] = {}
     for belongs in _REASONS:
-        waiting = [text for text in texts if not text.name]
-        pairs = [(text, each) for text in waiting for each in known if belongs(text, each)]
-        if len({each for _, each in pairs}) > 1 or len(waiting) > 1:
+        pairs = [(text, each) for text in texts if not text.name for each in known if belongs(text, each)]
+        if len(pairs) > 1:
             # Edited texts that share a title are told apart by what they still have in common.
             pairs.sort(key=lambda pair: -_likeness(pair[0].words, pair[1].words))
         for text, each in pairs:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from imprint_client.errors import Conflict, Invalid
 from registry.accounts.actors import Duty, access_organization, visitor
-from registry.content.textdiff import diff_lines
+from registry.content.compare import text_section
 from registry.rollouts import agents
 from registry.rollouts.reviews import Step, access_review, with_registry_text
 from registry.rollouts.store import DatabaseStore
@@ -235,7 +235,7 @@ def _pin_title(pin: Document) -> str:
 
 def _section(title: str, before: Any, after: Any) -> Document:
     old, new = ("" if side is None else as_text(side) for side in (before, after))
-    return {"title": title, "changed": old != new, "lines": diff_lines(old, new)}
+    return text_section("", title, old, new)
 
 
 urlpatterns = [

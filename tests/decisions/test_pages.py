@@ -5,17 +5,16 @@ import io
 from datetime import timedelta
 
 import pytest
-from django.test import Client
 from django.utils import timezone
 from playwright.sync_api import expect
 
 from registry.catalog import drafts, registries
 from registry.decisions.models import Record
-from tests.browser import check_accessibility, sign_in
+from tests.admin.helpers import client_of
+from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import Raw
 from tests.decisions.schemas import reported, route
 from tests.pages.scenery import MARKUP, draft_url
-from tests.pages.test_every_page import fits_a_phone
 from tests.support.world import Api, World
 
 ENTRY = "/r/support/route"
@@ -28,10 +27,6 @@ PLAIN = "message,expected\n" + "".join(f"{message},{expected}\n" for message, ex
 FROM_A_SPREADSHEET = "\ufeffCases;\r\n\r\nMessage;Expected\r\n" + "".join(
     f'"{message}";{expected.upper()}\r\n;\r\n' for message, expected in CASES
 )
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).first.click()
 
 
 def as_file(text):
@@ -206,9 +201,7 @@ def test_a_public_registry_shows_outsiders_no_decision_and_readers_no_example(wo
     record = f"{ENTRY}/decision?id=1.0.0-0"
 
     def statuses(user, paths):
-        client = Client()
-        if user:
-            client.force_login(user)
+        client = client_of(user)
         return {client.get(path).status_code for path in paths}
 
     reader = world.person("reader@acme.example", grant="reader")

@@ -5,6 +5,7 @@ from django.test import Client
 
 from registry.catalog import registries
 from registry.catalog.models import Draft, Label, Version, Withdrawal
+from tests.admin.helpers import client_of
 from tests.pages.scenery import furnish
 from tests.support.world import World
 
@@ -23,13 +24,6 @@ def needed_role(page):
 
 def in_registry(pages):
     return {name: path for name, path in pages.items() if path.startswith("/r/")}
-
-
-def client_of(user):
-    client = Client()
-    if user:
-        client.force_login(user)
-    return client
 
 
 @pytest.mark.parametrize("role", ROLES)

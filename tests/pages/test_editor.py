@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from registry.catalog import drafts
 from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
-from tests.browser import check_accessibility, sign_in
+from tests.browser import check_accessibility, click, sign_in
 from tests.pages.scenery import chat, draft_url
 from tests.support.world import choice
 
@@ -16,10 +16,6 @@ from tests.support.world import choice
 @pytest.fixture(autouse=True)
 def signed_in(page, world):
     sign_in(page, world.admin)
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).first.click()
 
 
 def box(page, name):

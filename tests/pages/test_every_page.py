@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import check_accessibility, sign_in
+from tests.browser import check_accessibility, fits_a_phone, sign_in
 from tests.pages.scenery import MARKUP, furnish
 
 
@@ -11,14 +11,6 @@ def visit(page, path):
     page.goto(path)
     if page.locator("#editor").count():
         page.wait_for_load_state("networkidle")
-
-
-def fits_a_phone(page):
-    wide = page.viewport_size
-    page.set_viewport_size({"width": 320, "height": 700})
-    fits = page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    page.set_viewport_size(wide)
-    return fits
 
 
 def test_every_page_passes_axe_fits_a_phone_and_keeps_markup_as_text(page, world):

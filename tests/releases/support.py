@@ -173,3 +173,12 @@ class Workshop:
         self.write(f"{name}.node.ael", '[[prompts]]\nname = "system"\ninline = "Greet."\n')
         case = {"id": "greets", "input": {}, "script": [{"text": "Hello"}], "expect": {"contains": "Hello"}}
         self.write(f"suites/{name}.json", {"node": f"{name}.node.ael", "cases": [case]})
+
+
+class Shell(Workshop):
+    """Each command is a process, for callers that have no Django set up, or an event loop running."""
+
+    def call(self, *arguments):
+        process = self.start(*arguments)
+        output = process.communicate()[0]
+        return process.returncode, output

@@ -6,23 +6,13 @@ from playwright.sync_api import expect
 from imprint_client import Client
 from registry.accounts import organizations
 from registry.catalog import drafts
-from tests.browser import check_accessibility, sign_in
+from tests.browser import check_accessibility, fits_a_phone, sign_in
 from tests.evaluation.support import MockProvider
 from tests.pages.scenery import MARKUP, draft_url
-from tests.pages.test_every_page import fits_a_phone
-from tests.releases.support import Workshop
+from tests.releases.support import Shell
 from tests.support.world import OPERATOR, World, prompt
 
 SUBJECTS = [f"customer-{n}" for n in range(60)]
-
-
-class Shell(Workshop):
-    """Each command is a process, because `eval` cannot start its event loop beside Playwright's."""
-
-    def call(self, *arguments):
-        process = self.start(*arguments)
-        output = process.communicate()[0]
-        return process.returncode, output
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """A small embedding model on this machine: the option whose wording is nearest to the input wins."""
 
 import asyncio
-import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
+
+from registry.content.inputs import value_text
 
 from .answers import Answer, Question
 from .config import Provider
@@ -25,9 +26,7 @@ _worker = ThreadPoolExecutor(1, "local-model")
 
 
 async def decide(provider: Provider, question: Question) -> Answer:
-    text = "\n".join(
-        v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in question.inputs.values()
-    )
+    text = "\n".join(map(value_text, question.inputs.values()))
     if not text.strip():
         raise ProviderFailure.of(provider, "provider_refused", "cannot judge an empty input.")
     if len(text) > MAX_CHARACTERS:

@@ -11,7 +11,6 @@ from registry.decisions.models import FAILED
 from registry.decisions.statistics import Counts
 from registry.web.decisions.wording import outcome_words
 
-# The style sheet's last colour is for all the outcomes that are left over.
 COLOURS = 8
 MAX_COLUMNS = 90
 

@@ -1,11 +1,10 @@
 """Decisions and inputs as people read and type them."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from imprint_client import templates
-from registry.content.inputs import named_types
+from registry.content.inputs import named_types, value_text
 from registry.decisions.typed_values import typed_inputs
 
 # Keeps an input's field apart from the form's own.
@@ -16,10 +15,6 @@ def outcome_words(outcome: Any, kind: str) -> str:
     if kind == "yes_no":
         return {"true": "Yes", "false": "No"}.get(str(outcome).lower(), outcome)
     return outcome
-
-
-def value_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def input_fields(content: dict[str, Any], sent: Mapping[str, Any]) -> list[dict[str, Any]]:

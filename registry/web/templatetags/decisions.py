@@ -4,6 +4,7 @@ from django import template
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
+from registry.content.inputs import value_text
 from registry.decisions import log
 from registry.web.decisions import wording
 
@@ -11,7 +12,7 @@ register = template.Library()
 
 register.filter("observes", log.may_observe)
 register.filter("outcome", wording.outcome_words)
-register.filter("value_text", wording.value_text)
+register.filter("value_text", value_text)
 
 
 @register.filter
