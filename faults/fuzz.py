@@ -180,7 +180,9 @@ def fuzz_templates(bench: Bench, found: Findings) -> str:
 
 def fuzz_content(bench: Bench, found: Findings) -> str:
     """Any draft can be checked and compared. What is accepted renders, and keeps its fingerprint."""
-    from registry.content import changes, compare, jsontext, validation
+    from imprint_core import jsontext
+    from imprint_core.compare import changes, contents
+    from imprint_core.content import validation
 
     random, count, accepted = Random(3), bench.size(30_000, 3_000), 0
     for _ in range(count):
@@ -193,8 +195,8 @@ def fuzz_content(bench: Bench, found: Findings) -> str:
             with watched(found, text, may_refuse=False):
                 validation.problems(content)
                 if isinstance(content, dict):
-                    compare.compare(original, content)
-                    compare.compare(content, original)
+                    contents.compare(original, content)
+                    contents.compare(content, original)
             sealed = validation.seal(content)
             accepted += 1
             with watched(found, text, may_refuse=False):

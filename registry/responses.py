@@ -7,7 +7,7 @@ from typing import Any
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpResponse
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ErrorCode, ImprintError
 
 JSON = "application/json"
 
@@ -19,7 +19,7 @@ class TooManyRequests(ImprintError):
 
     def __init__(self) -> None:
         message = "You have more requests under way than your share of the server. Try again in a moment."
-        super().__init__("too_many_requests", message)
+        super().__init__(ErrorCode.TOO_MANY_REQUESTS, message)
 
 
 def json_bytes(value: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_name
 from releases import differences, plans
 from releases.documents import FORMAT, Document, check_digest, digest, unreadable
@@ -35,7 +35,7 @@ def seal(tenant: str, rollout: str, steps: list[Document], unchanged: list[str],
 
 def verify_deployment(document: Any, source: str) -> Document:
     def malformed(cause: str) -> Invalid:
-        return unreadable(source, f"not a plan from deploy plan: {cause}", "PLAN_UNREADABLE")
+        return unreadable(source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE)
 
     if not isinstance(document, dict):
         raise malformed("it is not a JSON object")

@@ -209,7 +209,7 @@ def _origin(prompt: Document) -> str:
 
 def _content_text(content: Document) -> str:
     """A registry entry as text: a plain prompt as it is, anything more with a title over each part."""
-    from registry.content.compare import compare as compare_content
+    from imprint_core.compare.contents import compare as compare_content
 
     if content.keys() <= {"type", "template"}:
         return str(content.get("template", ""))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from imprint_client.canonical import canonical_bytes
-from imprint_client.errors import ImprintError, Invalid
-from registry.content import files, jsontext
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
+from imprint_core import files, jsontext
 
 FORMAT = 1
 Document = dict[str, Any]
@@ -30,10 +30,10 @@ def same(one: Any, other: Any) -> bool:
 
 def check_digest(stated: Any, value: Any, source: str) -> None:
     if stated != digest(value):
-        raise Invalid("DIGEST_MISMATCH", f"{source} does not match its digest.", {"file": source})
+        raise Invalid(ErrorCode.DIGEST_MISMATCH, f"{source} does not match its digest.", {"file": source})
 
 
-def unreadable(name: str | Path, cause: str, code: str = "FILE_UNREADABLE") -> Invalid:
+def unreadable(name: str | Path, cause: str, code: ErrorCode = ErrorCode.FILE_UNREADABLE) -> Invalid:
     cause = cause.rstrip(".")
     message = f"{cause}." if cause.startswith(str(name)) else f"{name}: {cause}."
     return Invalid(code, message, {"file": str(name)})
@@ -92,7 +92,7 @@ def _write(path: Path, data: bytes, durable: bool, put: Callable[[Path, Path], N
         if durable:
             _sync_folder(path.parent)
     except OSError as error:
-        raise unreadable(path, f"cannot be written: {error.strerror}", "FILE_UNWRITABLE") from None
+        raise unreadable(path, f"cannot be written: {error.strerror}", ErrorCode.FILE_UNWRITABLE) from None
     return True
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases.documents import Document
 from releases.evaluation.report import not_promotable
 from releases.packages import OVERRIDABLE, nodes_of
@@ -23,7 +23,7 @@ def check_evidence(candidate: Document, report: Document) -> None:
         _check_labels(candidate["package"], report["recorded_with"])
         _check_models(candidate.get("provider_models", {}), report)
     if reason := not_promotable(report):
-        raise Invalid("PLAN_NOT_PROMOTABLE", reason, {"node": report["node"]})
+        raise Invalid(ErrorCode.PLAN_NOT_PROMOTABLE, reason, {"node": report["node"]})
 
 
 def check_working_project(project: Project, report: Document) -> None:
@@ -75,4 +75,4 @@ def _check_models(models: dict[str, str], report: Document) -> None:
 
 
 def _stale(message: str, report: Any, candidate: Any) -> Invalid:
-    return Invalid("PLAN_EVIDENCE_STALE", message, {"report": report, "candidate": candidate})
+    return Invalid(ErrorCode.PLAN_EVIDENCE_STALE, message, {"report": report, "candidate": candidate})

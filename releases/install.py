@@ -4,7 +4,7 @@ from functools import cached_property
 from urllib.parse import quote
 
 from imprint_client.canonical import canonical_bytes
-from imprint_client.errors import ImprintError, Invalid, NotFound
+from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
 from imprint_client.references import parse_selector
 from imprint_client.transport import Server
 from releases import differences
@@ -18,7 +18,7 @@ EVERYTHING = "*"
 def install(project: Project, update: str | None = None, frozen: bool = False) -> Document:
     """Nothing is written until every pin is resolved and verified."""
     if not project.path(MANIFEST).exists():
-        raise Invalid("FILE_UNREADABLE", f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
+        raise Invalid(ErrorCode.FILE_UNREADABLE, f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
     manifest, registry = project.manifest, _Registry()
     if frozen:
         pins = before = lock.current_pins(project, manifest) if manifest.dependencies else []
@@ -55,7 +55,7 @@ class _Registry:
         try:
             answer = self._server.request("GET", f"/resolve/{quote(reference, safe='/@')}")
         except ImprintError as error:
-            raise ImprintError(error.code, f"{reference}: {error.message}", {"pin": reference}) from None
+            raise error.reworded(f"{reference}: {error.message}", pin=reference) from None
         archive = str(answer.get("contentHash")).removeprefix("sha256:")
         check_digest(archive, answer.get("content"), f"What the registry sent for {reference}")
         self._contents[archive] = answer["content"]
@@ -68,7 +68,7 @@ class _Registry:
             message = (
                 f"The registry holds other content for {pin['id']} than its pin. Run pack-install --update."
             )
-            raise Invalid("PROMPT_LOCK_GRAPH", message, {"pin": pin["id"]})
+            raise Invalid(ErrorCode.PROMPT_LOCK_GRAPH, message, {"pin": pin["id"]})
         return self._contents[pin["archive_sha256"]]
 
 
@@ -77,7 +77,7 @@ def _earlier_pins(project: Project, update: str | None) -> list[Document]:
         return lock.read_lock(project)["packages"]
     except Invalid as error:
         # A damaged lock is not replaced unasked: that would move every pin.
-        if error.code == "PROMPT_LOCK_MISSING" or update == EVERYTHING:
+        if error.code == ErrorCode.PROMPT_LOCK_MISSING or update == EVERYTHING:
             return []
         raise
 
@@ -89,7 +89,9 @@ def _resolve(
     update = update and update.strip().lower()
     if update not in (None, EVERYTHING, *dependencies):
         known = ", ".join(dependencies) or "none"
-        raise NotFound("DEPENDENCY_NOT_FOUND", f"{MANIFEST} has no dependency {update}. It has: {known}.")
+        raise NotFound(
+            ErrorCode.DEPENDENCY_NOT_FOUND, f"{MANIFEST} has no dependency {update}. It has: {known}."
+        )
     direct = {}
     for name, selector in dependencies.items():
         kept = None if update in (EVERYTHING, name) else _kept(before, name, selector)
@@ -119,7 +121,9 @@ def _pin(pin_id: str, archive: str) -> Document:
     name, _, version = pin_id.partition("@")
     pin = {"id": pin_id, "name": name, "version": version, "archive_sha256": archive, "dependencies": []}
     if problem := lock.malformed_pin(pin):
-        raise Invalid("unexpected_answer", f"The registry's answer for {pin_id} is unusable: {problem}.")
+        raise Invalid(
+            ErrorCode.UNEXPECTED_ANSWER, f"The registry's answer for {pin_id} is unusable: {problem}."
+        )
     return pin
 
 
@@ -128,6 +132,6 @@ def _installed(project: Project, pin: Document) -> Document | None:
     try:
         return lock.installed_content(project, pin)
     except Invalid as error:
-        if error.code != "PROMPT_LOCK_GRAPH":
+        if error.code != ErrorCode.PROMPT_LOCK_GRAPH:
             raise
         return None

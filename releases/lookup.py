@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from imprint_client.errors import ImprintError, NotFound
+from imprint_client.errors import ErrorCode, ImprintError, NotFound
 from releases import differences
 from releases.documents import FORMAT, Document
 from releases.packages import build_package, read_package
@@ -19,7 +19,7 @@ def find_release(store: Store, agent: str, name: str) -> Document | None:
     try:
         return store.release(agent, name)
     except ImprintError as error:
-        if error.code != "RELEASE_NOT_FOUND":
+        if error.code != ErrorCode.RELEASE_NOT_FOUND:
             raise
         return None
 
@@ -47,7 +47,9 @@ def compare_with_release(project: Project, store: Store, name: str) -> Document:
     released = {agent: found["package"] for agent in agents if (found := find_release(store, agent, name))}
     if not released:
         raise NotFound(
-            "RELEASE_NOT_FOUND", f"{name!r} is neither a file nor a release in the store.", {"release": name}
+            ErrorCode.RELEASE_NOT_FOUND,
+            f"{name!r} is neither a file nor a release in the store.",
+            {"release": name},
         )
     # A digest or a revision may name a release of some agents only. Against stable, the others are new.
     compared = agents if name == "stable" else released

@@ -23,7 +23,7 @@ def marked_for_digest(before: str | None, after: str | None) -> list[str]:
 
 
 def _written(before: str | None, after: str | None, line_by_line: bool) -> list[str]:
-    from registry.content import textdiff
+    from imprint_core.compare import textdiff
 
     if before is None or after is None:
         sides = (("-", before), ("+", after))
@@ -48,7 +48,7 @@ def _written(before: str | None, after: str | None, line_by_line: bool) -> list[
 
 
 def _mark_line_by_line(lines: list[Line]) -> None:
-    from registry.content.textdiff import diff_lines
+    from imprint_core.compare.textdiff import diff_lines
 
     allowance = _MAX_MARKED_PAIRS
     for line in lines:

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from imprint_client.errors import ErrorCode
 from releases.documents import FORMAT, Document, check_digest, digest, read_json, unreadable
 from releases.evaluation.shapes import violation
 from releases.project import Node, Project, pinned
@@ -46,7 +47,9 @@ def verify_package(document: Any, source: str) -> Document:
     if isinstance(document, dict) and {"package", "package_digest"} <= document.keys():
         check_digest(document["package_digest"], document["package"], source)
     if problem := violation(_validator(), document) or _incomplete(document["package"]):
-        raise unreadable(source, f"not a package from prompt-package: {problem}", "PACKAGE_UNREADABLE")
+        raise unreadable(
+            source, f"not a package from prompt-package: {problem}", ErrorCode.PACKAGE_UNREADABLE
+        )
     package = document["package"]
     definition = {key: package[key] for key in package.keys() - {"source_revision", "overridden", "pins"}}
     check_digest(document["behaviour_sha256"], definition | package.get("overridden", {}), source)

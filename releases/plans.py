@@ -1,6 +1,6 @@
 """Plans: a change, its evidence and its rollout, under one digest that someone approves."""
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases import differences
 from releases.documents import FORMAT, Document, digest
 from releases.evidence import check_evidence
@@ -22,7 +22,9 @@ def build_plan(
     rollout = clean_rollout(rollout)
     old, new = baseline and baseline["package"], candidate["package"]
     if baseline and baseline["package_digest"] == candidate["package_digest"]:
-        raise Invalid("PLAN_NO_CHANGE", "The candidate equals the baseline, so there is nothing to release.")
+        raise Invalid(
+            ErrorCode.PLAN_NO_CHANGE, "The candidate equals the baseline, so there is nothing to release."
+        )
     _check_node("report", report["node"], new["node"])
     check_pins_agree(candidate)
     if baseline and not deploying:
@@ -31,7 +33,8 @@ def build_plan(
     check_evidence(candidate, report)
     if not old and rollout != FULL:
         raise Invalid(
-            "PLAN_FIRST_RELEASE", "A first release has no stable version to share runs with. Use full."
+            ErrorCode.PLAN_FIRST_RELEASE,
+            "A first release has no stable version to share runs with. Use full.",
         )
     plan = {
         "format": FORMAT,
@@ -65,7 +68,7 @@ def check_approval(plan: Document, approved: str) -> None:
     # The right digest is not in the refusal: a script must not be able to approve by retrying with it.
     if approved.strip().lower() != plan["plan_digest"]:
         raise Invalid(
-            "APPROVAL_MISMATCH",
+            ErrorCode.APPROVAL_MISMATCH,
             "The approved digest is not that of this plan. Plan again, review it and approve that digest.",
             {"approved": approved},
         )
@@ -77,7 +80,7 @@ def check_lock(project: Project, candidate: Document) -> None:
         moved = differences.moved_pins(package, {"pins": lock.pins if lock else []})
         names = ", ".join(dict.fromkeys(move["name"] for move in moved)) or "the graph of its pins"
         raise Invalid(
-            "PROMPT_LOCK_CHANGED",
+            ErrorCode.PROMPT_LOCK_CHANGED,
             f"The candidate was packaged under another lock than the project's: {names} moved.",
             {"moved": moved, "candidate_lock": package.get("lock"), "project_lock": lock and lock.identity},
         )
@@ -86,7 +89,7 @@ def check_lock(project: Project, candidate: Document) -> None:
 def _check_node(what: str, other: str, node: str, advice: str = "") -> None:
     if other != node:
         raise Invalid(
-            "PLAN_OTHER_NODE",
+            ErrorCode.PLAN_OTHER_NODE,
             f"The {what} belongs to the node {other}, and the candidate to {node}.{advice}",
             {what: other, "candidate": node},
         )
@@ -95,7 +98,7 @@ def _check_node(what: str, other: str, node: str, advice: str = "") -> None:
 def _check_contract(old: Document, new: Document, allowed: bool) -> None:
     if widened := differences.widenings(old, new):
         raise Invalid(
-            "PLAN_PERMISSION_WIDENED",
+            ErrorCode.PLAN_PERMISSION_WIDENED,
             f"{'; '.join(widened)}. That takes deploy plan, and deploy apply with --authorize.",
             {"widened": widened},
         )
@@ -103,7 +106,7 @@ def _check_contract(old: Document, new: Document, allowed: bool) -> None:
     changed = [f"{item['node']}: {item['field']}" for item in details if item["kind"] == "contract"]
     if changed and not allowed:
         raise Invalid(
-            "PLAN_CONTRACT_CHANGED",
+            ErrorCode.PLAN_CONTRACT_CHANGED,
             f"The contract differs ({'; '.join(changed)}). If that is meant, pass --allow-contract-change.",
             {"changed": changed},
         )

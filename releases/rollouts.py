@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from imprint_client.errors import Conflict, Invalid, NotFound
+from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound
 from releases.documents import Document, sha256
 
 FULL = "full"
@@ -54,7 +54,7 @@ def clean_rollout(text: str) -> str:
     if kind == "tenants" and tenants and rest.isprintable():
         return f"tenants:{','.join(tenants)}"
     raise Invalid(
-        "ROLLOUT_INVALID", f"{text!r} is no rollout: write full, percent:N (1 to 100) or tenants:A,B."
+        ErrorCode.ROLLOUT_INVALID, f"{text!r} is no rollout: write full, percent:N (1 to 100) or tenants:A,B."
     )
 
 
@@ -81,7 +81,9 @@ def activate(
 def promote(state: State, request: Request) -> State:
     head = _checked_head(state, request)
     if not head.rollout:
-        raise Conflict("NOTHING_TO_PROMOTE", "No rollout is under way.", {"generation": head.generation})
+        raise Conflict(
+            ErrorCode.NOTHING_TO_PROMOTE, "No rollout is under way.", {"generation": head.generation}
+        )
     return _next(state, request, "promote", head.rollout["candidate"], head.rollout["candidate"], None, {})
 
 
@@ -91,7 +93,7 @@ def roll_back(state: State, request: Request, compatible: Callable[[str, str], b
     target = rollback_target(state, compatible)
     if not head.stable or not target:
         raise Conflict(
-            "NOTHING_TO_ROLL_BACK",
+            ErrorCode.NOTHING_TO_ROLL_BACK,
             "No earlier stable version is compatible and was never rolled back. The way on is deploy."
             if head.stable
             else "This store has no release of the agent. Check --store, --tenant and --agent.",
@@ -133,7 +135,9 @@ def rolled_back(state: State) -> set[str]:
 def package_for(head: Head, subject: str, subject_tenant: str | None) -> str:
     """The package that a new run gets."""
     if head.stable is None:
-        raise NotFound("NO_STABLE_RELEASE", "This agent has no release yet. Activate or deploy one first.")
+        raise NotFound(
+            ErrorCode.NO_STABLE_RELEASE, "This agent has no release yet. Activate or deploy one first."
+        )
     if head.rollout is None:
         return head.stable
     candidate = head.rollout["candidate"]
@@ -147,7 +151,7 @@ def package_for(head: Head, subject: str, subject_tenant: str | None) -> str:
 
 
 def conflict(head: Head, message: str) -> Conflict:
-    return Conflict("STORE_CONFLICT", message, vars(head).copy())
+    return Conflict(ErrorCode.STORE_CONFLICT, message, vars(head).copy())
 
 
 def _checked_head(state: State, request: Request) -> Head:

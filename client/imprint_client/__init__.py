@@ -1,6 +1,7 @@
 """Imprint's Python client, and the rules that the server shares with it."""
 
 from .client import AsyncClient, Client
+from .codes import ErrorCode
 from .errors import Conflict, Forbidden, ImprintError, Invalid, NotFound, TooLarge, Unauthorized, Unavailable
 from .results import Decision, Run, Version
 
@@ -9,6 +10,7 @@ __all__ = [
     "Client",
     "Conflict",
     "Decision",
+    "ErrorCode",
     "Forbidden",
     "ImprintError",
     "Invalid",

@@ -7,7 +7,7 @@ from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
-from .errors import ImprintError
+from .errors import ErrorCode, ImprintError
 from .references import parse_reference
 from .results import Decision, Run, Version
 from .transport import DEFAULT_TIMEOUT, Call, Server
@@ -81,7 +81,7 @@ class _Calls:
                 return outcome
             left = deadline - time.monotonic()
             # Another caller's cancellation, or shorter time-out, is no reason for this one to give up.
-            cut_short = outcome is None or (outcome.code == "timeout" and fetch.timeout < timeout)
+            cut_short = outcome is None or (outcome.code == ErrorCode.TIMEOUT and fetch.timeout < timeout)
             if leading or not cut_short or left <= 0:
                 return self._memory.recover(reference, _own(outcome or self._server.timed_out()))
 

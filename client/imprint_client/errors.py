@@ -1,6 +1,8 @@
 """One family of errors, raised by the server, the commands and the client."""
 
-from typing import Any
+from typing import Any, Self, cast
+
+from .codes import ErrorCode as ErrorCode
 
 
 class ImprintError(Exception):
@@ -8,14 +10,18 @@ class ImprintError(Exception):
 
     status = 400
 
-    def __init__(self, code: str, message: str, detail: dict[str, Any] | None = None) -> None:
-        super().__init__(code, message, detail)
-        self.code = code
+    def __init__(self, code: ErrorCode, message: str, detail: dict[str, Any] | None = None) -> None:
+        self.code = str(code)
+        super().__init__(self.code, message, detail)
         self.message = message
         self.detail = detail or {}
 
     def __str__(self) -> str:
         return self.message
+
+    def reworded(self, message: str, **detail: Any) -> Self:
+        """The same refusal, for a caller that knows more of where it happened."""
+        return type(self)(cast(ErrorCode, self.code), message, self.detail | detail)
 
     def as_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, "detail": self.detail}

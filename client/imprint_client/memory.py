@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-from .errors import ImprintError, Unauthorized
+from .errors import ErrorCode, ImprintError, Unauthorized
 from .references import split_reference
 from .results import Version
 from .saved import CacheFolder, InstalledPins
@@ -27,12 +27,12 @@ _REFRESH_SECONDS = 24 * 3600
 _BATCH = 30
 # How Imprint says that a key or a reference is no good. Any other failure may be a proxy's, or pass.
 _REFUSALS = {
-    (401, "invalid_key"),
+    (401, ErrorCode.INVALID_KEY),
     (403, "forbidden"),
-    (403, "foreign_organization"),
-    (404, "registry_not_found"),
-    (404, "entry_not_found"),
-    (404, "version_not_found"),
+    (403, ErrorCode.FOREIGN_ORGANIZATION),
+    (404, ErrorCode.REGISTRY_NOT_FOUND),
+    (404, ErrorCode.ENTRY_NOT_FOUND),
+    (404, ErrorCode.VERSION_NOT_FOUND),
 }
 
 logger = logging.getLogger("imprint_client")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from .errors import Invalid
+from .errors import ErrorCode, Invalid
 
 MAX_REFERENCE_LENGTH = 512
 MAX_NUMBER_DIGITS = 9
@@ -43,7 +43,7 @@ class Selector(NamedTuple):
 def clean_name(text: str, what: str = "name") -> str:
     name = _tidy(text)
     if not _NAME.fullmatch(name):
-        raise Invalid("invalid_name", f"{_quote(text)} is not a valid {what}: use {_NAME_RULE}.")
+        raise Invalid(ErrorCode.INVALID_NAME, f"{_quote(text)} is not a valid {what}: use {_NAME_RULE}.")
     return name
 
 
@@ -57,14 +57,14 @@ def clean_label(text: str) -> str:
         problem = "it reads as a version or a range"
     else:
         return label
-    raise Invalid("invalid_label", f"{_quote(text)} cannot be a label: {problem}.")
+    raise Invalid(ErrorCode.INVALID_LABEL, f"{_quote(text)} cannot be a label: {problem}.")
 
 
 def parse_number(text: str) -> Number:
     number = _number(_tidy(text)[:MAX_REFERENCE_LENGTH])
     if number is None:
         raise Invalid(
-            "invalid_version",
+            ErrorCode.INVALID_VERSION,
             f"{_quote(text)} is not a version: write major.minor.patch, such as 1.2.0; {_DIGIT_LIMIT}.",
         )
     return number
@@ -193,4 +193,4 @@ def _quote(text: Any) -> str:
 
 
 def _malformed(message: str) -> Invalid:
-    return Invalid("invalid_reference", message)
+    return Invalid(ErrorCode.INVALID_REFERENCE, message)

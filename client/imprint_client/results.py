@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .canonical import canonical_bytes, fingerprint
-from .errors import Unavailable
+from .errors import ErrorCode, Unavailable
 from .references import parse_selector, split_reference
 from .templates import Message, Template, declared_inputs
 
@@ -19,7 +19,9 @@ class Version:
         self, ref: str, content_hash: str, data: bytes, withdrawn: bool = False, stale: bool = False
     ):
         if fingerprint(data) != content_hash:
-            raise Unavailable("fingerprint_mismatch", f"The content of {ref} does not match its fingerprint.")
+            raise Unavailable(
+                ErrorCode.FINGERPRINT_MISMATCH, f"The content of {ref} does not match its fingerprint."
+            )
         self.ref = ref
         self.version = ref.partition("@")[2]
         self.content_hash = content_hash
@@ -37,14 +39,18 @@ class Version:
             version = cls(answer["ref"], answer["contentHash"], data, answer["withdrawn"])
             asked, given = split_reference(reference), version.ref.partition("@")[0]
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise Unavailable("unexpected_answer", f"The answer for {reference} is not a version.") from None
+            raise Unavailable(
+                ErrorCode.UNEXPECTED_ANSWER, f"The answer for {reference} is not a version."
+            ) from None
         selector = parse_selector(asked.selector)
         pins = {"exact": version.version, "fingerprint": version.content_hash}
         if (
             given != f"{asked.registry}/{asked.name}"
             or pins.get(selector.kind, selector.text) != selector.text
         ):
-            raise Unavailable("fingerprint_mismatch", f"The answer for {reference} is another version.")
+            raise Unavailable(
+                ErrorCode.FINGERPRINT_MISMATCH, f"The answer for {reference} is another version."
+            )
         return version
 
     def as_answer(self) -> dict[str, Any]:

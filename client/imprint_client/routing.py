@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx
 
-from .errors import Invalid
+from .errors import ErrorCode, Invalid
 from .network import authorities, proxy_for
 
 
@@ -39,7 +39,7 @@ class _Routes:
                 f"The proxy {shown} cannot be used. "
                 f"Set {scheme}_proxy, or else all_proxy, to host:port or http://host:port."
             )
-        raise Invalid("invalid_environment", message)
+        raise Invalid(ErrorCode.INVALID_ENVIRONMENT, message)
 
 
 class Transport(_Routes, httpx.BaseTransport):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .errors import ImprintError, Invalid
+from .errors import ErrorCode, ImprintError, Invalid
 from .references import parse_number, parse_reference, parse_selector, split_reference
 from .results import Version
 
@@ -65,10 +65,12 @@ class InstalledPins:
             for pin in pins:
                 parse_reference(f"{pin['name']}@sha256:{pin['archive_sha256']}")
         except OSError as error:
-            raise Invalid("PROMPT_LOCK_MISSING", f"{path} cannot be read: {error.strerror}.") from None
+            raise Invalid(
+                ErrorCode.PROMPT_LOCK_MISSING, f"{path} cannot be read: {error.strerror}."
+            ) from None
         except (LookupError, TypeError, ValueError, ImprintError):
             raise Invalid(
-                "PROMPT_LOCK_UNREADABLE", f"{path} is not a lock that pack-install wrote."
+                ErrorCode.PROMPT_LOCK_UNREADABLE, f"{path} is not a lock that pack-install wrote."
             ) from None
 
     def load(self, reference: str) -> Version | None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .errors import Invalid, TooLarge
+from .errors import ErrorCode, Invalid, TooLarge
 from .input_types import allowed_classes, type_fault
 from .references import parse_reference
 
@@ -99,13 +99,13 @@ def declared_inputs(content: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 def missing_inputs(names: list[str]) -> Invalid:
     noun = "input" if len(names) == 1 else "inputs"
-    return Invalid("missing_inputs", f"Missing {noun}: {', '.join(names)}.", {"missing": names})
+    return Invalid(ErrorCode.MISSING_INPUTS, f"Missing {noun}: {', '.join(names)}.", {"missing": names})
 
 
 def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
     """The error for inputs of the wrong kind, from each one's name and what it must be."""
     return Invalid(
-        "invalid_inputs",
+        ErrorCode.INVALID_INPUTS,
         " ".join(f"The input {name} {message}." for name, message in problems.items()),
         {"problems": [{"path": f"inputs.{name}", "message": message} for name, message in problems.items()]},
     )
@@ -127,7 +127,9 @@ class Template:
 
     def __init__(self, content: dict[str, Any], *, typed: bool = False) -> None:
         if "template" not in content and "messages" not in content:
-            raise Invalid("not_a_prompt", "Only a prompt, with a template or messages, can be rendered.")
+            raise Invalid(
+                ErrorCode.NOT_A_PROMPT, "Only a prompt, with a template or messages, can be rendered."
+            )
         inputs = declared_inputs(content)
         literal = literals(content)
         self._declared = {name: spec for name, spec in inputs.items() if typed and "type" in spec}
@@ -175,7 +177,7 @@ class Template:
                 f"The prompt repeats the input {max(sizes, key=sizes.__getitem__)} so often that it would "
                 f"pass the limit of {MAX_REPEATED_CHARACTERS:,} characters."
             )
-            raise TooLarge("too_large", message)
+            raise TooLarge(ErrorCode.TOO_LARGE, message)
 
 
 def render(content: dict[str, Any], inputs: Mapping[str, Any]) -> str | list[Message]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from json import dumps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errors import BY_STATUS, ImprintError, Invalid, Unavailable
+from .errors import BY_STATUS, ErrorCode, ImprintError, Invalid, Unavailable
 from .network import open_client, retry_after
 
 if TYPE_CHECKING:
@@ -46,9 +46,11 @@ class Server:
         self.timeout = timeout
         if not self.url.lower().startswith(("http://", "https://")):
             example = "the server's address, such as http://127.0.0.1:8000"
-            raise Invalid("no_server", f"Set IMPRINT_URL to {example}.")
+            raise Invalid(ErrorCode.NO_SERVER, f"Set IMPRINT_URL to {example}.")
         if not (self.api_key.isascii() and self.api_key.isprintable()):
-            raise Invalid("invalid_key", "The API key holds a character that no key has. Copy it again.")
+            raise Invalid(
+                ErrorCode.INVALID_KEY, "The API key holds a character that no key has. Copy it again."
+            )
         self._limited_until: dict[tuple[str, str], float] = {}
         self._opening = _new_lock()
         self._http: httpx.Client | None = None
@@ -110,7 +112,7 @@ class Server:
         return max(max(self._limited_until.values(), default=0) - time.monotonic(), 0)
 
     def timed_out(self) -> Unavailable:
-        return Unavailable("timeout", f"{self.url} did not answer in time.")
+        return Unavailable(ErrorCode.TIMEOUT, f"{self.url} did not answer in time.")
 
     def forget_connections(self) -> None:
         """After a fork: the parent still uses them, so they are neither reused nor shut down."""
@@ -146,7 +148,9 @@ class Server:
             try:
                 body = dumps(call.json, allow_nan=False, separators=(",", ":"))
             except (TypeError, ValueError) as error:
-                raise Invalid("invalid_json", f"The request cannot be written as JSON: {error}.") from None
+                raise Invalid(
+                    ErrorCode.INVALID_JSON, f"The request cannot be written as JSON: {error}."
+                ) from None
         return {
             "method": call.method,
             "url": f"{self.url}/api/v1{call.path}",
@@ -179,7 +183,7 @@ class Server:
         seconds = math.ceil(self._pause(call))
         message = f"{self.url} is limiting this caller's requests. Try again in {seconds} s."
         return error_from(
-            429, {"code": "rate_limited", "message": message, "detail": {"retryAfter": seconds}}
+            429, {"code": ErrorCode.RATE_LIMITED, "message": message, "detail": {"retryAfter": seconds}}
         )
 
     def _checked(self, response: "httpx.Response") -> "httpx.Response":
@@ -194,14 +198,16 @@ class Server:
     def _not_imprint(self, response: "httpx.Response") -> Unavailable:
         # A proxy's own 404 or 403 page says nothing about a prompt or a key, so it must evict nothing.
         message = f"{self.url} answered {response.status_code}, but not as an Imprint server does."
-        return Unavailable("unexpected_answer", message, {"status": response.status_code})
+        return Unavailable(ErrorCode.UNEXPECTED_ANSWER, message, {"status": response.status_code})
 
     def _unreachable(self, error: Exception) -> Unavailable:
         import httpx
 
         if isinstance(error, httpx.TimeoutException):
             return self.timed_out()
-        return Unavailable("unreachable", f"Cannot reach {self.url}: {error or type(error).__name__}.")
+        return Unavailable(
+            ErrorCode.UNREACHABLE, f"Cannot reach {self.url}: {error or type(error).__name__}."
+        )
 
 
 def _new_lock() -> "threading.Lock":

@@ -6,13 +6,13 @@ from functools import cached_property
 
 from django.http import HttpRequest
 
-from imprint_client.errors import Forbidden
+from imprint_client.errors import ErrorCode, Forbidden
 from registry.accounts.models import ApiKey, MemberRole, Membership, Organization, Scope, User
 
 ORGANIZATION_IN_SESSION = "organization"
 
 
-class Duty(Enum):
+class OrgPermission(Enum):
     """The role that a person needs, the scope that a key needs, and whether a limited key will do."""
 
     SEE = (MemberRole.MEMBER, Scope.READ, True)
@@ -72,8 +72,8 @@ class Actor:
         chosen = [each for each in self.organizations if each.slug == self.chosen_organization]
         return next(iter(chosen or self.organizations), None)
 
-    def may(self, duty: Duty, organization_id: int) -> bool:
-        role, scope, limited_will_do = duty.value
+    def may(self, permission: OrgPermission, organization_id: int) -> bool:
+        role, scope, limited_will_do = permission.value
         if self.key:
             return (
                 self.key.organization_id == organization_id
@@ -83,23 +83,25 @@ class Actor:
         membership = self.memberships.get(organization_id)
         return self.operator or (membership is not None and MemberRole(membership.role).includes(role))
 
-    def require(self, duty: Duty, organization: Organization | None) -> Organization:
-        if organization is not None and self.may(duty, organization.pk):
+    def require(self, permission: OrgPermission, organization: Organization | None) -> Organization:
+        if organization is not None and self.may(permission, organization.pk):
             return organization
-        role, scope, limited_will_do = duty.value
+        role, scope, limited_will_do = permission.value
         if self.key:
             whole = "" if limited_will_do else " that is not limited to some registries"
-            raise Forbidden("forbidden", f"This takes the organization's key of scope {scope}{whole}.")
+            raise Forbidden(
+                ErrorCode.FORBIDDEN, f"This takes the organization's key of scope {scope}{whole}."
+            )
         if self.user:
-            raise Forbidden("forbidden", f"This takes the organization's {role} role.")
-        raise Forbidden("forbidden", "Sign in, or send an API key as 'Authorization: Bearer KEY'.")
+            raise Forbidden(ErrorCode.FORBIDDEN, f"This takes the organization's {role} role.")
+        raise Forbidden(ErrorCode.FORBIDDEN, "Sign in, or send an API key as 'Authorization: Bearer KEY'.")
 
 
-def access_organization(actor: Actor, duty: Duty, slug: str | None = None) -> Organization:
+def access_organization(actor: Actor, permission: OrgPermission, slug: str | None = None) -> Organization:
     """The actor's current organization, or the one named, if they may do this there."""
     if slug is None:
-        return actor.require(duty, actor.organization)
-    return actor.require(duty, next((each for each in actor.organizations if each.slug == slug), None))
+        return actor.require(permission, actor.organization)
+    return actor.require(permission, next((each for each in actor.organizations if each.slug == slug), None))
 
 
 def visitor(request: HttpRequest) -> Actor:

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 
 from django.dispatch import Signal
 
-from imprint_client.errors import Conflict
-from registry.accounts import audit, keys, teams, topics
-from registry.accounts.actors import Actor, Duty
+from imprint_client.errors import Conflict, ErrorCode
+from registry.accounts import keys, teams
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.lapses import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Membership, Organization
 from registry.accounts.organizations import find_member
 from registry.database.transactions import writing
+from registry.events import audit, topics
 
 # Sent with `actor` and `membership` inside the transaction that ends it, for the catalog to end its grants.
 member_leaving = Signal()
@@ -40,7 +41,7 @@ def keys_of_member(actor: Actor, organization: Organization, email: str) -> list
 def set_member_role(
     actor: Actor, organization: Organization, email: str, role: str, keep_keys: Keep = False
 ) -> Changed:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     with writing():
         membership = find_member(organization.pk, email)
         changed, email = Changed(membership), membership.user.email
@@ -72,7 +73,7 @@ def remove_member(actor: Actor, organization: Organization, email: str, keep_key
 
 def _require_self_or_admin(actor: Actor, organization: Organization, email: str) -> None:
     own = actor.user is not None and actor.user.email == email.strip().lower()
-    actor.require(Duty.SEE if own else Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.SEE if own else OrgPermission.ADMINISTER, organization)
 
 
 def _step_down(actor: Actor, membership: Membership, keep: Keep, reason: str) -> Changed:
@@ -80,7 +81,7 @@ def _step_down(actor: Actor, membership: Membership, keep: Keep, reason: str) ->
     organization, email = membership.organization, membership.user.email
     admins = organization.memberships.filter(role=MemberRole.ADMIN)
     if membership.role == MemberRole.ADMIN and admins.count() == 1:
-        raise Conflict("last_admin", "The organization needs an admin. Make someone else one first.")
+        raise Conflict(ErrorCode.LAST_ADMIN, "The organization needs an admin. Make someone else one first.")
     end_invitations(actor, organization, reason, inviter=email)
     changed = Changed(membership)
     for key in keys.keys_by_maker(organization)[email]:

@@ -6,13 +6,14 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from imprint_client.errors import Forbidden, Invalid, NotFound, Unauthorized
-from registry.accounts import audit, tokens, topics
-from registry.accounts.actors import Actor, Duty
+from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound, Unauthorized
+from registry.accounts import tokens
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.lapses import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Organization, Scope
 from registry.database import sql
 from registry.database.transactions import writing
+from registry.events import audit, topics
 
 _BY_DIGEST = f"SELECT {sql.columns(ApiKey, 'k')} FROM accounts_apikey k WHERE k.digest = %s"
 
@@ -37,9 +38,9 @@ def create_key(
     expires_at: datetime | None = None,
 ) -> tuple[ApiKey, str]:
     """The new key and its secret, which cannot be had again."""
-    actor.require(Duty.MANAGE_KEYS, organization)
+    actor.require(OrgPermission.MANAGE_KEYS, organization)
     if expires_at is not None and expires_at <= timezone.now():
-        raise Invalid("invalid_request", "The expiry is in the past.", {"field": "expiresAt"})
+        raise Invalid(ErrorCode.INVALID_REQUEST, "The expiry is in the past.", {"field": "expiresAt"})
     if registries is not None:
         registries = sorted({slug.strip().lower() for slug in registries})
         known = set(organization.registries.values_list("slug", flat=True))
@@ -48,7 +49,7 @@ def create_key(
             cause = (
                 f"The organization has no registry {unknown}." if unknown else "Name at least one registry."
             )
-            raise Invalid("invalid_request", cause, {"field": "registries"})
+            raise Invalid(ErrorCode.INVALID_REQUEST, cause, {"field": "registries"})
     secret = tokens.new_token("imp_")
     key = ApiKey(
         organization=organization,
@@ -61,10 +62,12 @@ def create_key(
         created_by=actor.identity,
     )
     if not (_reaches(actor, key) and _outlives(actor, key)):
-        raise Forbidden("forbidden", "A key cannot make one that reaches more registries or lasts longer.")
+        raise Forbidden(
+            ErrorCode.FORBIDDEN, "A key cannot make one that reaches more registries or lasts longer."
+        )
     with writing():
         # Asked again, so that no key slips past the removal of whoever makes it.
-        reauthenticate(actor).require(Duty.MANAGE_KEYS, organization)
+        reauthenticate(actor).require(OrgPermission.MANAGE_KEYS, organization)
         key.save()
         expiry = expires_at and expires_at.isoformat(timespec="seconds")
         detail = {"id": key.pk, "scope": scope, "registries": registries, "expiresAt": expiry}
@@ -74,7 +77,7 @@ def create_key(
 
 def list_keys(actor: Actor, organization: Organization) -> list[ApiKey]:
     """The keys that have not been revoked, newest first."""
-    actor.require(Duty.MANAGE_KEYS, organization)
+    actor.require(OrgPermission.MANAGE_KEYS, organization)
     return [key for key in organization.keys.filter(revoked_at=None).order_by("-id") if _reaches(actor, key)]
 
 
@@ -98,11 +101,11 @@ def left_behind(organization: Organization) -> dict[int, str]:
 
 
 def revoke_key(actor: Actor, organization: Organization, key_id: int) -> ApiKey:
-    actor.require(Duty.MANAGE_KEYS, organization)
+    actor.require(OrgPermission.MANAGE_KEYS, organization)
     with writing():
         key = organization.keys.filter(pk=key_id).first()
         if key is None or not _reaches(actor, key):
-            raise NotFound("key_not_found", f"There is no key {key_id}.")
+            raise NotFound(ErrorCode.KEY_NOT_FOUND, f"There is no key {key_id}.")
         if key.revoked_at is None:
             end_key(actor, key)
     return key
@@ -123,7 +126,7 @@ def _holder(digest: str) -> Actor:
     found = sql.rows(_BY_DIGEST, digest)
     key = sql.load(ApiKey, found[0]) if found else None
     if key is None or key.revoked_at or key.expired:
-        raise Unauthorized("invalid_key", "The API key is unknown, expired or revoked.")
+        raise Unauthorized(ErrorCode.INVALID_KEY, "The API key is unknown, expired or revoked.")
     return Actor(key=key)
 
 

@@ -2,10 +2,10 @@
 
 from django.utils import timezone
 
-from registry.accounts import audit, topics
 from registry.accounts.actors import Actor
 from registry.accounts.models import ApiKey, AuditRecord, Invitation, Organization
 from registry.database.transactions import writing
+from registry.events import audit, topics
 
 _CLOCK = Actor(automatic=True)
 

@@ -2,12 +2,12 @@
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import Conflict, NotFound
+from imprint_client.errors import Conflict, ErrorCode, NotFound
 from imprint_client.references import clean_name
-from registry.accounts import audit
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import MemberRole, Membership, Organization, User
 from registry.database.transactions import writing
+from registry.events import audit
 
 
 def create_organization(actor: Actor, slug: str, name: str = "") -> Organization:
@@ -15,7 +15,7 @@ def create_organization(actor: Actor, slug: str, name: str = "") -> Organization
     slug = clean_name(slug, "organization")
     with writing():
         if Organization.objects.filter(slug=slug).exists():
-            raise Conflict("slug_taken", f"There is already an organization {slug}.")
+            raise Conflict(ErrorCode.SLUG_TAKEN, f"There is already an organization {slug}.")
         organization = Organization.objects.create(slug=slug, name=name or slug)
         audit.record(actor, organization.pk, "organization.created", slug)
         if actor.user:
@@ -27,13 +27,15 @@ def find_organization(slug: str) -> Organization:
     """For the operator's commands. Everyone else goes through `access_organization`."""
     if organization := Organization.objects.filter(slug=clean_name(slug, "organization")).first():
         return organization
-    raise NotFound("organization_not_found", f"There is no organization {slug}. See create-organization.")
+    raise NotFound(
+        ErrorCode.ORGANIZATION_NOT_FOUND, f"There is no organization {slug}. See create-organization."
+    )
 
 
 def update_organization(
     actor: Actor, organization: Organization, name: str | None = None, separate_approver: bool | None = None
 ) -> Organization:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     given = {"name": name, "separate_approver": separate_approver}
     changed = {key: value for key, value in given.items() if value not in (None, getattr(organization, key))}
     if changed:
@@ -61,7 +63,7 @@ def admit(actor: Actor, organization: Organization, user: User, role: str) -> Me
 
 
 def list_members(actor: Actor, organization: Organization) -> QuerySet[Membership]:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     return organization.memberships.select_related("user").order_by("user__email")
 
 
@@ -69,4 +71,4 @@ def find_member(organization_id: int, email: str) -> Membership:
     members = Membership.objects.filter(organization_id=organization_id).select_related("user")
     if "\0" not in email and (membership := members.filter(user__email=email.strip().lower()).first()):
         return membership
-    raise NotFound("member_not_found", f"{email} is not a member of the organization.")
+    raise NotFound(ErrorCode.MEMBER_NOT_FOUND, f"{email} is not a member of the organization.")

@@ -4,13 +4,13 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.dispatch import Signal
 
-from imprint_client.errors import Conflict, NotFound
+from imprint_client.errors import Conflict, ErrorCode, NotFound
 from imprint_client.references import clean_name
-from registry.accounts import audit, topics
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Organization, Team, User
 from registry.accounts.organizations import find_member
 from registry.database.transactions import writing
+from registry.events import audit, topics
 
 # Sent with `actor` and `team` inside the transaction that deletes it, so that the catalog can end its grants.
 team_ending = Signal()
@@ -18,7 +18,7 @@ team_ending = Signal()
 
 def list_teams(actor: Actor, organization: Organization) -> QuerySet[Team]:
     """Each team's people are `team.group.user_set.all()`."""
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     return organization.teams.select_related("group").prefetch_related("group__user_set").order_by("slug")
 
 
@@ -26,15 +26,15 @@ def find_team(organization_id: int, slug: str) -> Team:
     teams = Team.objects.filter(organization_id=organization_id).select_related("group")
     if "\0" not in slug and (team := teams.filter(slug=slug.strip().lower()).first()):
         return team
-    raise NotFound("team_not_found", f"The organization has no team {slug}.")
+    raise NotFound(ErrorCode.TEAM_NOT_FOUND, f"The organization has no team {slug}.")
 
 
 def create_team(actor: Actor, organization: Organization, slug: str) -> Team:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     slug = clean_name(slug, "team")
     with writing():
         if organization.teams.filter(slug=slug).exists():
-            raise Conflict("slug_taken", f"There is already a team {slug}.")
+            raise Conflict(ErrorCode.SLUG_TAKEN, f"There is already a team {slug}.")
         group = Group.objects.create(name=f"{organization.pk}/{slug}")
         team = organization.teams.create(slug=slug, group=group)
         audit.record(actor, organization.pk, "team.created", slug)
@@ -42,7 +42,7 @@ def create_team(actor: Actor, organization: Organization, slug: str) -> Team:
 
 
 def delete_team(actor: Actor, organization: Organization, slug: str) -> None:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     with writing():
         team = find_team(organization.pk, slug)
         team_ending.send(Team, actor=actor, team=team)
@@ -53,7 +53,7 @@ def delete_team(actor: Actor, organization: Organization, slug: str) -> None:
 
 
 def set_team_member(actor: Actor, organization: Organization, slug: str, email: str, belongs: bool) -> None:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     with writing():
         team = find_team(organization.pk, slug)
         user = find_member(organization.pk, email).user

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.lapses import record_expiries
 from registry.accounts.models import AuditRecord, Organization
 
 
 def organization_trail(actor: Actor, organization: Organization) -> QuerySet[AuditRecord]:
-    actor.require(Duty.ADMINISTER, organization)
+    actor.require(OrgPermission.ADMINISTER, organization)
     record_expiries(organization)
     return AuditRecord.objects.filter(organization=organization).order_by("-id")
 

@@ -7,11 +7,11 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseNotModified
 from rest_framework import serializers
 
-from registry.accounts import topics
 from registry.api.fields import Flag, Json, Shape, Text, Time
 from registry.catalog import usage
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.resolving import Resolved
+from registry.events import topics
 from registry.responses import Reuse, json_bytes, json_response
 
 

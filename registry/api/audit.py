@@ -3,13 +3,13 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from registry.accounts.actors import Duty
+from registry.accounts.actors import OrgPermission
 from registry.accounts.models import AuditRecord
 from registry.accounts.trail import narrow, organization_trail
 from registry.api.base import View
 from registry.api.fields import PageQuery, Shape, Text, Time
 from registry.api.openapi import list_of, operation
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.catalog.registries import registry_trail
 
 
@@ -41,11 +41,11 @@ class OrganizationTrail(Trail):
     @operation("listAudit", list_of(Record), query=[Filters, PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:
         """Newest first."""
-        return self.show(organization_trail(self.actor, self.organization(Duty.ADMINISTER)))
+        return self.show(organization_trail(self.actor, self.organization(OrgPermission.ADMINISTER)))
 
 
 class RegistryTrail(Trail):
-    need = Need.ADMINISTER
+    permission = RegistryPermission.ADMINISTER
 
     @operation("listRegistryAudit", list_of(Record), query=[Filters, PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:

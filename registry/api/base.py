@@ -12,14 +12,14 @@ from django.middleware.csrf import CsrfViewMiddleware
 from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
-from imprint_client.errors import Forbidden, ImprintError, Invalid, TooLarge, Unauthorized
-from registry.accounts.actors import Actor, Duty, access_organization, visitor
+from imprint_client.errors import ErrorCode, Forbidden, ImprintError, Invalid, TooLarge, Unauthorized
+from imprint_core import jsontext
+from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor
 from registry.accounts.keys import authenticate
 from registry.accounts.models import Organization
 from registry.api.fields import PageQuery, validated
 from registry.catalog import usage
-from registry.catalog.access import Access, Need, access_registry
-from registry.content import jsontext
+from registry.catalog.access import Access, RegistryPermission, access_registry
 from registry.responses import json_response
 
 MAX_BODY = 16 * 2**20
@@ -37,11 +37,11 @@ def caller(request: HttpRequest) -> Actor:
     if header := request.META.get("HTTP_AUTHORIZATION"):
         scheme, _, secret = header.partition(" ")
         if scheme.lower() != "bearer":
-            raise Unauthorized("invalid_key", "Send the API key as 'Authorization: Bearer KEY'.")
+            raise Unauthorized(ErrorCode.INVALID_KEY, "Send the API key as 'Authorization: Bearer KEY'.")
         return key_holder(secret)
     actor = visitor(request)
     if actor.user and _CSRF.process_view(request, _no_view, (), {}):
-        raise Forbidden("csrf_failed", "A signed-in browser must send its CSRF token as X-CSRFToken.")
+        raise Forbidden(ErrorCode.CSRF_FAILED, "A signed-in browser must send its CSRF token as X-CSRFToken.")
     return actor
 
 
@@ -73,7 +73,7 @@ class View(APIView):
     actor: Actor
     access: Access
     # What the registry is asked for first. Functions of the catalog then require what they need.
-    need = Need.READ
+    permission = RegistryPermission.READ
     max_body = MAX_BODY
     # How many levels of the body wrap content, whose own nesting is limited.
     envelope = 1
@@ -82,11 +82,13 @@ class View(APIView):
         # Every answer is JSON and access has its own rules, so DRF's negotiation would only cost time.
         self.actor = self.identify(request)
         if "registry" in kwargs:
-            self.access = access_registry(self.actor, kwargs.pop("registry"), self.need)
+            self.access = access_registry(self.actor, kwargs.pop("registry"), self.permission)
         method = (request.method or "").lower()
         if method == "options" or method not in self.http_method_names or not hasattr(self, method):
             allowed = [name for name in self.allowed_methods if name != "OPTIONS"]
-            raise WrongMethod("method_not_allowed", f"Use {', '.join(allowed)} here.", {"allowed": allowed})
+            raise WrongMethod(
+                ErrorCode.METHOD_NOT_ALLOWED, f"Use {', '.join(allowed)} here.", {"allowed": allowed}
+            )
         response = getattr(self, method)(request, *args, **kwargs)
         response.setdefault("Cache-Control", "no-store")
         return response
@@ -94,19 +96,19 @@ class View(APIView):
     def identify(self, request: HttpRequest) -> Actor:
         return caller(request)
 
-    def organization(self, duty: Duty) -> Organization:
+    def organization(self, permission: OrgPermission) -> Organization:
         """A key's organization, or the one that a person names in `?organization=` or works in now."""
-        return access_organization(self.actor, duty, self.request.GET.get("organization"))
+        return access_organization(self.actor, permission, self.request.GET.get("organization"))
 
     def json(self) -> Any:
         data = self.request.body
         known = self.actor.key or self.actor.user
         limit, whose = (self.max_body, "") if known else (MAX_ANONYMOUS_BODY, " without a key")
         if len(data) > limit:
-            raise TooLarge("too_large", f"A request's body is at most {limit // 2**20} MiB{whose}.")
+            raise TooLarge(ErrorCode.TOO_LARGE, f"A request's body is at most {limit // 2**20} MiB{whose}.")
         # Parsed, a few megabytes of tiny values would take seconds and twenty times the memory.
         if data.count(b",") > MAX_VALUES and _STRING.sub(b"", data).count(b",") > MAX_VALUES:
-            raise TooLarge("too_large", f"A request's body holds at most {MAX_VALUES:,} values.")
+            raise TooLarge(ErrorCode.TOO_LARGE, f"A request's body holds at most {MAX_VALUES:,} values.")
         return jsontext.loads(data, envelope=self.envelope) if data else {}
 
     def body(self, shape: type[Serializer]) -> dict[str, Any]:
@@ -134,7 +136,7 @@ class View(APIView):
                     raise ValueError
                 rows = rows.filter(**{f"{field}__{'gt' if field == order else 'lt'}": last})
             except (ValueError, ValidationError):
-                raise Invalid("invalid_cursor", "That is not a cursor of this list.") from None
+                raise Invalid(ErrorCode.INVALID_CURSOR, "That is not a cursor of this list.") from None
         found = list(rows[: limit + 1])
         following = None
         if len(found) > limit:

@@ -6,8 +6,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import path
 from rest_framework import serializers
 
-from imprint_client.errors import Invalid
-from registry.api import decisions_drafts
+from imprint_client.errors import ErrorCode, Invalid
+from registry.api import evaluations
 from registry.api.base import View
 from registry.api.fields import Json, PageQuery, Shape, Text, Time, validated
 from registry.api.openapi import list_of, operation
@@ -131,7 +131,7 @@ class Decisions(View):
         body = self.json()
         if isinstance(body, dict) and isinstance(body.get("schema"), dict):
             message = "A schema cannot be sent inline. Publish it, and send its reference."
-            raise Invalid("inline_schema", message)
+            raise Invalid(ErrorCode.INLINE_SCHEMA, message)
         asked = validated(DecideRequest, body)
         retry_key = request.META.get("HTTP_IDEMPOTENCY_KEY")
         call = deciding.prepare(self.actor, asked["schema"], asked["inputs"], asked["provider"], retry_key)
@@ -189,5 +189,5 @@ urlpatterns = [
     path("decisions", Decisions.as_view()),
     path("decision-log", DecisionLog.as_view()),
     path(f"{ENTRY}/statistics", Statistics.as_view()),
-    *decisions_drafts.urlpatterns,
+    *evaluations.urlpatterns,
 ]

@@ -6,14 +6,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
+from imprint_core.compare.contents import compare
 from registry.api.base import View
 from registry.api.drafts import DraftAnswer
 from registry.api.fields import Json, PageQuery, Shape, Text, Time
 from registry.api.openapi import list_of, operation
 from registry.catalog import closed_drafts, drafts, recovery, revisions
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.catalog.models import ClosedDraft, DraftRevision
-from registry.content.compare import compare
 from registry.responses import json_response, no_content
 
 
@@ -101,7 +101,7 @@ class RestoreRevision(View):
 
 
 class DiscardedDrafts(View):
-    need = Need.EDIT
+    permission = RegistryPermission.EDIT
 
     @operation("listDiscardedDrafts", list_of(DiscardedAnswer), query=[DiscardedQuery, PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:

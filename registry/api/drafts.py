@@ -7,7 +7,7 @@ from registry.api.fields import Json, PageQuery, Shape, Text, Time
 from registry.api.openapi import list_of, operation
 from registry.api.versions import ENTRY, PublishAnswer, PublishOptions, published_response
 from registry.catalog import drafts
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.responses import json_response, no_content
 
 
@@ -52,7 +52,7 @@ class DraftPublishRequest(PublishOptions):
 
 
 class Drafts(View):
-    need = Need.EDIT
+    permission = RegistryPermission.EDIT
 
     @operation("listDrafts", list_of(DraftAnswer), query=[PageQuery])
     def get(self, request: HttpRequest, name: str) -> HttpResponse:
@@ -92,7 +92,7 @@ class PublishDraft(View):
     @operation("publishDraft", {200: PublishAnswer, 201: PublishAnswer}, DraftPublishRequest)
     def post(self, request: HttpRequest, id: str) -> HttpResponse:
         """Publishes exactly the revision that was seen, and closes the draft."""
-        access, draft = drafts.access_draft(self.actor, id, Need.PUBLISH)
+        access, draft = drafts.access_draft(self.actor, id, RegistryPermission.PUBLISH)
         asked = self.body(DraftPublishRequest)
         return published_response(
             drafts.publish_draft(access, draft, asked["revision"], asked["note"], asked["acceptBreaking"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 
 
 class Text(serializers.CharField):
@@ -70,13 +70,13 @@ class PageQuery(Shape):
 
 def validated(shape: type[serializers.Serializer], data: Any) -> dict[str, Any]:
     if not isinstance(data, dict):
-        raise Invalid("invalid_request", "The body must be a JSON object.")
+        raise Invalid(ErrorCode.INVALID_REQUEST, "The body must be a JSON object.")
     try:
         return _instance(shape).run_validation(data)
     except serializers.ValidationError as error:
         problems = [{"path": path, "message": message} for path, message in _flatten(error.detail, "")][:50]
         summary = " ".join(f"{each['path']}: {each['message']}" for each in problems[:3])
-        raise Invalid("invalid_request", summary, {"problems": problems}) from None
+        raise Invalid(ErrorCode.INVALID_REQUEST, summary, {"problems": problems}) from None
 
 
 @cache

@@ -3,7 +3,7 @@ from django.urls import path
 from rest_framework import serializers
 
 from registry.accounts import keys
-from registry.accounts.actors import Duty
+from registry.accounts.actors import OrgPermission
 from registry.accounts.models import Scope
 from registry.api.base import View, whole_list
 from registry.api.fields import Shape, Text, Time
@@ -35,13 +35,13 @@ class NewKey(KeyAnswer):
 class Keys(View):
     @operation("listKeys", list_of(KeyAnswer))
     def get(self, request: HttpRequest) -> HttpResponse:
-        found = keys.list_keys(self.actor, self.organization(Duty.MANAGE_KEYS))
+        found = keys.list_keys(self.actor, self.organization(OrgPermission.MANAGE_KEYS))
         return whole_list(KeyAnswer(found, many=True).data)
 
     @operation("createKey", {201: NewKey}, KeyRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
         key, secret = keys.create_key(
-            self.actor, self.organization(Duty.MANAGE_KEYS), **self.body(KeyRequest)
+            self.actor, self.organization(OrgPermission.MANAGE_KEYS), **self.body(KeyRequest)
         )
         return json_response({**KeyAnswer(key).data, "key": secret}, 201)
 
@@ -49,7 +49,7 @@ class Keys(View):
 class OneKey(View):
     @operation("revokeKey", {204: None})
     def delete(self, request: HttpRequest, id: int) -> HttpResponse:
-        keys.revoke_key(self.actor, self.organization(Duty.MANAGE_KEYS), id)
+        keys.revoke_key(self.actor, self.organization(OrgPermission.MANAGE_KEYS), id)
         return no_content()
 
 

@@ -8,14 +8,14 @@ from django.urls import path
 from rest_framework import serializers
 
 from imprint_client import templates
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import split_reference
+from imprint_core.content.parameters import to_parameters
 from registry.api.answers import reusable
 from registry.api.base import View
 from registry.api.fields import Text
 from registry.catalog.models import Protocol
 from registry.catalog.resolving import resolve
-from registry.content.parameters import to_parameters
 from registry.responses import json_bytes
 
 # LiteLLM merges these into its own call, so a prompt's editor must not reach settings such as `api_base`.
@@ -39,11 +39,13 @@ class Prompt(View):
         resolved = resolve(self.actor, asked["prompt_id"])
         version = resolved.version
         if version.content["type"] != "prompt":
-            raise Invalid("not_a_prompt", f"{version.ref} is a decision schema, which LiteLLM cannot run.")
+            raise Invalid(
+                ErrorCode.NOT_A_PROMPT, f"{version.ref} is a decision schema, which LiteLLM cannot run."
+            )
         if split_reference(asked["prompt_id"]).selector is None:
             ref = version.entry.ref
             raise Invalid(
-                "selector_required",
+                ErrorCode.SELECTOR_REQUIRED,
                 "LiteLLM sends neither prompt_label nor prompt_version, so prompt_id must name the version: "
                 f"{ref}@production, {ref}@latest or {version.ref}.",
             )
@@ -66,7 +68,7 @@ def _require_readable(content: dict[str, Any]) -> None:
         if clashes := variables.intersection(_IN_BRACES.findall(text)):
             name = min(clashes)
             raise Invalid(
-                "unsupported_template",
+                ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"LiteLLM would put the input {name} in place of the prompt's own text {{{name}}} too. "
                 "Reword that text, or rename the input.",
             )
@@ -82,7 +84,7 @@ def _messages(content: dict[str, Any], role: str) -> list[dict[str, Any]]:
         if name == last and name not in earlier:
             if declared[name].get("default"):
                 raise Invalid(
-                    "unsupported_placeholder",
+                    ErrorCode.UNSUPPORTED_PLACEHOLDER,
                     f"LiteLLM always puts the caller's messages in place of {name}, so its default messages "
                     "would be lost. Write them into the prompt before the placeholder, or empty the default.",
                 )
@@ -91,7 +93,7 @@ def _messages(content: dict[str, Any], role: str) -> list[dict[str, Any]]:
             del inputs[name]
         else:
             raise Invalid(
-                "unsupported_placeholder",
+                ErrorCode.UNSUPPORTED_PLACEHOLDER,
                 f"LiteLLM cannot fill the placeholder {name}: put it last, or give it a default.",
             )
     rendered = templates.render(content, inputs)

@@ -6,9 +6,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from registry.accounts import departures, invitations, organizations, teams
-from registry.accounts.actors import Duty
+from registry.accounts.actors import OrgPermission
 from registry.accounts.models import MemberRole, Team
 from registry.api.base import View, whole_list
 from registry.api.fields import Flag, PageQuery, Shape, Text, Time
@@ -29,11 +29,11 @@ class OrganizationAnswer(OrganizationSettings):
 class OwnOrganization(View):
     @operation("getOrganization", OrganizationAnswer)
     def get(self, request: HttpRequest) -> HttpResponse:
-        return json_response(OrganizationAnswer(self.organization(Duty.SEE)).data)
+        return json_response(OrganizationAnswer(self.organization(OrgPermission.SEE)).data)
 
     @operation("changeOrganization", OrganizationAnswer, OrganizationSettings)
     def patch(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(Duty.ADMINISTER)
+        organization = self.organization(OrgPermission.ADMINISTER)
         organizations.update_organization(self.actor, organization, **self.body(OrganizationSettings))
         return json_response(OrganizationAnswer(organization).data)
 
@@ -68,7 +68,7 @@ class ChangedMember(Member, KeysOfMember):
 class Members(View):
     @operation("listMembers", list_of(Member), query=[PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:
-        members = organizations.list_members(self.actor, self.organization(Duty.ADMINISTER))
+        members = organizations.list_members(self.actor, self.organization(OrgPermission.ADMINISTER))
         return self.page(members, "id", Member().to_representation)
 
 
@@ -76,17 +76,19 @@ class OneMember(View):
     @operation("changeMember", ChangedMember, RoleRequest)
     def put(self, request: HttpRequest, email: str) -> HttpResponse:
         """An admin who loses that role loses their invitations and keys too."""
-        organization = self.organization(Duty.ADMINISTER)
+        organization = self.organization(OrgPermission.ADMINISTER)
         changed = departures.set_member_role(self.actor, organization, email, **self.body(RoleRequest))
         return json_response({**Member(changed.membership).data, **KeysOfMember(changed).data})
 
     @operation("removeMember", {200: KeysOfMember, 204: None}, query=[RemovalQuery])
     def delete(self, request: HttpRequest, email: str) -> HttpResponse:
         """Also ends the person's grants and revokes their keys. The answer lists those, if there are any."""
-        organization = self.organization(Duty.SEE)
+        organization = self.organization(OrgPermission.SEE)
         if self.json():
             # A wish to keep the keys must never go unheard.
-            raise Invalid("invalid_request", "This call takes no body. To keep keys, add ?keepKeys=true.")
+            raise Invalid(
+                ErrorCode.INVALID_REQUEST, "This call takes no body. To keep keys, add ?keepKeys=true."
+            )
         changed = departures.remove_member(self.actor, organization, email, **self.query(RemovalQuery))
         return json_response(KeysOfMember(changed).data) if changed.revoked or changed.kept else no_content()
 
@@ -95,7 +97,7 @@ class MemberKeys(View):
     @operation("listMemberKeys", list_of(KeyAnswer))
     def get(self, request: HttpRequest, email: str) -> HttpResponse:
         """The working keys that the member made, directly or through their keys."""
-        found = departures.keys_of_member(self.actor, self.organization(Duty.SEE), email)
+        found = departures.keys_of_member(self.actor, self.organization(OrgPermission.SEE), email)
         return whole_list(KeyAnswer(found, many=True).data)
 
 
@@ -116,12 +118,12 @@ class NewInvitation(InvitationAnswer):
 class Invitations(View):
     @operation("listInvitations", list_of(InvitationAnswer), query=[PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:
-        found = invitations.list_invitations(self.actor, self.organization(Duty.ADMINISTER))
+        found = invitations.list_invitations(self.actor, self.organization(OrgPermission.ADMINISTER))
         return self.page(found, "-id", InvitationAnswer().to_representation)
 
     @operation("invite", {201: NewInvitation}, InvitationRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(Duty.ADMINISTER)
+        organization = self.organization(OrgPermission.ADMINISTER)
         invitation, link = invitations.invite(self.actor, organization, **self.body(InvitationRequest))
         return json_response(
             {**InvitationAnswer(invitation).data, "link": request.build_absolute_uri(link)}, 201
@@ -131,7 +133,7 @@ class Invitations(View):
 class OneInvitation(View):
     @operation("cancelInvitation", {204: None})
     def delete(self, request: HttpRequest, id: int) -> HttpResponse:
-        invitations.cancel_invitation(self.actor, self.organization(Duty.ADMINISTER), id)
+        invitations.cancel_invitation(self.actor, self.organization(OrgPermission.ADMINISTER), id)
         return no_content()
 
 
@@ -150,12 +152,14 @@ def _team(team: Team) -> dict[str, Any]:
 class Teams(View):
     @operation("listTeams", list_of(TeamAnswer), query=[PageQuery])
     def get(self, request: HttpRequest) -> HttpResponse:
-        return self.page(teams.list_teams(self.actor, self.organization(Duty.ADMINISTER)), "slug", _team)
+        return self.page(
+            teams.list_teams(self.actor, self.organization(OrgPermission.ADMINISTER)), "slug", _team
+        )
 
     @operation("createTeam", {201: TeamAnswer}, TeamRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
         team = teams.create_team(
-            self.actor, self.organization(Duty.ADMINISTER), self.body(TeamRequest)["slug"]
+            self.actor, self.organization(OrgPermission.ADMINISTER), self.body(TeamRequest)["slug"]
         )
         return json_response(_team(team), 201)
 
@@ -163,19 +167,23 @@ class Teams(View):
 class OneTeam(View):
     @operation("deleteTeam", {204: None})
     def delete(self, request: HttpRequest, team: str) -> HttpResponse:
-        teams.delete_team(self.actor, self.organization(Duty.ADMINISTER), team)
+        teams.delete_team(self.actor, self.organization(OrgPermission.ADMINISTER), team)
         return no_content()
 
 
 class TeamMember(View):
     @operation("addTeamMember", {204: None})
     def put(self, request: HttpRequest, team: str, email: str) -> HttpResponse:
-        teams.set_team_member(self.actor, self.organization(Duty.ADMINISTER), team, email, belongs=True)
+        teams.set_team_member(
+            self.actor, self.organization(OrgPermission.ADMINISTER), team, email, belongs=True
+        )
         return no_content()
 
     @operation("removeTeamMember", {204: None})
     def delete(self, request: HttpRequest, team: str, email: str) -> HttpResponse:
-        teams.set_team_member(self.actor, self.organization(Duty.ADMINISTER), team, email, belongs=False)
+        teams.set_team_member(
+            self.actor, self.organization(OrgPermission.ADMINISTER), team, email, belongs=False
+        )
         return no_content()
 
 

@@ -6,12 +6,12 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from registry.accounts.actors import Duty
+from registry.accounts.actors import OrgPermission
 from registry.api.base import View, whole_list
 from registry.api.fields import Flag, PageQuery, Shape, Text, Time
 from registry.api.openapi import list_of, operation
 from registry.catalog import entries, grants, registries
-from registry.catalog.access import Access, Need, registries_for
+from registry.catalog.access import Access, RegistryPermission, registries_for
 from registry.catalog.models import Entry, EntryType, Registry, Role, Visibility
 from registry.decisions.choosing import choose_provider
 from registry.responses import json_response, no_content
@@ -61,7 +61,7 @@ class Registries(View):
 
     @operation("createRegistry", {201: RegistryAnswer}, RegistryRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(Duty.CREATE_REGISTRY)
+        organization = self.organization(OrgPermission.CREATE_REGISTRY)
         access = registries.create_registry(self.actor, organization, **self.body(RegistryRequest))
         return json_response(_with_settings(access), 201)
 
@@ -73,7 +73,7 @@ class OneRegistry(View):
 
     @operation("changeRegistry", RegistryAnswer, Settings)
     def patch(self, request: HttpRequest) -> HttpResponse:
-        self.access.require(Need.ADMINISTER)
+        self.access.require(RegistryPermission.ADMINISTER)
         settings, registry = self.body(Settings), self.access.registry
         if settings.get("provider"):
             choose_provider(registry, registry.organization_id, settings["provider"])
@@ -125,7 +125,7 @@ class OneEntry(View):
 
     @operation("describeEntry", EntryAnswer, Description)
     def patch(self, request: HttpRequest, name: str) -> HttpResponse:
-        self.access.require(Need.EDIT)
+        self.access.require(RegistryPermission.EDIT)
         return json_response(_entry(entries.describe_entry(self.access, name, **self.body(Description))))
 
 
@@ -139,7 +139,7 @@ class GrantAnswer(GrantRequest):
 
 
 class Grants(View):
-    need = Need.MANAGE_GRANTS
+    permission = RegistryPermission.MANAGE_GRANTS
 
     @operation("listGrants", list_of(GrantAnswer))
     def get(self, request: HttpRequest) -> HttpResponse:
@@ -147,7 +147,7 @@ class Grants(View):
 
 
 class OneGrant(View):
-    need = Need.MANAGE_GRANTS
+    permission = RegistryPermission.MANAGE_GRANTS
 
     @operation("giveGrant", GrantAnswer, GrantRequest)
     def put(self, request: HttpRequest, grantee: str) -> HttpResponse:

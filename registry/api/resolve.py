@@ -7,8 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from imprint_client.errors import ImprintError, Invalid, TooLarge
+from imprint_client.errors import ErrorCode, ImprintError, Invalid, TooLarge
 from imprint_client.templates import render
+from imprint_core.content.inputs import check_inputs
 from registry.api.answers import VersionAnswer, list_bytes, reusable, version_bytes
 from registry.api.base import View
 from registry.api.fields import Flag, Json, Shape, Text
@@ -16,7 +17,6 @@ from registry.api.openapi import operation
 from registry.catalog import feed, usage
 from registry.catalog.models import EntryType
 from registry.catalog.resolving import resolve
-from registry.content.inputs import check_inputs
 from registry.database.transactions import snapshot
 from registry.responses import Deferred, json_bytes, json_response
 
@@ -59,7 +59,9 @@ class ResolveMany(View):
                 if reference not in answers:
                     answers[reference] = self._answer(reference)
                 if (size := size + len(answers[reference][0])) > MAX_BATCH_BYTES:
-                    raise TooLarge("too_large", "One answer holds at most 64 MiB. Ask for fewer references.")
+                    raise TooLarge(
+                        ErrorCode.TOO_LARGE, "One answer holds at most 64 MiB. Ask for fewer references."
+                    )
         for reference in references:
             usage.count(answers[reference][1])
         return json_response(list_bytes([answers[reference][0] for reference in references]))
@@ -94,7 +96,7 @@ class Render(View):
         version = resolved.version
         if version.entry.type != EntryType.PROMPT:
             raise Invalid(
-                "not_a_prompt", f"{version.ref} is a decision schema. Send it to /api/v1/decisions."
+                ErrorCode.NOT_A_PROMPT, f"{version.ref} is a decision schema. Send it to /api/v1/decisions."
             )
         result = render(version.content, check_inputs(version.content, asked["inputs"]))
         usage.count(usage.use_of(resolved))

@@ -7,18 +7,18 @@ from django.urls import path
 from rest_framework import serializers
 
 from imprint_client.references import clean_name
-from registry.accounts.actors import Duty
+from registry.accounts.actors import OrgPermission
 from registry.api.base import View
 from registry.api.fields import Flag, Json, PageQuery, Shape, Text
 from registry.api.openapi import list_of, operation
 from registry.responses import json_response
 from registry.rollouts.agents import list_agents
 from registry.rollouts.store import DatabaseStore
+from releases.casing import camel_case
 from releases.deployments import verify_deployment
 from releases.evaluation.report import verify
 from releases.packages import verify_package
 from releases.stores.base import Proposal
-from releases.wire import camel_case
 
 
 def _optional(**options: Any) -> Text:
@@ -131,11 +131,11 @@ class FinishedRun(FinishRequest):
 class StoreView(View):
     """Access is decided before the agent's name or the body is looked at."""
 
-    def store(self, duty: Duty) -> DatabaseStore:
-        return DatabaseStore(self.actor, self.organization(duty))
+    def store(self, permission: OrgPermission) -> DatabaseStore:
+        return DatabaseStore(self.actor, self.organization(permission))
 
-    def store_and(self, agent: str, duty: Duty) -> tuple[DatabaseStore, str]:
-        return self.store(duty), clean_name(agent, "agent name")
+    def store_and(self, agent: str, permission: OrgPermission) -> tuple[DatabaseStore, str]:
+        return self.store(permission), clean_name(agent, "agent name")
 
 
 def _answer(value: Any) -> HttpResponse:
@@ -154,21 +154,21 @@ class Agents(StoreView):
             head = {"generation": agent.generation, "stable": agent.stable or None, "rollout": agent.rollout}
             return camel_case({"agent": agent.name, **head})
 
-        return self.page(list_agents(self.store(Duty.SEE)), "name", show)
+        return self.page(list_agents(self.store(OrgPermission.SEE)), "name", show)
 
 
 class Status(StoreView):
     @operation("getAgent", AgentStatus)
     def get(self, request: HttpRequest, agent: str) -> HttpResponse:
         """An agent that has no release yet is at generation 0."""
-        store, agent = self.store_and(agent, Duty.SEE)
+        store, agent = self.store_and(agent, OrgPermission.SEE)
         return _answer(store.status(agent))
 
 
 class Release(StoreView):
     @operation("getRelease", KeptRelease, query=[ReleaseQuery])
     def get(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, Duty.SEE)
+        store, agent = self.store_and(agent, OrgPermission.SEE)
         return _answer(store.release(agent, self.query(ReleaseQuery)["name"]))
 
 
@@ -176,7 +176,7 @@ class Packages(StoreView):
     @operation("publishPackage", PublishedPackage, PackageRequest)
     def post(self, request: HttpRequest, agent: str) -> HttpResponse:
         """Stores a package by its content. Nothing active changes."""
-        store, agent = self.store_and(agent, Duty.RELEASE)
+        store, agent = self.store_and(agent, OrgPermission.RELEASE)
         return _answer(
             store.publish(agent, verify_package(self.body(PackageRequest)["package"], "The package"))
         )
@@ -186,7 +186,7 @@ class Plans(StoreView):
     @operation("submitPlan", ReviewLink, PlanRequest)
     def post(self, request: HttpRequest, agent: str) -> HttpResponse:
         """Builds the plan and puts it up for review."""
-        store, agent = self.store_and(agent, Duty.RELEASE)
+        store, agent = self.store_and(agent, OrgPermission.RELEASE)
         asked = self.body(PlanRequest)
         candidate = verify_package(asked["package"], "The package")
         return _answer(store.submit(agent, candidate, _proposal(asked)))
@@ -196,7 +196,7 @@ class Activate(StoreView):
     @operation("activate", AgentStatus, ActivationRequest)
     def post(self, request: HttpRequest, agent: str) -> HttpResponse:
         """Builds the plan from the stored packages, and starts its rollout if it has the approved digest."""
-        store, agent = self.store_and(agent, Duty.RELEASE)
+        store, agent = self.store_and(agent, OrgPermission.RELEASE)
         asked = self.body(ActivationRequest)
         approval = asked["approve"], asked["approver"], asked["expectedGeneration"]
         return _answer(store.activate(agent, asked["candidateDigest"], _proposal(asked), *approval))
@@ -205,14 +205,14 @@ class Activate(StoreView):
 class Promote(StoreView):
     @operation("promote", AgentStatus, AtGeneration)
     def post(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, Duty.RELEASE)
+        store, agent = self.store_and(agent, OrgPermission.RELEASE)
         return _answer(store.promote(agent, self.body(AtGeneration)["expectedGeneration"]))
 
 
 class RollBack(StoreView):
     @operation("rollBack", AgentStatus, AtGeneration)
     def post(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, Duty.RELEASE)
+        store, agent = self.store_and(agent, OrgPermission.RELEASE)
         return _answer(store.roll_back(agent, self.body(AtGeneration)["expectedGeneration"]))
 
 
@@ -220,20 +220,20 @@ class Runs(StoreView):
     @operation("admitRun", AdmittedRun, RunRequest)
     def put(self, request: HttpRequest, agent: str, run: str) -> HttpResponse:
         """Gives the run its package. The same id gets the same package for good."""
-        store, agent = self.store_and(agent, Duty.ADMIT_RUNS)
+        store, agent = self.store_and(agent, OrgPermission.ADMIT_RUNS)
         asked = self.body(RunRequest)
         return _answer(store.admit(agent, run, asked["subject"], asked["subjectTenant"]))
 
     @operation("finishRun", FinishedRun, FinishRequest)
     def patch(self, request: HttpRequest, agent: str, run: str) -> HttpResponse:
-        store, agent = self.store_and(agent, Duty.ADMIT_RUNS)
+        store, agent = self.store_and(agent, OrgPermission.ADMIT_RUNS)
         return _answer(store.finish(agent, run, self.body(FinishRequest)["model"]))
 
 
 class Deployments(StoreView):
     @operation("submitDeployment", ReviewLink, DeploymentRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
-        store = self.store(Duty.RELEASE)
+        store = self.store(OrgPermission.RELEASE)
         deployment = verify_deployment(self.body(DeploymentRequest)["plan"], "The plan")
         return _answer(store.submit_deployment(deployment))
 
@@ -242,7 +242,7 @@ class Apply(StoreView):
     @operation("applyDeployment", AppliedDeployment, ApplyRequest)
     def post(self, request: HttpRequest) -> HttpResponse:
         """Switches every agent of the plan, or none."""
-        store, asked = self.store(Duty.RELEASE), self.body(ApplyRequest)
+        store, asked = self.store(OrgPermission.RELEASE), self.body(ApplyRequest)
         deployment = verify_deployment(asked["plan"], "The plan")
         return _answer(store.deploy(deployment, asked["approver"], asked["authorize"]))
 

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from registry.api.base import View
 from registry.api.fields import Flag, Json, Shape, Text
 from registry.api.openapi import operation
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.responses import json_response
 from registry.transfer import batches
 from registry.transfer.exporting import export_zip
@@ -53,7 +53,7 @@ class ImportAnswer(Shape):
 
 
 class Import(View):
-    need = Need.PUBLISH
+    permission = RegistryPermission.PUBLISH
     envelope = batches.ENVELOPE
 
     @operation("importItems", ImportAnswer, ImportRequest)

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
-from imprint_client.errors import NotFound
+from imprint_client.errors import ErrorCode, NotFound
 from registry.api import (
     audit,
     decisions,
@@ -31,7 +31,7 @@ def no_such_call(request: HttpRequest, registry: str | None = None, **_: Any) ->
         # A private registry answers alike for every path below it.
         access_registry(caller(request), registry)
     hint = " Paths have no trailing slash." if request.path.endswith("/") else ""
-    raise NotFound("not_found", f"There is no such call.{hint} See /api/v1/openapi.json.")
+    raise NotFound(ErrorCode.NOT_FOUND, f"There is no such call.{hint} See /api/v1/openapi.json.")
 
 
 # Django tries routes in order, so the busiest come first.

@@ -6,18 +6,18 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
+from imprint_core.content.cautions import cautions
 from registry.api.answers import VersionAnswer, list_bytes, version_bytes
 from registry.api.base import View, whole_list
 from registry.api.fields import Flag, Json, PageQuery, Shape, Text, Time
 from registry.api.openapi import list_of, operation
 from registry.catalog import inclusions, labels, usage, withdrawals
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.catalog.comparing import compare_sides, find_side
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Label, Protocol
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import list_versions
-from registry.content.cautions import cautions
 from registry.responses import json_response, no_content
 
 MAX_NOTE = 10_000
@@ -67,7 +67,7 @@ class Versions(View):
     @operation("publish", {200: PublishAnswer, 201: PublishAnswer}, PublishRequest)
     def post(self, request: HttpRequest, name: str) -> HttpResponse:
         """Publishes content. With no number, it takes the smallest bump that the changes need."""
-        self.access.require(Need.PUBLISH)
+        self.access.require(RegistryPermission.PUBLISH)
         asked = self.body(PublishRequest)
         return published_response(
             publish(
@@ -86,7 +86,7 @@ class WithdrawalAnswer(VersionAnswer):
 
 
 class Withdrawal(View):
-    need = Need.PUBLISH
+    permission = RegistryPermission.PUBLISH
 
     @operation("withdraw", WithdrawalAnswer, WithdrawalRequest)
     def put(self, request: HttpRequest, name: str, version: str) -> HttpResponse:
@@ -154,7 +154,7 @@ class LabelHistory(View):
 
 
 class OneLabel(View):
-    need = Need.PUBLISH
+    permission = RegistryPermission.PUBLISH
 
     @operation("moveLabel", MovedLabel, LabelRequest)
     def put(self, request: HttpRequest, name: str, label: str) -> HttpResponse:
@@ -203,7 +203,7 @@ class Caller(Shape):
 
 
 class Callers(View):
-    need = Need.OBSERVE
+    permission = RegistryPermission.OBSERVE
 
     @operation("listCallers", list_of(Caller))
     def get(self, request: HttpRequest, name: str) -> HttpResponse:

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from imprint_client.errors import Forbidden, NotFound
-from registry.accounts import audit
-from registry.accounts.actors import Actor, Duty
+from imprint_client.errors import ErrorCode, Forbidden, NotFound
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Scope
 from registry.catalog.models import PersonGrant, Registry, Role, TeamGrant, Visibility
 from registry.database import sql
+from registry.events import audit
 
 _REGISTRIES = f"SELECT {sql.columns(Registry, 'r')} FROM catalog_registry r"
 _BY_SLUG = f"{_REGISTRIES} WHERE r.slug = %s"
@@ -27,7 +27,7 @@ _ROLES = """
     WHERE g.content_object_id = %s AND m.user_id = %s"""
 
 
-class Need(Enum):
+class RegistryPermission(Enum):
     """The role that a person needs, the scope that a key needs, and what they are for."""
 
     READ = (Role.READER, Scope.READ, "Reading")
@@ -62,27 +62,29 @@ class Access:
             return key.organization_id == self.registry.organization_id and covered
         return self.actor.operator or self.role is not None
 
-    def allows(self, need: Need) -> bool:
-        role, scope, _ = need.value
-        if need is Need.READ and self.registry.public:
+    def allows(self, permission: RegistryPermission) -> bool:
+        role, scope, _ = permission.value
+        if permission is RegistryPermission.READ and self.registry.public:
             return True
         if key := self.actor.key:
             # Any organization may run a public schema; the decision is logged as its own.
-            welcome = self.insider or (need is Need.DECIDE and self.registry.public)
+            welcome = self.insider or (permission is RegistryPermission.DECIDE and self.registry.public)
             return welcome and Scope(key.scope).includes(scope)
         if self.actor.operator or (self.role is not None and self.role.includes(role)):
             return True
-        return need is Need.MANAGE_GRANTS and self.actor.may(Duty.ADMINISTER, self.registry.organization_id)
+        return permission is RegistryPermission.MANAGE_GRANTS and self.actor.may(
+            OrgPermission.ADMINISTER, self.registry.organization_id
+        )
 
-    def require(self, need: Need) -> None:
-        if self.allows(need):
+    def require(self, permission: RegistryPermission) -> None:
+        if self.allows(permission):
             return
-        if not self.allows(Need.READ):
+        if not self.allows(RegistryPermission.READ):
             # The same words whatever was asked for, so that they tell nothing of what is inside.
-            raise Forbidden("forbidden", "This registry is private, and you have no access to it.")
-        role, scope, purpose = need.value
+            raise Forbidden(ErrorCode.FORBIDDEN, "This registry is private, and you have no access to it.")
+        role, scope, purpose = permission.value
         needed = f"the organization's key of scope {scope}" if self.actor.key else f"the {role} role"
-        raise Forbidden("forbidden", f"{purpose} takes {needed} in {self.registry.slug}.")
+        raise Forbidden(ErrorCode.FORBIDDEN, f"{purpose} takes {needed} in {self.registry.slug}.")
 
     def record(self, action: str, target: str, detail: dict[str, Any] | None = None, topic: str = "") -> None:
         organization_id, slug = self.registry.organization_id, self.registry.slug
@@ -90,19 +92,24 @@ class Access:
 
 
 def access_registry(
-    actor: Actor, slug: str, need: Need = Need.READ, organization: str | None = None
+    actor: Actor,
+    slug: str,
+    permission: RegistryPermission = RegistryPermission.READ,
+    organization: str | None = None,
 ) -> Access:
     """Checks and fetches together. `organization` is a reference's prefix."""
     own = [each.pk for each in actor.organizations if each.slug == organization] if organization else []
     if organization and not own:
-        raise Forbidden("foreign_organization", "The reference names an organization that is not yours.")
+        raise Forbidden(
+            ErrorCode.FOREIGN_ORGANIZATION, "The reference names an organization that is not yours."
+        )
     slug = slug.strip().lower()
     found = sql.rows(_BY_SLUG, slug) if slug.isprintable() else []
     registry = sql.load(Registry, found[0]) if found else None
     if registry is None or (organization and registry.organization_id not in own):
-        raise NotFound("registry_not_found", f"There is no registry {slug}.")
+        raise NotFound(ErrorCode.REGISTRY_NOT_FOUND, f"There is no registry {slug}.")
     access = Access(actor, registry)
-    access.require(need)
+    access.require(permission)
     return access
 
 
@@ -111,15 +118,19 @@ def readable_slugs(actor: Actor) -> frozenset[str]:
     if actor.key is None:
         return frozenset(registries_for(actor).values_list("slug", flat=True))
     found = (sql.load(Registry, row) for row in sql.rows(_OWN_OR_PUBLIC, actor.key.organization_id))
-    return frozenset(registry.slug for registry in found if Access(actor, registry).allows(Need.READ))
+    return frozenset(
+        registry.slug for registry in found if Access(actor, registry).allows(RegistryPermission.READ)
+    )
 
 
-def registries_for(actor: Actor, need: Need = Need.READ) -> QuerySet[Registry]:
+def registries_for(
+    actor: Actor, permission: RegistryPermission = RegistryPermission.READ
+) -> QuerySet[Registry]:
     """The registries in which the actor may read, observe, edit, publish or administer."""
-    role, scope, _ = need.value
+    role, scope, _ = permission.value
     if actor.operator:
         return Registry.objects.all()
-    allowed = Q(visibility=Visibility.PUBLIC) if need is Need.READ else Q(pk__in=[])
+    allowed = Q(visibility=Visibility.PUBLIC) if permission is RegistryPermission.READ else Q(pk__in=[])
     if actor.key and Scope(actor.key.scope).includes(scope):
         limit = Q() if actor.key.registries is None else Q(slug__in=actor.key.registries)
         allowed |= Q(organization_id=actor.key.organization_id) & limit

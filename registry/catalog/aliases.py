@@ -1,7 +1,7 @@
 """The permanent names and integers by which other tools know entries and versions."""
 
-from imprint_client.errors import Conflict, Invalid
-from registry.catalog.access import Access, Need
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import record_change
 from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
 from registry.database import sql
@@ -45,25 +45,25 @@ def add_integers(access: Access, version: Version, integers: list[int]) -> None:
     """Call inside `writing()`."""
     for integer in integers:
         if not 1 <= integer <= MAX_INTEGER:
-            raise Invalid("invalid_alias", f"A version's integer is from 1 to {MAX_INTEGER}.")
+            raise Invalid(ErrorCode.INVALID_ALIAS, f"A version's integer is from 1 to {MAX_INTEGER}.")
         alias, added = VersionAlias.objects.get_or_create(
             entry=version.entry, number=integer, defaults={"version": version}
         )
         if alias.version_id != version.pk:
-            raise Conflict("alias_taken", f"Integer {integer} already names {alias.version.ref}.")
+            raise Conflict(ErrorCode.ALIAS_TAKEN, f"Integer {integer} already names {alias.version.ref}.")
         if added:
             record_change(access, version.entry, "alias.added", version.ref, {"alias": integer})
 
 
 def add_name(access: Access, entry: Entry, name: str) -> None:
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     if not 0 < len(name) <= MAX_NAME:
-        raise Invalid("invalid_alias", f"A name has from 1 to {MAX_NAME} characters.")
+        raise Invalid(ErrorCode.INVALID_ALIAS, f"A name has from 1 to {MAX_NAME} characters.")
     with writing():
         alias, added = EntryAlias.objects.get_or_create(
             registry=access.registry, name=name, defaults={"entry": entry}
         )
         if alias.entry_id != entry.pk:
-            raise Conflict("alias_taken", f"The name {name!r} already stands for {alias.entry.ref}.")
+            raise Conflict(ErrorCode.ALIAS_TAKEN, f"The name {name!r} already stands for {alias.entry.ref}.")
         if added:
             record_change(access, entry, "alias.added", entry.ref, {"alias": name})

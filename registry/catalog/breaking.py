@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from imprint_client import templates
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import parse_number, parse_selector
+from imprint_core.compare.changes import Change, Content, changes, describe, majors
+from imprint_core.content import langfuse
 from registry.catalog.access import Access
 from registry.catalog.models import Protocol, Usage, Version
-from registry.content import langfuse
-from registry.content.changes import Change, Content, changes, describe, majors
 
 # The clients of other tools fill in a prompt themselves, and know nothing of defaults.
 _FILLED_IN: dict[str, Callable[[Content], set[str]]] = {
@@ -116,7 +116,7 @@ def require_acceptance(
     if callers := sorted({name for change in breaks for name in change.get("callers", ())}):
         detail["callers"] = callers
     raise Conflict(
-        "breaking_change",
+        ErrorCode.BREAKING_CHANGE,
         f"{move} would break callers. {causes} {way_out}{otherwise}.",
         {"changes": breaks, **detail},
     )

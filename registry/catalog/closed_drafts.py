@@ -2,16 +2,16 @@
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import clean_name
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import create_entry, describe_entry, find_entry
 from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision, Entry, Version
 
 
 def list_closed(access: Access, name: str | None = None) -> QuerySet[ClosedDraft]:
     """A registry's closed drafts, or those of one name, last closed first."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     closed = access.registry.closed_drafts.order_by("-closed_at")
     return closed if name is None else closed.filter(name=clean_name(name))
 
@@ -50,12 +50,14 @@ def entry_for(access: Access, closed: ClosedDraft, name: str | None = None) -> E
     entry = find_entry(access, name)
     if gone is None:
         if name != closed.name:
-            raise Conflict("entry_exists", f"This draft belongs to {closed.name}, which cannot be renamed.")
+            raise Conflict(
+                ErrorCode.ENTRY_EXISTS, f"This draft belongs to {closed.name}, which cannot be renamed."
+            )
         assert entry
         return entry
     if entry:
         message = f"The name {name} has been taken since this draft was discarded. Choose another."
-        raise Conflict("name_taken", message, {"type": entry.type})
+        raise Conflict(ErrorCode.NAME_TAKEN, message, {"type": entry.type})
     entry = create_entry(access, name, gone.type)
     entry.examples.bulk_create([entry.examples.model(entry=entry, **row) for row in gone.examples], 500)
     gone.drafts.update(discarded_entry=None, name=name)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from imprint_client.errors import ImprintError
+from imprint_core.compare.contents import compare
 from registry.catalog.access import Access
 from registry.catalog.drafts import get_draft
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
-from registry.content.compare import compare
 
 DRAFT = "draft:"
 

@@ -8,19 +8,19 @@ from django.core.exceptions import ObjectDoesNotExist
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from imprint_client.errors import Conflict, Invalid, NotFound, TooLarge
+from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
+from imprint_core.content import validation
+from imprint_core.content.cautions import cautions, unusable
+from imprint_core.jsontext import Problem, problem
 from registry.accounts.actors import Actor
 from registry.catalog import closed_drafts, numbers, revisions
-from registry.catalog.access import Access, Need, access_registry, registries_for
+from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for
 from registry.catalog.entries import check_type, create_entry, entry_not_found, find_entry
 from registry.catalog.history import History
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import ClosedDraft, Draft, Entry, EntryType, Version
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import get_version
-from registry.content import validation
-from registry.content.cautions import cautions, unusable
-from registry.content.jsontext import Problem, problem
 from registry.database.transactions import writing
 
 _AnyDraft = TypeVar("_AnyDraft", Draft, ClosedDraft)
@@ -31,9 +31,11 @@ BLANK = {
 }
 
 
-def access_draft(actor: Actor, draft_id: UUID | str, need: Need = Need.EDIT) -> tuple[Access, Draft]:
+def access_draft(
+    actor: Actor, draft_id: UUID | str, permission: RegistryPermission = RegistryPermission.EDIT
+) -> tuple[Access, Draft]:
     draft = _find(Draft.objects.select_related("entry__registry"), draft_id)
-    return access_registry(actor, draft.entry.registry.slug, need), draft
+    return access_registry(actor, draft.entry.registry.slug, permission), draft
 
 
 def access_any_draft(actor: Actor, draft_id: UUID | str) -> tuple[Access, Draft | ClosedDraft]:
@@ -42,7 +44,7 @@ def access_any_draft(actor: Actor, draft_id: UUID | str) -> tuple[Access, Draft 
         return access_draft(actor, draft_id)
     except NotFound:
         closed = _find(ClosedDraft.objects.select_related("registry"), draft_id)
-        return access_registry(actor, closed.registry.slug, Need.EDIT), closed
+        return access_registry(actor, closed.registry.slug, RegistryPermission.EDIT), closed
 
 
 def get_any_draft(access: Access, name: str, draft_id: UUID | str) -> Draft | ClosedDraft:
@@ -59,7 +61,7 @@ def get_draft(access: Access, name: str, draft_id: UUID | str) -> Draft:
 
 def list_drafts(access: Access, name: str) -> QuerySet[Draft]:
     """An entry's open drafts, newest first."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     entry = find_entry(access, name)
     if entry is None:
         raise entry_not_found(access, name)
@@ -68,7 +70,7 @@ def list_drafts(access: Access, name: str) -> QuerySet[Draft]:
 
 def open_drafts(actor: Actor) -> QuerySet[Draft]:
     """The drafts that the actor may edit, in all registries, last saved first."""
-    drafts = Draft.objects.filter(entry__registry__in=registries_for(actor, Need.EDIT))
+    drafts = Draft.objects.filter(entry__registry__in=registries_for(actor, RegistryPermission.EDIT))
     return drafts.select_related("entry__registry").defer("text").order_by("-saved_at")
 
 
@@ -81,7 +83,7 @@ def suggest_number(entry: Entry | None, base: Version | None = None) -> str:
 
 def check_number(access: Access, entry: Entry | None, number: str, draft: Draft | None = None) -> str:
     """The number, cleaned, if a draft may take it."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     number = numbers.clean_number(number)
     History(entry, draft).require_free(number)
     return number
@@ -91,7 +93,7 @@ def open_draft(
     access: Access, name: str, number: str | None = None, source: str | None = None, content: Any = None
 ) -> Draft:
     """Starts from `content`, or else from the version that `source` selects, or else from the latest."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     with writing():
         entry = find_entry(access, name)
         check_type(entry, content)
@@ -121,7 +123,7 @@ def save_draft(
     access: Access, draft: Draft, revision: int, content: Any = None, number: str | None = None, tab: str = ""
 ) -> Draft:
     """`tab` tells apart the places in which one person edits."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     text = None if content is None else as_text(content)
     with writing():
         draft = _at_revision(access, draft, revision)
@@ -137,7 +139,7 @@ def save_draft(
 
 def restore_revision(access: Access, draft: Draft, revision: int, earlier: int) -> Draft:
     """Saves an earlier revision's content as the next one. The draft keeps its number."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     with writing():
         draft = _at_revision(access, draft, revision)
         _advance(access, draft, revisions.get_revision(access, draft, earlier).text)
@@ -147,7 +149,7 @@ def restore_revision(access: Access, draft: Draft, revision: int, earlier: int) 
 
 def discard_draft(access: Access, draft: Draft, revision: int | None = None) -> None:
     """Discarding the last draft of a name with nothing published frees the name."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     with writing():
         draft = _at_revision(access, draft, revision)
         access.record("draft.discarded", f"{draft.entry.ref}@{draft.number}")
@@ -158,7 +160,7 @@ def publish_draft(
     access: Access, draft: Draft, revision: int, note: str = "", accept_breaking: bool = False
 ) -> Published:
     """Publishes exactly the revision that was seen, and closes the draft."""
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     with writing():
         draft = _at_revision(access, draft, revision)
         name = draft.entry.name
@@ -227,7 +229,7 @@ def _find(drafts: QuerySet[_AnyDraft], draft_id: UUID | str) -> _AnyDraft:
         return drafts.get(pk=UUID(str(draft_id)))
     except (ValueError, ObjectDoesNotExist):
         raise NotFound(
-            "draft_not_found", "There is no such draft. It may have been published or discarded."
+            ErrorCode.DRAFT_NOT_FOUND, "There is no such draft. It may have been published or discarded."
         ) from None
 
 
@@ -237,5 +239,5 @@ def _at_revision(access: Access, draft: Draft, revision: int | None) -> Draft:
     current.entry.registry = access.registry
     if revision is not None and current.revision != revision:
         message = f"{current.saved_by} saved revision {current.revision} of this draft; you have {revision}."
-        raise Conflict("stale_draft", message, {"draft": draft_json(access, current)})
+        raise Conflict(ErrorCode.STALE_DRAFT, message, {"draft": draft_json(access, current)})
     return current

@@ -4,15 +4,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import Conflict, NotFound
+from imprint_client.errors import Conflict, ErrorCode, NotFound
 from imprint_client.references import clean_name
-from registry.accounts import topics
 from registry.accounts.actors import Actor
-from registry.catalog.access import Access, Need, registries_for
+from registry.catalog.access import Access, RegistryPermission, registries_for
 from registry.catalog.models import Entry, EntryType
 from registry.catalog.search import index_entry, matching
 from registry.database import sql
 from registry.database.transactions import writing
+from registry.events import topics
 
 _BY_NAME = f"SELECT {sql.columns(Entry, 'e')} FROM catalog_entry e WHERE e.registry_id = %s AND e.name = %s"
 
@@ -32,15 +32,15 @@ def find_entry(access: Access, name: str) -> Entry | None:
 
 def get_entry(access: Access, name: str, drafts: bool = False) -> Entry:
     """With `drafts`, an editor also finds an entry that has nothing published yet."""
-    access.require(Need.READ)
+    access.require(RegistryPermission.READ)
     entry = find_entry(access, name)
-    if entry is None or not (entry.published_at or (drafts and access.allows(Need.EDIT))):
+    if entry is None or not (entry.published_at or (drafts and access.allows(RegistryPermission.EDIT))):
         raise entry_not_found(access, clean_name(name))
     return entry
 
 
 def entry_not_found(access: Access, name: str) -> NotFound:
-    return NotFound("entry_not_found", f"Nothing is published as {access.registry.slug}/{name}.")
+    return NotFound(ErrorCode.ENTRY_NOT_FOUND, f"Nothing is published as {access.registry.slug}/{name}.")
 
 
 def check_type(entry: Entry | None, content: Any) -> None:
@@ -48,7 +48,9 @@ def check_type(entry: Entry | None, content: Any) -> None:
     kind = content.get("type") if isinstance(content, dict) else None
     if entry is not None and kind in EntryType.values and kind != entry.type:
         held = "a prompt" if entry.type == EntryType.PROMPT else "a decision schema"
-        raise Conflict("name_taken", f"The name {entry.name} is held by {held}.", {"type": entry.type})
+        raise Conflict(
+            ErrorCode.NAME_TAKEN, f"The name {entry.name} is held by {held}.", {"type": entry.type}
+        )
 
 
 def create_entry(access: Access, name: str, kind: str) -> Entry:
@@ -64,7 +66,7 @@ def describe_entry(
     description: str | None = None,
     tags: list[str] | None = None,
 ) -> Entry:
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     if tags is not None:
         tags = list(dict.fromkeys(tag.strip() for tag in tags if tag.strip()))
     given = {"title": title, "description": description, "tags": tags}
@@ -91,9 +93,9 @@ def record_change(
 
 def list_entries(access: Access, query: str = "") -> QuerySet[Entry]:
     """By name. Only editors see entries that have nothing published."""
-    access.require(Need.READ)
+    access.require(RegistryPermission.READ)
     entries = access.registry.entries.all()
-    if not access.allows(Need.EDIT):
+    if not access.allows(RegistryPermission.EDIT):
         entries = entries.filter(published_at__isnull=False)
     return matching(entries, query).select_related("latest").defer(*_TEXT_OF_LATEST).order_by("name")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from registry.accounts import topics
 from registry.accounts.actors import Actor
-from registry.accounts.journal import journal
 from registry.accounts.keys import reauthenticate
 from registry.catalog.access import readable_slugs
 from registry.database import sql
 from registry.database.threads import in_thread
+from registry.events import topics
+from registry.events.journal import journal
 
 # A caller who is further behind than this is told to start afresh.
 MAX_BEHIND = 5000

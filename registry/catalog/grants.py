@@ -7,14 +7,14 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from guardian.shortcuts import assign_perm
 
-from registry.accounts import topics
 from registry.accounts.actors import Actor
 from registry.accounts.models import Membership, Team, User
 from registry.accounts.organizations import find_member
 from registry.accounts.teams import find_team
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import Registry, Role
 from registry.database.transactions import writing
+from registry.events import topics
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Grant:
 
 
 def list_grants(access: Access) -> list[Grant]:
-    access.require(Need.MANAGE_GRANTS)
+    access.require(RegistryPermission.MANAGE_GRANTS)
     people = access.registry.person_grants.select_related("user", "permission").order_by("user__email")
     teams = access.registry.team_grants.select_related("group__team", "permission").order_by("group__name")
     return [Grant(each.group.team, each.permission.codename) for each in teams] + [
@@ -42,20 +42,20 @@ def list_grants(access: Access) -> list[Grant]:
 
 def give_grant(access: Access, grantee: str, role: str) -> Grant:
     """`grantee` is a member's address or a team's slug."""
-    access.require(Need.MANAGE_GRANTS)
+    access.require(RegistryPermission.MANAGE_GRANTS)
     with writing():
         return assign(access, _find(access, grantee), Role(role))
 
 
 def remove_grant(access: Access, grantee: str) -> None:
-    access.require(Need.MANAGE_GRANTS)
+    access.require(RegistryPermission.MANAGE_GRANTS)
     with writing():
         _end(access, _find(access, grantee))
 
 
 def granted_role(access: Access, grantee: str) -> str | None:
     """The role of the grantee's own grant, whatever their teams have."""
-    access.require(Need.MANAGE_GRANTS)
+    access.require(RegistryPermission.MANAGE_GRANTS)
     return _role(access, _find(access, grantee))
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from imprint_client.canonical import canonical_bytes
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.templates import placeholders, variables
+from imprint_core.compare.changes import Change, Content, changes, majors, needed_bump
 from registry.catalog import aliases, numbers
 from registry.catalog.breaking import Audience, Baseline, changes_for, distinct, find_breaks
 from registry.catalog.models import Draft, Entry, Version
-from registry.content.changes import Change, Content, changes, majors, needed_bump
 from registry.database import sql
 
 _WORDING = frozenset({"template", "messages", "instructions", "config", "includes"})
@@ -127,7 +127,7 @@ class History:
                 suggested = self.way_round(breaks, content)
             cause = "is already published" if holder == "version" else "belongs to another draft"
             message = f"Version {number} {cause}. {suggested} is free."
-            raise Conflict("version_taken", message, {"suggestedVersion": suggested})
+            raise Conflict(ErrorCode.VERSION_TAKEN, message, {"suggestedVersion": suggested})
 
     def next_number(self, content: Content) -> str:
         """The smallest free bump from the highest number, for the changes from what its callers get."""

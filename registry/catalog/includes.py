@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.content import includes
 from registry.catalog.access import Access
 from registry.catalog.models import Version
 from registry.catalog.resolving import resolve
-from registry.content import includes
 
 
 @dataclass
@@ -27,7 +27,7 @@ def pin_includes(access: Access, content: Any) -> Pinned:
     def fetch(reference: str) -> tuple[str, str, dict[str, Any]]:
         version = versions[reference] = versions.get(reference) or includable(access, reference)
         if version.include_depth >= includes.MAX_DEPTH:
-            raise Invalid("invalid_content", f"Includes nest at most {includes.MAX_DEPTH} deep.")
+            raise Invalid(ErrorCode.INVALID_CONTENT, f"Includes nest at most {includes.MAX_DEPTH} deep.")
         return version.ref, version.content_hash, version.content
 
     return Pinned(includes.expand(content, fetch), versions)
@@ -37,5 +37,7 @@ def includable(access: Access, reference: str) -> Version:
     resolved = resolve(access.actor, reference)
     source = resolved.access.registry
     if source != access.registry and not source.public:
-        raise Invalid("invalid_content", "An include must be in the same registry or in a public one.")
+        raise Invalid(
+            ErrorCode.INVALID_CONTENT, "An include must be in the same registry or in a public one."
+        )
     return resolved.version

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from imprint_client.errors import ImprintError
+from imprint_core.content.includes import MAX_DEPTH
 from registry.catalog import numbers
 from registry.catalog.access import Access, registries_for
 from registry.catalog.includes import includable
 from registry.catalog.models import Entry, Inclusion, Version
-from registry.content.includes import MAX_DEPTH
 
 _TEXTS = ("canonical", "typed")
 

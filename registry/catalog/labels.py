@@ -7,19 +7,19 @@ from enum import Enum
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from imprint_client.errors import Conflict, Forbidden, NotFound
+from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from imprint_client.references import clean_label
-from registry.accounts import topics
+from imprint_core.compare.changes import Change
 from registry.accounts.models import AuditRecord
 from registry.catalog import numbers, usage
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
 from registry.catalog.entries import get_entry, record_change
 from registry.catalog.history import mentioning
 from registry.catalog.models import Entry, Label, Protocol, Version
 from registry.catalog.resolving import get_version
-from registry.content.changes import Change
 from registry.database.transactions import writing
+from registry.events import topics
 
 
 class Unchecked(Enum):
@@ -70,7 +70,7 @@ def move_label(
         before = _current(entry, label, expected)
         if version.withdrawn:
             raise Conflict(
-                "version_withdrawn", f"{version.ref} is withdrawn. Restore it before labelling it."
+                ErrorCode.VERSION_WITHDRAWN, f"{version.ref} is withdrawn. Restore it before labelling it."
             )
         if before and before.version_id == version.pk:
             return Moved(before, [])
@@ -102,7 +102,7 @@ def remove_label(access: Access, name: str, label: str, expected: Expectation = 
         entry = get_entry(access, name)
         before = _current(entry, label, expected)
         if before is None:
-            raise NotFound("version_not_found", f"{entry.ref} has no label {label}.")
+            raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{entry.ref} has no label {label}.")
         before.delete()
         detail = {"label": label, "from": before.version.number, "to": None}
         record_change(access, entry, "label.removed", f"{entry.ref}@{label}", detail)
@@ -110,7 +110,7 @@ def remove_label(access: Access, name: str, label: str, expected: Expectation = 
 
 def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:
     """Newest first; each `detail` has label, from and to. Show `actor_name`: `actor` holds an address."""
-    access.require(Need.OBSERVE)
+    access.require(RegistryPermission.OBSERVE)
     return _moves(get_entry(access, name))
 
 
@@ -155,10 +155,12 @@ def _judge(
 
 
 def _movable(access: Access, label: str) -> str:
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     label = clean_label(label)
-    if label in access.registry.protected_labels and not access.allows(Need.ADMINISTER):
-        raise Forbidden("forbidden", f"The label {label} is protected: only the registry's admin moves it.")
+    if label in access.registry.protected_labels and not access.allows(RegistryPermission.ADMINISTER):
+        raise Forbidden(
+            ErrorCode.FORBIDDEN, f"The label {label} is protected: only the registry's admin moves it."
+        )
     return label
 
 
@@ -171,5 +173,5 @@ def _current(entry: Entry, label: str, expected: Expectation) -> Label | None:
             f"on {expected}" if expected else "not to exist",
         )
         message = f"The label {label} {now}, and you expected it {then}. Someone may have changed it since."
-        raise Conflict("stale_label", message, {"version": at})
+        raise Conflict(ErrorCode.STALE_LABEL, message, {"version": at})
     return current

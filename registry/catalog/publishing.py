@@ -8,8 +8,11 @@ from typing import Any
 from django.utils import timezone
 
 from imprint_client.references import clean_name
+from imprint_core.compare.changes import Change
+from imprint_core.content.cautions import unusable
+from imprint_core.content.validation import Sealed, invalid_content, seal
 from registry.catalog import aliases, numbers, readings, usage
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import audit_detail, require_acceptance
 from registry.catalog.entries import check_type, create_entry, find_entry, record_change
 from registry.catalog.history import History, interface_digest
@@ -17,9 +20,6 @@ from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import Draft, Entry, Inclusion, Protocol, Version
 from registry.catalog.resolving import get_version, set_withdrawal
 from registry.catalog.search import index_entry
-from registry.content.cautions import unusable
-from registry.content.changes import Change
-from registry.content.validation import Sealed, invalid_content, seal
 from registry.database import sql
 from registry.database.transactions import writing
 
@@ -81,7 +81,7 @@ def publish(
     origin: Origin | None = None,
     protocol: str = Protocol.IMPRINT,
 ) -> Published:
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     origin = origin or Origin()
     with writing():
         judged = judge(access, name, content, number, draft, origin, protocol)
@@ -110,7 +110,7 @@ def judge(
     protocol: str = Protocol.IMPRINT,
 ) -> Judgement:
     """Runs the checks and writes nothing. It returns breaking changes, which the publisher may accept."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     origin = origin or Origin()
     entry = find_entry(access, name)
     check_type(entry, content)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from imprint_client import templates
+from imprint_core.content import langfuse, mustache
 from registry.catalog.access import Access
 from registry.catalog.entries import record_change
 from registry.catalog.models import Draft, Entry, Reading, Version
-from registry.content import langfuse, mustache
 from registry.database import sql
 
 # How many versions with the text and config that were sent are compared in full, last first.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from imprint_client.errors import Conflict, NotFound
+from imprint_client.errors import Conflict, ErrorCode, NotFound
 from registry.catalog import closed_drafts, drafts, revisions
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry
 from registry.catalog.history import History
 from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision
@@ -22,7 +22,9 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
             return closed
         if closed.published_as:
             number = closed.published_as.number
-            raise Conflict("draft_published", f"This draft was published as {number}.", {"version": number})
+            raise Conflict(
+                ErrorCode.DRAFT_PUBLISHED, f"This draft was published as {number}.", {"version": number}
+            )
         entry = closed_drafts.entry_for(access, closed, name)
         last = revisions.list_revisions(access, closed)[0]
         reopened = Draft.objects.create(
@@ -73,13 +75,13 @@ def erase_history(access: Access, draft: Draft | ClosedDraft, revision: int | No
 
     `revision` is the last one that the admin saw. A colleague's later work is not erased unseen.
     """
-    access.require(Need.ADMINISTER)
+    access.require(RegistryPermission.ADMINISTER)
     with writing():
         draft = drafts.access_any_draft(access.actor, draft.pk)[1]
         kept = DraftRevision.objects.filter(draft_id=draft.pk)
         if revision is not None and kept.filter(revision__gt=revision).exists():
             raise Conflict(
-                "stale_draft", "This draft has been saved since you saw it, so nothing was erased."
+                ErrorCode.STALE_DRAFT, "This draft has been saved since you saw it, so nothing was erased."
             )
         if isinstance(draft, Draft):
             name = draft.entry.name

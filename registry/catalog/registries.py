@@ -4,15 +4,15 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import clean_label, clean_name
-from registry.accounts import topics
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import AuditRecord, Organization
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.grants import assign
 from registry.catalog.models import Registry, Role, Visibility
 from registry.database.transactions import writing
+from registry.events import topics
 
 
 def create_registry(
@@ -22,11 +22,11 @@ def create_registry(
     visibility: str = Visibility.PRIVATE,
     description: str = "",
 ) -> Access:
-    actor.require(Duty.CREATE_REGISTRY, organization)
+    actor.require(OrgPermission.CREATE_REGISTRY, organization)
     slug = clean_name(slug, "registry")
     with writing():
         if Registry.objects.filter(slug=slug).exists():
-            raise Conflict("slug_taken", f"There is already a registry {slug} in this installation.")
+            raise Conflict(ErrorCode.SLUG_TAKEN, f"There is already a registry {slug} in this installation.")
         registry = organization.registries.create(
             slug=slug, visibility=Visibility(visibility), description=description
         )
@@ -39,7 +39,7 @@ def create_registry(
 
 def update_registry(access: Access, **settings: Any) -> Registry:
     """Changes description, visibility, allow_breaking, protected_labels, provider or keep_inputs_days."""
-    access.require(Need.ADMINISTER)
+    access.require(RegistryPermission.ADMINISTER)
     registry = access.registry
     if "protected_labels" in settings:
         settings["protected_labels"] = sorted({clean_label(name) for name in settings["protected_labels"]})
@@ -56,5 +56,5 @@ def update_registry(access: Access, **settings: Any) -> Registry:
 
 
 def registry_trail(access: Access) -> QuerySet[AuditRecord]:
-    access.require(Need.ADMINISTER)
+    access.require(RegistryPermission.ADMINISTER)
     return AuditRecord.objects.filter(registry=access.registry.slug).order_by("-id")

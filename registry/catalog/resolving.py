@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import NotFound
+from imprint_client.errors import ErrorCode, NotFound
 from imprint_client.references import Selector, clean_name, parse_selector, split_reference
 from registry.accounts.actors import Actor
 from registry.catalog import numbers
-from registry.catalog.access import Access, Need, access_registry
+from registry.catalog.access import Access, RegistryPermission, access_registry
 from registry.catalog.entries import entry_not_found, get_entry
 from registry.catalog.models import Entry, Version, Withdrawal
 from registry.database import sql
@@ -41,15 +41,17 @@ class Resolved:
     version: Version
 
 
-def resolve(actor: Actor, reference: str, need: Need = Need.READ) -> Resolved:
+def resolve(
+    actor: Actor, reference: str, permission: RegistryPermission = RegistryPermission.READ
+) -> Resolved:
     parts = split_reference(reference)
-    access = access_registry(actor, parts.registry, need, parts.organization)
+    access = access_registry(actor, parts.registry, permission, parts.organization)
     return resolve_in(access, parts.name, parts.selector)
 
 
 def resolve_in(access: Access, name: str, selector: str | None = None) -> Resolved:
     """The version comes with its entry, registry and withdrawal, so using those costs no query."""
-    access.require(Need.READ)
+    access.require(RegistryPermission.READ)
     name = clean_name(name)
     wanted = parse_selector(selector)
     for parameters in _attempts(wanted):
@@ -58,7 +60,9 @@ def resolve_in(access: Access, name: str, selector: str | None = None) -> Resolv
             raise entry_not_found(access, name)
         if found[0][sql.width(Entry)] is not None:
             return Resolved(access, wanted, _load(access, found[0]))
-    raise NotFound("version_not_found", f"No version of {access.registry.slug}/{name} matches {wanted.text}.")
+    raise NotFound(
+        ErrorCode.VERSION_NOT_FOUND, f"No version of {access.registry.slug}/{name} matches {wanted.text}."
+    )
 
 
 def get_version(access: Access, name: str, selector: str | None = None) -> Version:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from imprint_client.references import format_number, parse_number, parse_selector
+from imprint_core.compare.changes import Change
+from imprint_core.compare.contents import compare
+from imprint_core.content.cautions import cautions
+from imprint_core.jsontext import Problem
 from registry.catalog import inclusions, numbers, usage
 from registry.catalog.access import Access
 from registry.catalog.breaking import Baseline
 from registry.catalog.models import Draft, Entry
 from registry.catalog.publishing import Judgement
-from registry.content.cautions import cautions
-from registry.content.changes import Change
-from registry.content.compare import compare
-from registry.content.jsontext import Problem
 
 
 @dataclass

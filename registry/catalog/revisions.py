@@ -10,8 +10,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from imprint_client.errors import NotFound
-from registry.catalog.access import Access, Need
+from imprint_client.errors import ErrorCode, NotFound
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import ClosedDraft, Draft, DraftRevision
 
 # The interim revisions that stay: the newest, those before the largest deletions, and the last one of
@@ -24,14 +24,14 @@ PERIOD = timedelta(minutes=10)
 
 def list_revisions(access: Access, draft: Draft | ClosedDraft) -> QuerySet[DraftRevision]:
     """Newest first. Each text is read when it is asked for."""
-    access.require(Need.EDIT)
+    access.require(RegistryPermission.EDIT)
     return DraftRevision.objects.filter(draft_id=draft.pk).defer("text").order_by("-revision")
 
 
 def get_revision(access: Access, draft: Draft | ClosedDraft, revision: int) -> DraftRevision:
     found = list_revisions(access, draft).defer(None).filter(revision=revision).first()
     if found is None:
-        raise NotFound("revision_not_found", f"This draft keeps no revision {revision}.")
+        raise NotFound(ErrorCode.REVISION_NOT_FOUND, f"This draft keeps no revision {revision}.")
     return found
 
 

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from imprint_client.references import Number, format_number, parse_number, parse_selector
 from registry.accounts.models import ApiKey
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Audience
 from registry.catalog.models import Entry, Protocol, Usage, Version
 from registry.catalog.resolving import Resolved
@@ -98,7 +98,7 @@ def prune() -> None:
 
 def callers(access: Access, entry: Entry) -> list[Usage]:
     """Which working keys asked for which selector lately, and what they got. Most recent first."""
-    access.require(Need.OBSERVE)
+    access.require(RegistryPermission.OBSERVE)
     return list(_lately(entry).order_by("-last_seen")[:500])
 
 
@@ -113,7 +113,7 @@ def audience(
         return parse_selector(usage.selector).kind not in ("exact", "fingerprint")
 
     def find_callers() -> Iterable[Usage]:
-        access.require(Need.OBSERVE)
+        access.require(RegistryPermission.OBSERVE)
         # Every publish asks, and most entries have none.
         if entry is None or not sql.rows(_ANY_OTHER_TOOL, entry.pk):
             return ()

@@ -3,33 +3,33 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from imprint_client.errors import Conflict, Invalid
-from registry.accounts import topics
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from imprint_core.compare.changes import Change
 from registry.accounts.models import AuditRecord
 from registry.catalog import numbers, usage
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
 from registry.catalog.entries import record_change
 from registry.catalog.history import History
 from registry.catalog.models import Entry, Version, Withdrawal
 from registry.catalog.resolving import get_version, set_withdrawal
 from registry.catalog.search import index_entry
-from registry.content.changes import Change
 from registry.database.transactions import writing
+from registry.events import topics
 
 
 def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
     """Never refused for a break: it is the way back from a bad version. `withdrawal_breaks` tells of them."""
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     if not reason.strip():
         raise Invalid(
-            "invalid_request", "Give a reason, for those who use this version.", {"field": "reason"}
+            ErrorCode.INVALID_REQUEST, "Give a reason, for those who use this version.", {"field": "reason"}
         )
     with writing():
         version = get_version(access, name, numbers.clean_number(number))
         if labels := [label.name for label in version.labels.all()]:
             message = f"{version.ref} is labelled {', '.join(labels)}. Move or remove that first."
-            raise Conflict("version_labelled", message, {"labels": labels})
+            raise Conflict(ErrorCode.VERSION_LABELLED, message, {"labels": labels})
         if not version.withdrawn or version.withdrawal.reason != reason:
             withdrawal, _ = Withdrawal.objects.update_or_create(version=version, defaults={"reason": reason})
             _settle(version, withdrawal)
@@ -38,7 +38,7 @@ def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
 
 
 def restore(access: Access, name: str, number: str, accept_breaking: bool = False) -> Version:
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     with writing():
         version = get_version(access, name, numbers.clean_number(number))
         if version.withdrawn:
@@ -73,7 +73,7 @@ def withdrawal_history(
     access: Access, entry: Entry, versions: Iterable[Version]
 ) -> dict[str, list[AuditRecord]]:
     """Who withdrew and restored each number, oldest first. Show `actor_name`: `actor` holds an address."""
-    access.require(Need.OBSERVE)
+    access.require(RegistryPermission.OBSERVE)
     records = AuditRecord.objects.filter(
         topic=topics.entry(access.registry.slug, entry.name),
         action__in=["version.withdrawn", "version.restored"],

@@ -5,7 +5,7 @@ import sqlite3
 
 from django.db import InterfaceError, OperationalError
 
-from imprint_client.errors import ImprintError, Unavailable
+from imprint_client.errors import ErrorCode, ImprintError, Unavailable
 
 # PostgreSQL's codes.
 _DISK_FULL = "53100"
@@ -19,7 +19,9 @@ class StorageFull(ImprintError):
 
 
 def unavailable() -> Unavailable:
-    return Unavailable("database_unavailable", "The database is not answering. Try again in a moment.")
+    return Unavailable(
+        ErrorCode.DATABASE_UNAVAILABLE, "The database is not answering. Try again in a moment."
+    )
 
 
 def explain(error: BaseException) -> ImprintError | None:
@@ -27,9 +29,11 @@ def explain(error: BaseException) -> ImprintError | None:
     if isinstance(error, ImprintError):
         return error
     if getattr(error, "errno", None) == errno.ENOSPC or _code(error) in (sqlite3.SQLITE_FULL, _DISK_FULL):
-        return StorageFull("storage_full", "The server's disk is full, so nothing was saved.")
+        return StorageFull(ErrorCode.STORAGE_FULL, "The server's disk is full, so nothing was saved.")
     if is_lock_timeout(error):
-        return Unavailable("database_busy", "Another change is holding the database. Try again in a moment.")
+        return Unavailable(
+            ErrorCode.DATABASE_BUSY, "Another change is holding the database. Try again in a moment."
+        )
     if isinstance(error, OperationalError | InterfaceError) or _code(error) in (_IDLE_TOO_LONG, _READ_ONLY):
         return unavailable()
     return None

@@ -10,7 +10,7 @@ from django.core.management.commands import migrate as django_migrate
 from django.db import connection, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from imprint_client.errors import Unavailable
+from imprint_client.errors import ErrorCode, Unavailable
 from registry.database import deadlines, sql
 
 _MIGRATION_LOCK = 0x696D706D
@@ -49,4 +49,6 @@ def _alone() -> Iterator[None]:
             with FileLock(settings.DATA_FOLDER / "migration.lock", timeout=deadlines.LONG_JOB):
                 yield
         except Timeout:
-            raise Unavailable("database_busy", "Another process is still migrating the database.") from None
+            raise Unavailable(
+                ErrorCode.DATABASE_BUSY, "Another process is still migrating the database."
+            ) from None

@@ -12,7 +12,7 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 
 from registry.database import deadlines, watchdog
-from registry.database.turns import KNOWN, Caller, Job, Turns
+from registry.database.scheduler import KNOWN, Caller, Job, Turns
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from imprint_core.providers import Provider, load_providers
 from registry.accounts.models import Organization
 from registry.catalog.models import Registry
 from registry.database import sql
-from registry.decisions.providers import Provider, load_providers
 
 
 def providers_file() -> Path:
@@ -33,7 +33,7 @@ def _load(path: Path, *stamp: int) -> dict[str, Provider]:
     except Invalid as error:
         # The operator's mistake, not the caller's.
         raise Conflict(
-            "invalid_providers", f"The server's providers cannot be read. {error.message}"
+            ErrorCode.INVALID_PROVIDERS, f"The server's providers cannot be read. {error.message}"
         ) from None
 
 
@@ -49,20 +49,20 @@ def choose_provider(registry: Registry, organization_id: int, wanted: str | None
     )
     if not allowed:
         raise Conflict(
-            "no_provider",
+            ErrorCode.NO_PROVIDER,
             "No model provider is set up. The operator lists one in providers.toml in the data folder, "
             "or starts Imprint with ./run --local for a model that needs no account.",
         )
     if wanted:
         if wanted not in allowed:
             message = f"There is no provider '{wanted}'. Use {' or '.join(allowed)}."
-            raise Invalid("unknown_provider", message, {"providers": list(allowed)})
+            raise Invalid(ErrorCode.UNKNOWN_PROVIDER, message, {"providers": list(allowed)})
         return allowed[wanted]
     picked = registry.provider if registry.organization_id == organization_id else ""
     if picked and picked not in allowed:
         # Falling back would send the inputs to a model that the admin did not choose.
         message = f"The provider '{picked}' is no longer listed. {registry.slug}'s admin must pick another."
-        raise Conflict("no_provider", message)
+        raise Conflict(ErrorCode.NO_PROVIDER, message)
     return allowed[picked or next(iter(allowed))]
 
 

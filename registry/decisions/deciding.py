@@ -5,21 +5,22 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import split_reference
+from imprint_core import providers
+from imprint_core.content.inputs import check_inputs
+from imprint_core.providers.answers import Answer, outcome_text
 from registry.accounts.actors import Actor
 from registry.catalog import usage
-from registry.catalog.access import Access, Need, access_registry
+from registry.catalog.access import Access, RegistryPermission, access_registry
 from registry.catalog.models import Entry, EntryType, Version
 from registry.catalog.resolving import resolve_in
-from registry.content.inputs import check_inputs
 from registry.database import sql
 from registry.database.threads import in_thread
-from registry.decisions import providers, receipts, recording
+from registry.decisions import receipts, recording
 from registry.decisions.choosing import choose_provider
 from registry.decisions.log import answer_json, schemas_of
 from registry.decisions.models import Record
-from registry.decisions.providers.answers import Answer, outcome_text
 from registry.decisions.receipts import digest
 
 MAX_RETRY_KEY = 255
@@ -49,7 +50,7 @@ def calling_organization(access: Access) -> int:
 
 def require_schema(entry: Entry) -> None:
     if entry.type != EntryType.DECISION:
-        raise Invalid("not_a_decision", f"{entry.ref} is a prompt, not a decision schema.")
+        raise Invalid(ErrorCode.NOT_A_DECISION, f"{entry.ref} is a prompt, not a decision schema.")
 
 
 def prepare(
@@ -57,7 +58,7 @@ def prepare(
 ) -> Call | dict[str, Any]:
     """Makes every check that needs no model. A retry gets the first answer in place of a call."""
     parts = split_reference(reference)
-    access = access_registry(actor, parts.registry, Need.DECIDE, parts.organization)
+    access = access_registry(actor, parts.registry, RegistryPermission.DECIDE, parts.organization)
     organization_id = calling_organization(access)
     retry = _retry_fields(retry_key, [reference, inputs, provider])
     if retry and (first := _first_answer(organization_id, retry)):
@@ -119,7 +120,7 @@ def _retry_fields(key: str | None, request: Any) -> dict[str, str]:
     if key is None:
         return {}
     if not 0 < len(key) <= MAX_RETRY_KEY:
-        raise Invalid("invalid_request", f"An Idempotency-Key has 1 to {MAX_RETRY_KEY} characters.")
+        raise Invalid(ErrorCode.INVALID_REQUEST, f"An Idempotency-Key has 1 to {MAX_RETRY_KEY} characters.")
     # The key salts the digest and is itself not kept, so the log gives no way to guess at inputs.
     return {"retry_key": digest(key), "request_digest": digest([key, request])}
 
@@ -128,10 +129,10 @@ def _first_answer(organization_id: int, retry: dict[str, str]) -> dict[str, Any]
     found = sql.rows(_BY_RETRY_KEY, organization_id, retry["retry_key"])
     first = sql.load(Record, found[0]) if found else receipts.of_key(organization_id, retry["retry_key"])
     if first and first.request_digest != retry["request_digest"]:
-        raise Conflict("idempotency_conflict", "This Idempotency-Key was used for another request.")
+        raise Conflict(ErrorCode.IDEMPOTENCY_CONFLICT, "This Idempotency-Key was used for another request.")
     if isinstance(first, Record):
         return answer_json(first, schemas_of([first])[first.version_id])
     if first and first.answered:
         message = "This Idempotency-Key was answered, and the log has since been pruned. Send a new key."
-        raise Conflict("decision_pruned", message)
+        raise Conflict(ErrorCode.DECISION_PRUNED, message)
     return None

@@ -9,18 +9,18 @@ from typing import Any
 
 from django.db.models import Min, Q, QuerySet
 
-from imprint_client.errors import Invalid, NotFound
+from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import parse_number, parse_selector, split_reference
-from registry.accounts.actors import Actor, Duty, access_organization
+from imprint_core.providers.answers import typed_outcome
+from imprint_core.tables import csv_lines
+from registry.accounts.actors import Actor, OrgPermission, access_organization
 from registry.accounts.models import Organization
-from registry.catalog.access import Access, Need, access_registry, registries_for
+from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry, Registry, Version
 from registry.catalog.resolving import resolve_in
-from registry.content.tables import csv_lines
 from registry.decisions import clock
 from registry.decisions.models import FAILED, Record, Tally
-from registry.decisions.providers.answers import typed_outcome
 
 EXPORT_BATCH = 500
 CSV_COLUMNS = (
@@ -45,19 +45,23 @@ def observing_organization(access: Access) -> int:
     """Whose records the actor sees in a registry: its owner's, or as an admin their own of a public one."""
     if guest := guest_organization(access):
         return guest.pk
-    access.require(Need.OBSERVE)
+    access.require(RegistryPermission.OBSERVE)
     return access.registry.organization_id
 
 
 def may_observe(access: Access) -> bool:
-    return access.allows(Need.OBSERVE) or guest_organization(access) is not None
+    return access.allows(RegistryPermission.OBSERVE) or guest_organization(access) is not None
 
 
 def guest_organization(access: Access) -> Organization | None:
     """The organization whose admin is looking at its own decisions with another's public schema."""
-    own = access.actor.organization if access.registry.public and not access.allows(Need.OBSERVE) else None
+    own = (
+        access.actor.organization
+        if access.registry.public and not access.allows(RegistryPermission.OBSERVE)
+        else None
+    )
     is_guest = own and own.pk != access.registry.organization_id
-    return own if own and is_guest and access.actor.may(Duty.ADMINISTER, own.pk) else None
+    return own if own and is_guest and access.actor.may(OrgPermission.ADMINISTER, own.pk) else None
 
 
 def search(
@@ -69,7 +73,7 @@ def search(
     if "/" not in schema:
         return in_registry(access_registry(actor, schema), None, filters)
     parts = split_reference(schema)
-    access = access_registry(actor, parts.registry, Need.READ, parts.organization)
+    access = access_registry(actor, parts.registry, RegistryPermission.READ, parts.organization)
     return in_registry(access, parts.name, filters, parts.selector)
 
 
@@ -86,10 +90,12 @@ def in_registry(
 
 
 def _visible(actor: Actor, slug: str | None) -> QuerySet[Record]:
-    organization = access_organization(actor, Duty.ADMIT_RUNS if actor.key else Duty.SEE, slug)
+    organization = access_organization(
+        actor, OrgPermission.ADMIT_RUNS if actor.key else OrgPermission.SEE, slug
+    )
     records = Record.objects.filter(organization=organization)
-    observed = registries_for(actor, Need.OBSERVE).filter(organization=organization)
-    if not actor.may(Duty.ADMINISTER, organization.pk):
+    observed = registries_for(actor, RegistryPermission.OBSERVE).filter(organization=organization)
+    if not actor.may(OrgPermission.ADMINISTER, organization.pk):
         return records.filter(registry__in=list(observed.values_list("pk", flat=True)))
     # Admins also see what was decided with other organizations' public schemas.
     hidden = organization.registries.exclude(pk__in=observed)
@@ -112,7 +118,7 @@ def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
         wanted = parse_selector(filters.version)
         if wanted.kind != "exact":
             message = "Give a whole version number. A range or a label needs a schema's name too."
-            raise Invalid("invalid_reference", message)
+            raise Invalid(ErrorCode.INVALID_REFERENCE, message)
         records = records.filter(version__number=wanted.text)
     if filters.decision:
         records = records.filter(_decided(filters.decision))
@@ -149,7 +155,7 @@ def page(
     if cursor:
         last = re.fullmatch(r"([0-9]{1,15})-([0-9]{1,18})", cursor)
         if not last:
-            raise Invalid("invalid_cursor", "That is not a cursor of this list.")
+            raise Invalid(ErrorCode.INVALID_CURSOR, "That is not a cursor of this list.")
         records = records.filter(time__lte=last[1]).exclude(time=last[1], pk__gte=last[2])
     found = list(records.order_by("-time", "-pk")[: limit + 1])
     shown = found[:limit]
@@ -161,7 +167,7 @@ def page(
 def find_record(access: Access, entry: Entry, public_id: str) -> Record:
     found = Record.objects.filter(organization_id=observing_organization(access), public_id=public_id).first()
     if found is None or found.entry_id != entry.pk:
-        raise NotFound("decision_not_found", f"The log of {entry.ref} has no such decision.")
+        raise NotFound(ErrorCode.DECISION_NOT_FOUND, f"The log of {entry.ref} has no such decision.")
     return found
 
 

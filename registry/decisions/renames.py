@@ -3,8 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+from imprint_core.compare.changes import changes
 from registry.catalog.models import Entry, Version
-from registry.content.changes import changes
 
 
 def renames_between(old: Any, new: Any) -> dict[str, str]:

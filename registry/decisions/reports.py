@@ -5,14 +5,14 @@ from typing import Any
 
 from django.db import transaction
 
-from imprint_client.errors import Conflict, ImprintError, Invalid
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid
+from imprint_core.providers.answers import outcome_text, outcomes, typed_outcome
 from registry.accounts.actors import Actor
-from registry.catalog.access import Need
+from registry.catalog.access import RegistryPermission
 from registry.catalog.resolving import Resolved, resolve
 from registry.decisions import clock, receipts, recording
 from registry.decisions.deciding import calling_organization, require_schema
 from registry.decisions.models import Record
-from registry.decisions.providers.answers import outcome_text, outcomes, typed_outcome
 
 MAX_REPORTS = 1000
 # How far a gateway's clock may run ahead of ours.
@@ -27,7 +27,7 @@ def report(actor: Actor, decisions: list[dict[str, Any]]) -> dict[str, int]:
         reference = decision["schema"]["ref"]
         try:
             if reference not in resolved:
-                resolved[reference] = resolve(actor, reference, Need.DECIDE)
+                resolved[reference] = resolve(actor, reference, RegistryPermission.DECIDE)
             records.append(_record(resolved[reference], decision))
         except ImprintError as error:
             if error.status == 403:
@@ -46,16 +46,18 @@ def _record(resolved: Resolved, decision: dict[str, Any]) -> Record:
     require_schema(version.entry)
     if schema["contentHash"] != version.content_hash:
         message = f"{version.ref} has another contentHash. Report the exact ref and hash that were resolved."
-        raise Invalid("content_mismatch", message)
+        raise Invalid(ErrorCode.CONTENT_MISMATCH, message)
     kind = version.content["kind"]
     allowed = [typed_outcome(kind, outcome) for outcome in outcomes(version.content)]
     if not isinstance(value, str | bool) or value not in allowed:
         raise Invalid(
-            "invalid_decision", f"{version.ref} does not allow that decision.", {"allowed": allowed}
+            ErrorCode.INVALID_DECISION, f"{version.ref} does not allow that decision.", {"allowed": allowed}
         )
     given = {"time": clock.milliseconds(decision["time"])} if decision.get("time") else {}
     if given and not 0 <= given["time"] <= clock.now() + CLOCK_SKEW_MINUTES * 60_000:
-        raise Invalid("invalid_time", f"The time is before 1970, or over {CLOCK_SKEW_MINUTES} minutes ahead.")
+        raise Invalid(
+            ErrorCode.INVALID_TIME, f"The time is before 1970, or over {CLOCK_SKEW_MINUTES} minutes ahead."
+        )
     return recording.new_record(
         calling_organization(resolved.access),
         version,
@@ -90,11 +92,9 @@ def _refuse_reused_ids(repeated: dict[int, Record]) -> None:
     for place, record in repeated.items():
         if known.get((record.organization_id, record.public_id)) != record.request_digest:
             message = f"The id {record.public_id} was used for another decision."
-            raise _at(place, Conflict("idempotency_conflict", message))
+            raise _at(place, Conflict(ErrorCode.IDEMPOTENCY_CONFLICT, message))
 
 
 def _at(place: int, error: ImprintError) -> ImprintError:
     path = f"decisions[{place}]"
-    return type(error)(
-        error.code, f"{path}: {error.message} Nothing was logged.", error.detail | {"path": path}
-    )
+    return error.reworded(f"{path}: {error.message} Nothing was logged.", path=path)

@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from registry.accounts import audit
 from registry.accounts.actors import Actor
 from registry.accounts.models import Organization
 from registry.catalog.models import Entry, EntryType
@@ -15,6 +14,7 @@ from registry.database.transactions import writing
 from registry.decisions import clock, receipts
 from registry.decisions.log import kept_since
 from registry.decisions.models import Record, Trial
+from registry.events import audit
 
 # Small enough that a decision never waits long for the write lock.
 BATCH = 2000

@@ -8,7 +8,8 @@ from typing import Any
 
 from django.db.models import Count, Max, Q, Sum
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.providers import outcomes
 from registry.catalog.access import Access
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Version
@@ -18,7 +19,6 @@ from registry.decisions.clock import DAY, HOUR
 from registry.decisions.deciding import require_schema
 from registry.decisions.log import observing_organization
 from registry.decisions.models import FAILED, Record, Tally
-from registry.decisions.providers import outcomes
 
 INTERVALS = {"hour": HOUR, "day": DAY}
 MAX_HOURLY_DAYS = 92
@@ -80,7 +80,7 @@ def count_decisions(
     span = INTERVALS[interval]
     if span == HOUR and (since is None or _length(since, until) > MAX_HOURLY_DAYS * DAY):
         raise Invalid(
-            "invalid_request",
+            ErrorCode.INVALID_REQUEST,
             f"A series by the hour needs `since`, and covers at most {MAX_HOURLY_DAYS} days.",
         )
     low = clock.bound(since) or 0

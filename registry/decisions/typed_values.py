@@ -6,10 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 from imprint_client import templates
-from imprint_client.errors import Invalid
-from registry.content import jsontext
-from registry.content.inputs import allowed_types, named_types, type_fault
-from registry.decisions.providers.answers import outcome_text
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core import jsontext
+from imprint_core.content.inputs import allowed_types, named_types, type_fault
+from imprint_core.providers.answers import outcome_text
 
 _YES = {"true", "yes", "y", "1"}
 _NO = {"false", "no", "n", "0"}
@@ -66,7 +66,7 @@ def expected_outcome(value: Any, allowed: list[str] | None) -> str:
     if value is None:
         return ""
     if not isinstance(value, str | bool | int):
-        raise Invalid("invalid_expected", "What is expected must be text, true or false.")
+        raise Invalid(ErrorCode.INVALID_EXPECTED, "What is expected must be text, true or false.")
     text = str(outcome_text(value) if isinstance(value, bool) else value).strip()
     if not text or allowed is None or text in allowed:
         return text
@@ -77,7 +77,8 @@ def expected_outcome(value: Any, allowed: list[str] | None) -> str:
     if len(alike) != 1:
         listed = ", ".join(allowed[:20]) + (", …" if len(allowed) > 20 else "")
         raise Invalid(
-            "invalid_expected", f"'{text[:60]}' is not a decision of this schema. Use one of: {listed}."
+            ErrorCode.INVALID_EXPECTED,
+            f"'{text[:60]}' is not a decision of this schema. Use one of: {listed}.",
         )
     return alike[0]
 

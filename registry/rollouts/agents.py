@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 
-from imprint_client.errors import NotFound
+from imprint_client.errors import ErrorCode, NotFound
 from imprint_client.references import clean_name
 from registry.rollouts.models import Agent, Package, Tally, Waiting
 from registry.rollouts.store import DatabaseStore
@@ -32,7 +32,7 @@ def list_agents(store: DatabaseStore) -> QuerySet[Agent]:
 def get_agent(store: DatabaseStore, name: str) -> Agent:
     agent = Agent.objects.filter(organization=store.organization, name=clean_name(name, "agent name")).first()
     if agent is None:
-        raise NotFound("AGENT_NOT_FOUND", f"{store.tenant} has no agent {name}.")
+        raise NotFound(ErrorCode.AGENT_NOT_FOUND, f"{store.tenant} has no agent {name}.")
     return agent
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from imprint_client.errors import Forbidden
+from imprint_client.errors import ErrorCode, Forbidden
 from registry.accounts.models import ApiKey
 from registry.rollouts.authors import Author, pin_authors
 from registry.rollouts.models import Review
@@ -22,15 +22,15 @@ def check_approver(store: "DatabaseStore", digest: str, agent: str) -> None:
     rule = f"In {store.tenant}, a plan is approved on its page by a person other than its"
     if review is None:
         raise Forbidden(
-            "APPROVER_NOT_ALLOWED", f"{rule} submitter. Plan with this server as the store first."
+            ErrorCode.APPROVER_NOT_ALLOWED, f"{rule} submitter. Plan with this server as the store first."
         )
     actor, detail = store.actor, {"path": review.get_absolute_url()}
     if not actor.user or actor.identity in _with_makers(review.submitters):
-        raise Forbidden("APPROVER_NOT_ALLOWED", f"{rule} submitter.", detail)
+        raise Forbidden(ErrorCode.APPROVER_NOT_ALLOWED, f"{rule} submitter.", detail)
     for pin, authors in review_authors(store, review).items():
         if actor.identity in _with_makers(author.identity for author in authors):
             message = f"You wrote or published what {pin} brings, or made the key that did. {rule} authors."
-            raise Forbidden("APPROVER_NOT_ALLOWED", message, detail | {"pin": pin})
+            raise Forbidden(ErrorCode.APPROVER_NOT_ALLOWED, message, detail | {"pin": pin})
 
 
 def review_authors(store: "DatabaseStore", review: Review) -> dict[str, list[Author]]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from registry.accounts import topics
 from registry.accounts.models import AuditRecord
 from registry.catalog.models import Version
+from registry.events import topics
 from releases.documents import Document
 from releases.packages import nodes_of
 

@@ -1,7 +1,7 @@
 """Who may read the prompts that a package pins. Seeing an agent gives no access to a private registry."""
 
 from imprint_client.errors import ImprintError, NotFound
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Organization
 from registry.catalog.models import Version
 from registry.catalog.resolving import resolve
@@ -23,7 +23,7 @@ class PinAccess:
         found = self._resolve(pin)
         if isinstance(found, NotFound):
             # A prompt from another server has no grants here, so it is left to those who release it.
-            return self._actor.may(Duty.RELEASE, self._organization.pk)
+            return self._actor.may(OrgPermission.RELEASE, self._organization.pk)
         return isinstance(found, Version)
 
     def hides_any(self, *packages: Document | None) -> bool:

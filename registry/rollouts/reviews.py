@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from imprint_client.errors import Conflict, Forbidden, ImprintError, NotFound
+from imprint_client.errors import Conflict, ErrorCode, Forbidden, ImprintError, NotFound
 from imprint_client.references import clean_name
-from registry.accounts.actors import Actor, Duty, access_organization
+from registry.accounts.actors import Actor, OrgPermission, access_organization
 from registry.database.transactions import writing
 from registry.rollouts.approvers import check_approver
 from registry.rollouts.models import Review, Waiting
@@ -143,7 +143,9 @@ class OpenReview:
             self.store.rebuild_plan(step.agent, step.candidate, step.proposal)["plan_digest"]
             != self.row.digest
         ):
-            raise Conflict("STORE_CONFLICT", "Its files lead to another plan than this one. Plan again.")
+            raise Conflict(
+                ErrorCode.STORE_CONFLICT, "Its files lead to another plan than this one. Plan again."
+            )
 
     def _generation(self, step: Step) -> int:
         planned = (
@@ -152,9 +154,9 @@ class OpenReview:
         return next(planned, step.state.head.generation)
 
     def _check_actor(self) -> None:
-        self.store.actor.require(Duty.RELEASE, self.store.organization)
+        self.store.actor.require(OrgPermission.RELEASE, self.store.organization)
         if not self.row.submitter:
-            raise Forbidden("APPROVER_NOT_ALLOWED", "This plan was never submitted for review.")
+            raise Forbidden(ErrorCode.APPROVER_NOT_ALLOWED, "This plan was never submitted for review.")
         check_approver(self.store, self.row.digest, self.row.agent_name)
 
 
@@ -162,7 +164,7 @@ def access_review(
     actor: Actor, digest: str, organization: str | None = None, review_id: str = "", agent: str | None = None
 ) -> OpenReview:
     """Two organizations or two agents may have the same plan. The last three arguments tell them apart."""
-    named = access_organization(actor, Duty.SEE, organization)
+    named = access_organization(actor, OrgPermission.SEE, organization)
     if re.fullmatch("[0-9a-f]{64}", digest) and re.fullmatch("[0-9]{0,9}", review_id):
         rows = Review.objects.filter(
             digest=digest, organization__in=[named] if organization else actor.organizations
@@ -171,4 +173,4 @@ def access_review(
         rows = rows.filter(agent_name=clean_name(agent, "agent name")) if agent else rows
         if row := rows.select_related("organization").order_by("pk").first():
             return OpenReview(row, DatabaseStore(actor, row.organization))
-    raise NotFound("PLAN_NOT_FOUND", "None of your organizations has a plan with this digest.")
+    raise NotFound(ErrorCode.PLAN_NOT_FOUND, "None of your organizations has a plan with this digest.")

@@ -11,24 +11,24 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from imprint_client.errors import Forbidden, Invalid
+from imprint_client.errors import ErrorCode, Forbidden, Invalid
 from imprint_client.references import clean_name
-from registry.accounts import audit
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Organization
 from registry.database import sql
 from registry.database.transactions import writing
+from registry.events import audit
 from registry.rollouts.approvers import check_approver, review_authors
 from registry.rollouts.authors import names_of
 from registry.rollouts.models import Agent, Event, Package, Report, Review, Run, Tally, Waiting
 from registry.rollouts.pins import PinAccess
 from releases import deployments
+from releases.casing import camel_case
 from releases.documents import Document, check_digest
 from releases.packages import verify_package, with_text_of
 from releases.rollouts import Head, State
 from releases.stores.base import Proposal
 from releases.stores.keeper import Keeper
-from releases.wire import camel_case
 
 _AUDITED = (
     "generation",
@@ -49,14 +49,14 @@ _AUDITED_AS = {
 
 class DatabaseStore(Keeper):
     def __init__(self, actor: Actor, organization: Organization) -> None:
-        self.actor, self.organization = actor, actor.require(Duty.SEE, organization)
+        self.actor, self.organization = actor, actor.require(OrgPermission.SEE, organization)
         self.tenant = organization.slug
         self.pins = PinAccess(actor, organization)
         self._ids: dict[str, int] = {}
 
     @property
     def may_release(self) -> bool:
-        return self.actor.may(Duty.RELEASE, self.organization.pk)
+        return self.actor.may(OrgPermission.RELEASE, self.organization.pk)
 
     # Operations
 
@@ -92,12 +92,11 @@ class DatabaseStore(Keeper):
             return super().rebuild_plan(agent, candidate, proposal)
         except Invalid as error:
             # These two name tools, which may be those of a pin.
-            if error.code in ("PLAN_PERMISSION_WIDENED", "PLAN_CONTRACT_CHANGED"):
+            if error.code in (ErrorCode.PLAN_PERMISSION_WIDENED, ErrorCode.PLAN_CONTRACT_CHANGED):
                 baseline = self.package(agent, proposal.baseline_digest or "")
                 if self.pins.hides_any(baseline, candidate):
-                    raise Invalid(
-                        error.code, "The agent's tools or types change. That takes deploy."
-                    ) from None
+                    message = "The agent's tools or types change. That takes deploy."
+                    raise Invalid(ErrorCode(error.code), message) from None
             raise
 
     def release(self, agent: str, name: str) -> Document:
@@ -136,19 +135,19 @@ class DatabaseStore(Keeper):
             return super().deploy(deployment, approver, authorize)
 
     def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> Document:
-        self.actor.require(Duty.ADMIT_RUNS, self.organization)
+        self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
         return self.pins.readable(super().admit(agent, run, subject, subject_tenant))
 
     def finish(self, agent: str, run: str, model: str) -> Document:
-        self.actor.require(Duty.ADMIT_RUNS, self.organization)
+        self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
         return super().finish(agent, run, model)
 
     def check_authorization(self, deployment: Document, authorize: str | None) -> None:
         super().check_authorization(deployment, authorize)
         reasons = deployments.authorization_reasons(deployment)
-        if reasons and not self.actor.may(Duty.AUTHORIZE_DEPLOYMENT, self.organization.pk):
+        if reasons and not self.actor.may(OrgPermission.AUTHORIZE_DEPLOYMENT, self.organization.pk):
             message = f"{'; '.join(reasons)}. Authorizing that takes a key of scope admin."
-            raise Forbidden("AUTHORIZATION_REQUIRED", message, {"reasons": reasons})
+            raise Forbidden(ErrorCode.AUTHORIZATION_REQUIRED, message, {"reasons": reasons})
 
     def signature(self) -> Document:
         key = {"key_id": self.actor.key.pk} if self.actor.key else {}
@@ -237,7 +236,7 @@ class DatabaseStore(Keeper):
 
     @contextmanager
     def _releasing(self) -> Iterator[None]:
-        self.actor.require(Duty.RELEASE, self.organization)
+        self.actor.require(OrgPermission.RELEASE, self.organization)
         try:
             with writing():
                 yield

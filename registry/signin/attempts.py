@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ErrorCode, ImprintError
 from registry import addresses
 from registry.accounts import tokens
 from registry.accounts.models import User
@@ -84,4 +84,4 @@ def _window_start() -> datetime:
 
 def _refusal() -> TooManyAttempts:
     message = f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes."
-    return TooManyAttempts("too_many_attempts", message)
+    return TooManyAttempts(ErrorCode.TOO_MANY_ATTEMPTS, message)

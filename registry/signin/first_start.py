@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.contrib.auth.hashers import make_password
 from django.utils.text import slugify
 
-from imprint_client.errors import NotFound
+from imprint_client.errors import ErrorCode, NotFound
 from registry.accounts.actors import Actor
 from registry.accounts.keys import create_key
 from registry.accounts.models import MemberRole, Organization, Scope, User
@@ -36,9 +36,13 @@ def setup_path() -> str | None:
 
 def check_link(token: str) -> None:
     if User.objects.exists():
-        raise NotFound("link_not_found", "Imprint is already set up. Sign in, or ask an admin to invite you.")
+        raise NotFound(
+            ErrorCode.LINK_NOT_FOUND, "Imprint is already set up. Sign in, or ask an admin to invite you."
+        )
     if links.find(token) is None:
-        raise NotFound("link_not_found", "This link is wrong or has expired. Restart Imprint for a new one.")
+        raise NotFound(
+            ErrorCode.LINK_NOT_FOUND, "This link is wrong or has expired. Restart Imprint for a new one."
+        )
 
 
 def set_up(

@@ -10,12 +10,12 @@ from allauth.account.models import EmailAddress
 from allauth.socialaccount.models import SocialAccount
 from django.contrib.auth.hashers import make_password
 
-from imprint_client.errors import Conflict, Forbidden, NotFound
-from registry.accounts import audit
+from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from registry.accounts.actors import Actor
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import User
 from registry.database.transactions import writing
+from registry.events import audit
 from registry.signin import links
 
 RESET_LIFETIME = timedelta(days=1)
@@ -27,7 +27,9 @@ def join_with_password(token: str, name: str, password: str) -> User:
     with writing():
         email = find_invitation(token).email
         if User.objects.filter(email=email).exists():
-            raise Conflict("account_exists", f"{email} has an account. Sign in to accept the invitation.")
+            raise Conflict(
+                ErrorCode.ACCOUNT_EXISTS, f"{email} has an account. Sign in to accept the invitation."
+            )
         user = User.objects.create(email=email, name=name, password=hashed)
         accept_invitation(token, user)
     return user
@@ -43,13 +45,15 @@ def link_identity(identity: SocialAccount, email: str, name: str, token: str | N
         invited = token is not None and find_invitation(token).email == email
         if not invited and not (user and user.memberships.exists()):
             raise Forbidden(
-                "not_invited", f"{email} is not a member. Ask an admin for an invitation, and open its link."
+                ErrorCode.NOT_INVITED,
+                f"{email} is not a member. Ask an admin for an invitation, and open its link.",
             )
         if user is None:
             user = User.objects.create(email=email, name=name, password=make_password(None))
         if SocialAccount.objects.filter(user=user, provider=identity.provider).exists():
             raise Forbidden(
-                "other_identity", f"{email} belongs to another identity. Ask the operator for a reset link."
+                ErrorCode.OTHER_IDENTITY,
+                f"{email} belongs to another identity. Ask the operator for a reset link.",
             )
         doubted = user.has_usable_password() and not EmailAddress.objects.filter(user=user).exists()
         if doubted:
@@ -83,7 +87,7 @@ def change_password(user: User, password: str) -> None:
     hashed = make_password(password)
     with writing():
         if not User.objects.filter(pk=user.pk, password=user.password).update(password=hashed):
-            raise Conflict("stale_password", "The password was changed a moment ago. Sign in again.")
+            raise Conflict(ErrorCode.STALE_PASSWORD, "The password was changed a moment ago. Sign in again.")
         links.cancel(user)
         _record(Actor(user=user), user, "member.password_changed", {})
     user.password = hashed
@@ -93,7 +97,7 @@ def reset_path(email: str) -> str:
     """For the operator alone: an account may be in several organizations, so no admin may reset it."""
     user = User.objects.filter(email=email.strip().lower()).first()
     if user is None:
-        raise NotFound("user_not_found", f"Nobody has the address {email}. See invite.")
+        raise NotFound(ErrorCode.USER_NOT_FOUND, f"Nobody has the address {email}. See invite.")
     with writing():
         links.cancel(user)
         _record(Actor(operator=True), user, "member.reset_link_made", {})
@@ -103,7 +107,9 @@ def reset_path(email: str) -> str:
 def find_reset(token: str) -> User:
     link = links.find(token)
     if link is None or link.user is None:
-        raise NotFound("link_not_found", "This link was used or has expired. Ask the operator for a new one.")
+        raise NotFound(
+            ErrorCode.LINK_NOT_FOUND, "This link was used or has expired. Ask the operator for a new one."
+        )
     return link.user
 
 

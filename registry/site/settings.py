@@ -40,7 +40,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "registry.site.middleware.CompressPages",
+    "registry.server.middleware.CompressPages",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "registry.web.middleware.ContentSecurityPolicy",
     "registry.web.submissions.SubmitOnce",
@@ -50,7 +50,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     *SIGNIN_MIDDLEWARE,
-    "registry.site.middleware.Refusals",
+    "registry.server.middleware.ErrorMiddleware",
 ]
 
 ROOT_URLCONF = "registry.site.urls"

@@ -3,11 +3,11 @@ import sys
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
-from imprint_client.errors import Forbidden, Invalid, NotFound
+from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound
 from registry.database import sql
 from registry.responses import json_response
-from registry.site import metrics
-from registry.site.middleware import refuse
+from registry.server import metrics
+from registry.server.middleware import refuse
 
 
 def health(request: HttpRequest) -> HttpResponse:
@@ -16,19 +16,21 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(request, Invalid("invalid_request", "The request is malformed, or past a limit of size."))
+    return refuse(
+        request, Invalid(ErrorCode.INVALID_REQUEST, "The request is malformed, or past a limit of size.")
+    )
 
 
 def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(request, Forbidden("forbidden", "You may not do that."))
+    return refuse(request, Forbidden(ErrorCode.FORBIDDEN, "You may not do that."))
 
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(request, NotFound("not_found", "There is no page at this address."))
+    return refuse(request, NotFound(ErrorCode.NOT_FOUND, "There is no page at this address."))
 
 
 def handler500(request: HttpRequest) -> HttpResponse:
-    """For an exception in middleware, which `Refusals` does not see."""
+    """For an exception in middleware, which `ErrorMiddleware` does not see."""
     error = sys.exception()
     assert isinstance(error, Exception)
     return refuse(request, error)

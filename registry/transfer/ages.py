@@ -6,9 +6,9 @@ from enum import Enum
 
 from django.db.models import Max, QuerySet
 
-from registry.accounts import topics
 from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Registry
+from registry.events import topics
 from registry.transfer.items import Item, time_in
 from registry.transfer.models import Imported
 from registry.transfer.records import Record, trail

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from registry.content import jsontext
-from registry.content.files import MIB, check_size
-from registry.content.includes import MAX_DEPTH
+from imprint_core import jsontext
+from imprint_core.content.includes import MAX_DEPTH
+from imprint_core.files import MIB, check_size
 from registry.transfer.items import Found, Item, Outcome, is_by_title, refused
 from registry.transfer.naming import stem_of
 from registry.transfer.ordering import Groups, Node, in_order

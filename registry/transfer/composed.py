@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from imprint_client import templates
-from registry.content import langfuse
-from registry.content.changes import Content
+from imprint_core.compare.changes import Content
+from imprint_core.content import langfuse
 
 # A name, "label" or "version", and that label or integer.
 Tag = tuple[str, str, str]

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import IO, Any
 
-from imprint_client.errors import Forbidden
-from registry.catalog.access import Access, Need
+from imprint_client.errors import ErrorCode, Forbidden
+from imprint_core.content import langfuse
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import EntryAlias, Label, Reading, Version, VersionAlias, Withdrawal
-from registry.content import langfuse
 from registry.database.transactions import snapshot
 from registry.transfer import ages, layout
 
 
 def require_export(access: Access) -> None:
-    access.require(Need.READ)
+    access.require(RegistryPermission.READ)
     if not (access.actor.user or access.actor.key or access.actor.operator):
-        raise Forbidden("forbidden", "Sign in, or send an API key, to export a registry.")
+        raise Forbidden(ErrorCode.FORBIDDEN, "Sign in, or send an API key, to export a registry.")
 
 
 def export_zip(access: Access) -> IO[bytes]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from imprint_client.errors import Conflict, ImprintError
+from imprint_client.errors import Conflict, ErrorCode, ImprintError
 from imprint_client.references import clean_label
 from registry.catalog import aliases, labels, usage, withdrawals
 from registry.catalog.entries import describe_entry
@@ -93,7 +93,7 @@ def _remove_label(step: Step, record: Record, label: str) -> None:
     )
     if asking and not step.accepts_breaking:
         raise Conflict(
-            "breaking_change", f"The source has removed it, but {', '.join(asking[:5])} asks for it."
+            ErrorCode.BREAKING_CHANGE, f"The source has removed it, but {', '.join(asking[:5])} asks for it."
         )
     labels.remove_label(step.access, step.name, label)
 
@@ -182,4 +182,4 @@ def _or_warn(step: Step, what: str) -> Iterator[None]:
     try:
         yield
     except ImprintError as error:
-        step.warn(f"{what}: {error}", ACCEPT_BREAKING if error.code == "breaking_change" else "")
+        step.warn(f"{what}: {error}", ACCEPT_BREAKING if error.code == ErrorCode.BREAKING_CHANGE else "")

@@ -11,12 +11,12 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from imprint_client.errors import ImprintError, Unavailable
+from imprint_client.errors import ErrorCode, ImprintError, Unavailable
 from imprint_client.references import clean_name, split_reference
-from registry.catalog.access import Access, Need
+from imprint_core.content import includes, schemas
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry
 from registry.catalog.models import Entry, Label, Version, VersionAlias
-from registry.content import includes, schemas
 from registry.database.statistics import analyze_outgrown
 from registry.database.transactions import writing
 from registry.transfer import ages, composed, following, placing
@@ -46,7 +46,7 @@ def import_items(
 
     `pulse` is called between transactions, and may stop the import by raising.
     """
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     outcomes = {index: fault for index, item in enumerate(items) if (fault := _malformed(item, index))}
     sound = {index: item for index, item in enumerate(items) if index not in outcomes}
     outcomes |= _Import(access, sound, options or Options()).run(pulse)
@@ -142,7 +142,7 @@ class _Import:
             step.suggest(OVERWRITE)
         except ImprintError as error:
             step.failure = error
-            if error.code != "breaking_change":
+            if error.code != ErrorCode.BREAKING_CHANGE:
                 step.after = None
         self._note_progress(step)
         return step

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from imprint_client.errors import Invalid
-from registry.content import files
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core import files
 
 Item = dict[str, Any]
 """One version, with what is known of its entry. `ITEM` is its JSON Schema."""
@@ -148,7 +148,7 @@ def skipped(source: str, cause: str, warning: bool = False) -> Outcome:
 
 
 def unreadable(message: str) -> Invalid:
-    return Invalid("invalid_import", message)
+    return Invalid(ErrorCode.INVALID_IMPORT, message)
 
 
 def read_text(found: Files, path: str, encoding: str) -> str:

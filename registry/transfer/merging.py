@@ -8,10 +8,10 @@ from django.db.models import Q
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
+from imprint_core import tables
+from imprint_core.compare.changes import Content, readable
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
-from registry.content import tables
-from registry.content.changes import Content, readable
 from registry.transfer.items import Item, is_text_alone
 from registry.transfer.records import Record, by_source, digest, predates_records, was_imported
 from registry.transfer.steps import Step

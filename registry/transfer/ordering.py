@@ -7,7 +7,7 @@ from typing import Any
 
 from imprint_client.errors import Invalid
 from imprint_client.references import split_reference
-from registry.content import includes
+from imprint_core.content import includes
 from registry.transfer import composed
 from registry.transfer.items import Item
 

@@ -6,14 +6,14 @@ from itertools import islice, product
 from typing import Any
 
 from imprint_client import templates
-from imprint_client.errors import ImprintError, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_label, split_reference
+from imprint_core.compare.changes import Content
+from imprint_core.content import includes, validation
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.includes import includable
 from registry.catalog.models import Version, VersionAlias
-from registry.content import includes, validation
-from registry.content.changes import Content
 from registry.transfer.composed import rewrite_tags, rewrite_texts
 from registry.transfer.items import unreadable
 from registry.transfer.records import Record
@@ -47,7 +47,9 @@ def recover(
     for versions in islice(_pairings(choices), MOST_PAIRINGS):
         if _gives(typed, versions, content):
             return typed, versions or {each.ref: each for found in pinned.values() for each in found}
-    raise Invalid("invalid_content", "The text as typed, with its includes, does not give the content.")
+    raise Invalid(
+        ErrorCode.INVALID_CONTENT, "The text as typed, with its includes, does not give the content."
+    )
 
 
 def _pairings(choices: dict[str, list[Version]]) -> Iterator[dict[str, Version]]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_client.errors import ImprintError
+from imprint_core.content.validation import seal
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.models import Entry, EntryAlias
-from registry.content.validation import seal
 from registry.transfer.items import MAX_TITLE, Item
 from registry.transfer.merging import CONTENT, field_digests
 from registry.transfer.naming import is_name, numbered, slug

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.accounts.models import AuditRecord
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
@@ -28,14 +28,16 @@ class Preview:
 
     def __post_init__(self) -> None:
         if not (match := _TOKEN.fullmatch(self.token)):
-            raise Invalid("invalid_request", "preview must be as a dry run gave it.", {"field": "preview"})
+            raise Invalid(
+                ErrorCode.INVALID_REQUEST, "preview must be as a dry run gave it.", {"field": "preview"}
+            )
         self.position = int(match[1])
 
     def require_fresh(self, names: Iterable[str]) -> None:
         if stale := sorted(name for name in set(names) if self._has_changed(name)):
             listed = ", ".join(stale[:5]) + (f" and {len(stale) - 5:,} more" if stale[5:] else "")
             message = f"Since the preview, someone has changed {listed}."
-            raise Conflict("stale_preview", message, {"entries": stale[:100]})
+            raise Conflict(ErrorCode.STALE_PREVIEW, message, {"entries": stale[:100]})
 
     def applied_to(self, names: Iterable[str]) -> None:
         """Call before the transaction that changed these entries ends, so that it does not outdate itself."""

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from registry.accounts import topics
 from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Version
 from registry.database import sql
+from registry.events import topics
 from registry.transfer.items import Item
 from registry.transfer.models import Imported
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imprint_client.errors import ImprintError
+from imprint_core.compare.changes import changes, describe, majors
+from imprint_core.compare.contents import compare
 from registry.catalog.access import Access
 from registry.catalog.models import Version
-from registry.content.changes import changes, describe, majors
-from registry.content.compare import compare
 from registry.transfer.ages import Age
 from registry.transfer.items import ACCEPT_BREAKING, Item, Options, Outcome
 

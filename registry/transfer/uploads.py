@@ -12,10 +12,10 @@ from django.db import transaction
 from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.utils import timezone
 
-from imprint_client.errors import Conflict, Forbidden, NotFound
+from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from imprint_client.references import split_reference
-from registry.catalog.access import Access, Need
-from registry.content.files import MAX_FILE_BYTES
+from imprint_core.files import MAX_FILE_BYTES
+from registry.catalog.access import Access, RegistryPermission
 from registry.transfer import batches
 from registry.transfer.importing import import_items
 from registry.transfer.items import ACCEPT_BREAKING, CHANGES, OVERWRITE, STATUSES, Found, Options, Outcome
@@ -55,16 +55,16 @@ class Standing:
 
 
 def own_uploads(access: Access) -> QuerySet[Upload]:
-    access.require(Need.PUBLISH)
+    access.require(RegistryPermission.PUBLISH)
     if access.actor.user is None:
-        raise Forbidden("forbidden", "Sign in to import in the browser.")
+        raise Forbidden(ErrorCode.FORBIDDEN, "Sign in to import in the browser.")
     return Upload.objects.filter(registry=access.registry, user=access.actor.user).order_by("-created_at")
 
 
 def access_upload(access: Access, upload_id: UUID) -> Upload:
     if upload := own_uploads(access).filter(pk=upload_id).first():
         return upload
-    raise NotFound("import_not_found", "This import is gone. Choose its files again.")
+    raise NotFound(ErrorCode.IMPORT_NOT_FOUND, "This import is gone. Choose its files again.")
 
 
 def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
@@ -136,7 +136,9 @@ def confirm(access: Access, upload: Upload, preview: str) -> None:
     if upload.confirmed or upload.batches.filter(waiting=True).exists():
         return
     if preview != upload.preview:
-        raise Conflict("stale_preview", "This preview was made again in another tab. Here is the new one.")
+        raise Conflict(
+            ErrorCode.STALE_PREVIEW, "This preview was made again in another tab. Here is the new one."
+        )
     refs = upload.outcomes.exclude(ref="").values_list("ref", flat=True)
     try:
         Preview(access, preview).require_fresh(split_reference(ref).name for ref in refs)

@@ -4,13 +4,13 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
+from imprint_core.content import langfuse, validation
 from registry.catalog import aliases, numbers, readings
 from registry.catalog.entries import check_type
 from registry.catalog.models import Entry, Protocol, Version
 from registry.catalog.publishing import Origin, publish
 from registry.catalog.resolving import get_version
-from registry.content import langfuse, validation
 from registry.database import sql
 from registry.transfer import composed, merging, pins
 from registry.transfer.items import ACCEPT_BREAKING, Item, time_in, unreadable
@@ -63,7 +63,9 @@ def _as_latest(step: Step, entry: Entry | None) -> Version:
 def _by_number(step: Step, entry: Entry | None) -> Version:
     version = _publish(step, entry, step.item["content"])
     if numbers.clean_number(step.item["version"]) != version.number:
-        raise Conflict("version_taken", f"This content is here under another number, as {version.ref}.")
+        raise Conflict(
+            ErrorCode.VERSION_TAKEN, f"This content is here under another number, as {version.ref}."
+        )
     _guard_newer_work(step, entry, version)
     if "history" not in step.item:
         _warn_unless_served(step, version)
@@ -122,7 +124,7 @@ def _publish(step: Step, entry: Entry | None, content: Any) -> Version:
             protocol=Protocol.LANGFUSE if "langfuseName" in item else Protocol.IMPRINT,
         )
     except Conflict as error:
-        if error.code != "breaking_change":
+        if error.code != ErrorCode.BREAKING_CHANGE:
             raise
         step.suggest(ACCEPT_BREAKING)
         raise

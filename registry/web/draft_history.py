@@ -7,15 +7,15 @@ from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
 from imprint_client.errors import Conflict, Invalid
+from imprint_core.compare.contents import compare
 from registry.catalog import closed_drafts, drafts, recovery, revisions
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry, get_entry
 from registry.catalog.models import ClosedDraft, Draft
-from registry.content.compare import compare
 from registry.web.entries import drafts_of
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.views import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, show, submitted, url_of
 
 _VIEWS = {"changes": "Changes", "last": "Against the last", "whole": "Whole text"}
 
@@ -24,7 +24,7 @@ class NameForm(PageForm):
     name = name_field("", NAME_RULE, "New name")
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name, drafts=True)
     closed = closed_drafts.list_closed(access, name).filter(discarded_entry=None)
@@ -33,13 +33,13 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return show(request, "drafts/overview", access=access, entry=entry, tab="drafts", **context)
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def discarded(request: HttpRequest, access: Access) -> HttpResponse:
     page = paginate(request, closed_drafts.list_discarded(access))
     return show(request, "drafts/discarded", access=access, tab="entries", page=page)
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def history(
     request: HttpRequest, access: Access, name: str, id: str, revision: int | None = None
 ) -> HttpResponse:
@@ -71,7 +71,7 @@ def history(
     )
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 @require_POST
 def restore(request: HttpRequest, access: Access, name: str, id: str, revision: int) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)
@@ -89,14 +89,14 @@ def restore(request: HttpRequest, access: Access, name: str, id: str, revision: 
     return redirect(url_of(draft))
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 @require_POST
 def copy(request: HttpRequest, access: Access, name: str, id: str, revision: int) -> HttpResponse:
     kept = revisions.get_revision(access, drafts.get_any_draft(access, name, id), revision)
     return redirect(url_of(recovery.fork_draft(access, name, id, kept.content)))
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 @require_POST
 def discard(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)
@@ -114,7 +114,7 @@ def discard(request: HttpRequest, access: Access, name: str, id: str) -> HttpRes
     return redirect(_way_out(access, name))
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     """One click, unless the name has been taken. Then this page asks for another."""
     closed = drafts.get_any_draft(access, name, id)
@@ -136,7 +136,7 @@ def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> Http
     return show(request, "drafts/rename", access=access, name=name, closed=closed, form=form)
 
 
-@in_registry(Need.ADMINISTER)
+@in_registry(RegistryPermission.ADMINISTER)
 @require_POST
 def erase(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)

@@ -8,9 +8,9 @@ from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from imprint_client.errors import Conflict, Invalid, TooLarge
+from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
 from registry.catalog import drafts, reviewing
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft
 from registry.catalog.publishing import Published, judge
@@ -18,9 +18,9 @@ from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
-from registry.web.views import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, show, submitted, url_of
 
-_NUMBER_FAULTS = {"invalid_version": "version", "version_taken": "version"}
+_NUMBER_FAULTS = {ErrorCode.INVALID_VERSION: "version", ErrorCode.VERSION_TAKEN: "version"}
 
 
 class NumberForm(PageForm):
@@ -37,7 +37,7 @@ class PublishForm(NumberForm):
     note.widget.attrs["placeholder"] = "What changed, and why?"
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     """Also answers the check of a number as it is typed, which is a GET with that number."""
     entry = get_entry(access, name)
@@ -58,7 +58,7 @@ def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return show(request, "new_draft", access=access, entry=entry, form=form, **context)
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     draft = drafts.get_draft(access, name, id)
     typed = (submitted(request) or request.GET).copy()
@@ -78,7 +78,7 @@ def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
 def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str, Any]) -> HttpResponse:
     if draft.revision != typed["revision"]:
         message = f"{draft.saved_by} changed this draft after you opened the review. Look at it again."
-        raise Conflict("stale_draft", message)
+        raise Conflict(ErrorCode.STALE_DRAFT, message)
     if typed["version"] != draft.number:
         draft = drafts.save_draft(access, draft, draft.revision, number=typed["version"])
     if "renumber" in request.POST:
@@ -86,11 +86,13 @@ def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str,
         return redirect(f"{url_of(draft)}/publish")
     if typed["newest"] is not None and (since := draft.entry.versions.filter(pk__gt=typed["newest"]).last()):
         message = f"{since.author} published {since.number} after you opened the review. Look at it again."
-        raise Conflict("stale_review", message)
+        raise Conflict(ErrorCode.STALE_REVIEW, message)
     published = drafts.publish_draft(access, draft, draft.revision, typed["note"], typed["accept_breaking"])
     if published.version.content_hash != typed["fingerprint"]:
         # Raised inside the transaction, so nothing is published.
-        raise Conflict("stale_draft", "An include changed after you opened the review. Look at it again.")
+        raise Conflict(
+            ErrorCode.STALE_DRAFT, "An include changed after you opened the review. Look at it again."
+        )
     _announce(request, published)
     return redirect(url_of(published.version))
 

@@ -12,18 +12,19 @@ from django.views.decorators.http import require_POST
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
-from imprint_client.errors import Conflict, ImprintError, Invalid, NotFound
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound
+from imprint_core import jsontext
+from imprint_core.compare.contents import compare
+from imprint_core.content import schemas, validation
+from imprint_core.content.inputs import type_fault
 from registry.catalog import drafts, recovery, revisions
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import ClosedDraft, Draft
-from registry.content import jsontext, schemas, validation
-from registry.content.compare import compare
-from registry.content.inputs import type_fault
 from registry.responses import error_response, json_response
-from registry.web import sheets
+from registry.web import form_state
 from registry.web.entries import drafts_of
-from registry.web.views import View, in_registry, show, url_of
+from registry.web.shortcuts import View, in_registry, show, url_of
 
 _CALL = {
     "type": "object",
@@ -37,7 +38,7 @@ _CALL = {
 }
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     here = {"id": id, "url": request.path, "person": access.actor.user and access.actor.user.pk}
     draft = _any_draft(access, name, id)
@@ -50,7 +51,7 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
         "url": url_of(draft),
         "entry": entry.ref,
         "number": draft.number,
-        "sheet": sheets.to_sheet(content, entry.type),
+        "sheet": form_state.to_sheet(content, entry.type),
         "revision": draft.revision,
         "digest": _digest(content),
         "fresh": draft.revision == 1 and draft.base_id is None,
@@ -71,7 +72,7 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
     return response
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def status(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     """What has become of the draft since `?revision=`. An open tab asks every few seconds."""
     draft = _any_draft(access, name, id)
@@ -104,15 +105,15 @@ def _closing(closed: ClosedDraft | None) -> dict[str, str]:
 def _call(handle: Callable[..., Any]) -> View:
     """A POST of the sheet as JSON. The handler gets what was sent and the content that the sheet holds."""
 
-    @in_registry(Need.EDIT)
+    @in_registry(RegistryPermission.EDIT)
     @require_POST
     @wraps(handle)
     def view(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
         try:
             sent = jsontext.loads(request.body)
             if faults := schemas.validator(_CALL).errors(sent):
-                raise Invalid("invalid_request", faults[0])
-            return json_response(handle(access, name, id, sent, sheets.from_sheet(sent["sheet"])))
+                raise Invalid(ErrorCode.INVALID_REQUEST, faults[0])
+            return json_response(handle(access, name, id, sent, form_state.from_sheet(sent["sheet"])))
         except ImprintError as error:
             return error_response(error)
 
@@ -124,7 +125,7 @@ def save(access: Access, name: str, id: str, sent: dict[str, Any], content: dict
     draft = _any_draft(access, name, id)
     if not isinstance(draft, Draft):
         closing = _closing(draft)
-        raise NotFound("draft_not_found", closing["message"], closing)
+        raise NotFound(ErrorCode.DRAFT_NOT_FOUND, closing["message"], closing)
     # A newer revision is no collision if it holds what this edit started from, or this very edit:
     # someone changed only the number, or the answer to an earlier try was lost.
     harmless = draft.revision != sent.get("revision") and _digest(draft.content) in (
@@ -146,7 +147,9 @@ def _collision(theirs: dict[str, Any], mine: dict[str, Any]) -> Conflict:
         "digest": _digest(theirs["content"]),
         "html": render_to_string("catalog/editor/collision.html", context),
     }
-    return Conflict("stale_draft", f"{theirs['savedBy']} saved this draft while you were editing it.", detail)
+    return Conflict(
+        ErrorCode.STALE_DRAFT, f"{theirs['savedBy']} saved this draft while you were editing it.", detail
+    )
 
 
 @_call
@@ -167,7 +170,7 @@ def fork(access: Access, name: str, id: str, sent: dict[str, Any], content: dict
 def inspect(access: Access, name: str, id: str, sent: dict[str, Any], content: dict[str, Any]) -> Any:
     """Problems, variables, includes and a preview, from the code that publishes and renders."""
     entry = drafts.get_draft(access, name, id).entry
-    problems = sheets.typing_problems(sent["sheet"])
+    problems = form_state.typing_problems(sent["sheet"])
     explained = {problem["path"].partition("[")[0] for problem in problems}
     found = drafts.draft_findings(access, entry, content)
     problems += [each for each in found["problems"] if each["path"] not in explained]
@@ -182,7 +185,7 @@ def inspect(access: Access, name: str, id: str, sent: dict[str, Any], content: d
     declared = templates.declared_inputs(pinned.content)
     return {
         "problems": problems,
-        "warnings": sheets.typing_warnings(sent["sheet"]) + found["warnings"],
+        "warnings": form_state.typing_warnings(sent["sheet"]) + found["warnings"],
         "marks": {path: _marks(text, literal) for path, text in templates.texts(content)},
         "variables": [
             {"name": name, "origin": origin, "optional": "default" in declared[name]}
@@ -218,7 +221,7 @@ def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
         )
     declared = templates.declared_inputs(body)
     given = {
-        name: sheets.read_value(samples[name], declaration)
+        name: form_state.read_value(samples[name], declaration)
         for name, declaration in declared.items()
         if samples.get(name)
     }

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 
 from imprint_client import templates
 from registry.catalog import inclusions, usage
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.comparing import DRAFT, Side, compare_sides, find_side
 from registry.catalog.drafts import list_drafts
 from registry.catalog.entries import describe_entry, get_entry
@@ -21,7 +21,7 @@ from registry.database.transactions import writing
 from registry.web import snippets
 from registry.web.forms import EditForm, ProseField
 from registry.web.paging import paginate
-from registry.web.views import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, show, submitted, url_of
 
 _SETTINGS = {"config": "Config", "tools": "Tools", "outputSchema": "Output schema"}
 _RECENT_VERSIONS = 6
@@ -38,7 +38,9 @@ class DetailsForm(EditForm):
 
 
 def drafts_of(access: Access, entry: Entry) -> list[Draft]:
-    return list(list_drafts(access, entry.name).defer("text")) if access.allows(Need.EDIT) else []
+    return (
+        list(list_drafts(access, entry.name).defer("text")) if access.allows(RegistryPermission.EDIT) else []
+    )
 
 
 def version_numbers(entry: Entry, *also: str, standing: bool = False) -> list[str]:
@@ -60,7 +62,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
     shown = get_version(access, name, selector)
     _add_withdrawals(access, entry, [shown])
     labels = [label.name for label in shown.labels.all()]
-    callers = usage.callers(access, entry) if access.allows(Need.OBSERVE) else []
+    callers = usage.callers(access, entry) if access.allows(RegistryPermission.OBSERVE) else []
     return show(
         request,
         "version",
@@ -85,7 +87,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
 
 def _add_withdrawals(access: Access, entry: Entry, shown: list[Any]) -> None:
     """The public sees when a version was withdrawn. Who did it is the audit trail's, and so for insiders."""
-    records = withdrawal_history(access, entry, shown) if access.allows(Need.OBSERVE) else {}
+    records = withdrawal_history(access, entry, shown) if access.allows(RegistryPermission.OBSERVE) else {}
     for each in shown:
         each.withdrawals = records.get(each.number, [])
 
@@ -99,7 +101,7 @@ def versions(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return show(request, "versions", access=access, entry=entry, tab="versions", page=page, drafts=drafts)
 
 
-@in_registry(Need.OBSERVE)
+@in_registry(RegistryPermission.OBSERVE)
 def callers(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     found = usage.callers(access, entry)
@@ -140,7 +142,7 @@ def _before(entry: Entry, side: Side) -> str:
     return numbers.filter(pk=side.source.base_id or 0).first() or numbers.first() or side.selector
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def details(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     with writing() if request.method == "POST" else nullcontext():
         entry = get_entry(access, name, drafts=True)

@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from imprint_client.errors import Forbidden, ImprintError
+from imprint_client.errors import ErrorCode, Forbidden, ImprintError
 
 _FACES = {
     401: ("Sign in to continue", "lock"),
@@ -17,7 +17,7 @@ _FACES = {
 
 def error_page(request: HttpRequest, error: ImprintError) -> HttpResponse:
     heading, symbol = _FACES.get(error.status, ("That didn’t work", "warning"))
-    signed_out = error.code in ("forbidden", "csrf_failed") and not _signed_in(request)
+    signed_out = error.code in ("forbidden", ErrorCode.CSRF_FAILED) and not _signed_in(request)
     message = error.message
     if signed_out:
         heading, message = _FACES[401][0], "You are not signed in, or your sign-in has expired."
@@ -37,4 +37,4 @@ def _signed_in(request: HttpRequest) -> bool:
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     message = "The form is out of date, or cookies are off. Go back to it and send it again."
-    return error_page(request, Forbidden("csrf_failed", message))
+    return error_page(request, Forbidden(ErrorCode.CSRF_FAILED, message))

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ErrorCode, ImprintError
 
 NAME_RULE = "Lower-case letters, digits, dots, hyphens and underscores."
 
@@ -64,7 +64,9 @@ class EditForm(PageForm):
             elif seen == now:
                 self.edited.append(bound.name)
             else:
-                self.add_error(bound.name, forms.ValidationError(_conflict(bound, now, typed), "stale_form"))
+                self.add_error(
+                    bound.name, forms.ValidationError(_conflict(bound, now, typed), ErrorCode.STALE_FORM)
+                )
 
     def _put(self, name: str, value: Any) -> None:
         self.data[name] = "" if value is None else str(value)  # type: ignore[index]

@@ -8,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client import templates
-from imprint_client.errors import Invalid
-from registry.accounts.actors import Actor, Duty, access_organization, visitor
-from registry.catalog.access import Need, registries_for
+from imprint_client.errors import ErrorCode, Invalid
+from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor
+from registry.catalog.access import RegistryPermission, registries_for
 from registry.catalog.drafts import open_drafts
 from registry.catalog.entries import search_entries
 from registry.catalog.models import Entry, Version, Visibility
@@ -19,7 +19,7 @@ from registry.catalog.search import closest_first
 from registry.web import markup
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.views import show, submitted
+from registry.web.shortcuts import show, submitted
 
 
 class RegistryForm(PageForm):
@@ -47,7 +47,7 @@ def home(request: HttpRequest) -> HttpResponse:
         registries=registries,
         drafts=open_drafts(actor).filter(created_by=actor.user)[:20] if actor.user else [],
         lately=lately,
-        start_in=None if lately else registries_for(actor, Need.EDIT).first(),
+        start_in=None if lately else registries_for(actor, RegistryPermission.EDIT).first(),
     )
 
 
@@ -87,8 +87,10 @@ def new_registry(request: HttpRequest) -> HttpResponse:
     # Another tab may switch organizations at any time, so a form that names none is not guessed at.
     named = request.GET.get("organization")
     if named is None and request.method == "POST" and len(actor.organizations) > 1:
-        raise Invalid("invalid_request", "The form does not say which organization it is for. Open it again.")
-    organization = access_organization(actor, Duty.CREATE_REGISTRY, named)
+        raise Invalid(
+            ErrorCode.INVALID_REQUEST, "The form does not say which organization it is for. Open it again."
+        )
+    organization = access_organization(actor, OrgPermission.CREATE_REGISTRY, named)
     form = RegistryForm(submitted(request))
     if form.is_valid():
         with form.refusals(invalid_name="slug", slug_taken="slug"):

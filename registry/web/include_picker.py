@@ -6,18 +6,18 @@ from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 
-from registry.catalog.access import Access, Need
+from imprint_core.content.includes import MAX_DEPTH
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import search_entries
 from registry.catalog.models import Entry, EntryType, Visibility
 from registry.catalog.search import MAX_WORDS
-from registry.content.includes import MAX_DEPTH
 from registry.database.transactions import snapshot
-from registry.web.views import in_registry, show
+from registry.web.shortcuts import in_registry, show
 
 SHOWN = 8
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def includable(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     """`?q=` holds words of a reference or a title. A pasted include or selector finds its prompt too."""
     query = request.GET.get("q", "").partition("@")[0].strip("{}> \t").lower()

@@ -12,14 +12,14 @@ from django.shortcuts import redirect
 from imprint_client.errors import Invalid
 from imprint_client.references import clean_label
 from registry.catalog import inclusions, labels, usage, withdrawals
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry, Label, Version
 from registry.catalog.resolving import get_version
 from registry.web.entries import version_numbers
 from registry.web.forms import PageForm, ProseField, name_field
 from registry.web.paging import paginate
-from registry.web.views import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, show, submitted, url_of
 
 
 class AcceptanceForm(PageForm):
@@ -44,7 +44,11 @@ class WithdrawalForm(PageForm):
 @in_registry()
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry, current = get_entry(access, name), labels.list_labels(access, name)
-    history = paginate(request, labels.label_history(access, name)) if access.allows(Need.OBSERVE) else None
+    history = (
+        paginate(request, labels.label_history(access, name))
+        if access.allows(RegistryPermission.OBSERVE)
+        else None
+    )
     if history:
         left = entry.versions.filter(
             number__in=[each.detail["from"] for each in history.items], withdrawal=None
@@ -56,7 +60,7 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return show(request, "labels", access=access, entry=entry, tab="labels", labels=current, history=history)
 
 
-@in_registry(Need.PUBLISH)
+@in_registry(RegistryPermission.PUBLISH)
 def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     asked = submitted(request) or request.GET
@@ -79,7 +83,7 @@ def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return show(request, "label", access=access, entry=entry, tab="labels", form=form, **effects)
 
 
-@in_registry(Need.PUBLISH)
+@in_registry(RegistryPermission.PUBLISH)
 def remove(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     label = clean_label(request.GET.get("label", ""))
@@ -114,7 +118,7 @@ def _label_effects(access: Access, entry: Entry, typed: str, target: Version | N
     }
 
 
-@in_registry(Need.PUBLISH)
+@in_registry(RegistryPermission.PUBLISH)
 def withdraw(request: HttpRequest, access: Access, name: str, number: str) -> HttpResponse:
     version = get_version(access, name, number)
     if version.withdrawn:
@@ -137,7 +141,7 @@ def withdraw(request: HttpRequest, access: Access, name: str, number: str) -> Ht
     return show(request, "withdraw", access=access, tab="versions", form=form, **context)
 
 
-@in_registry(Need.PUBLISH)
+@in_registry(RegistryPermission.PUBLISH)
 def restore(request: HttpRequest, access: Access, name: str, number: str) -> HttpResponse:
     version = get_version(access, name, number)
     if not version.withdrawn:

@@ -10,7 +10,7 @@ from typing import Any
 from django.utils.safestring import SafeString
 
 from imprint_client import templates
-from registry.content import textdiff
+from imprint_core.compare import textdiff
 
 # Browsers lay out only the groups of rows that are in view.
 _ROWS_IN_GROUP = 100

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from registry.content.compare import compare, text_section
+from imprint_core.compare.contents import compare, text_section
 from registry.rollouts.authors import names_of, pin_authors
 from registry.rollouts.reviews import Step
 from registry.rollouts.store import DatabaseStore

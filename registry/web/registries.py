@@ -8,8 +8,8 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from imprint_client.errors import Conflict, NotFound
-from registry.catalog.access import Access, Need
+from imprint_client.errors import Conflict, ErrorCode, NotFound
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.closed_drafts import list_discarded
 from registry.catalog.drafts import open_draft
 from registry.catalog.entries import describe_entry, find_entry, list_entries
@@ -17,7 +17,7 @@ from registry.catalog.models import Draft, EntryType, Label
 from registry.database.transactions import writing
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.views import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, show, submitted, url_of
 
 _ORDERS: dict[str, tuple[Any, ...]] = {
     "name": ("name",),
@@ -58,11 +58,11 @@ def registry(request: HttpRequest, access: Access) -> HttpResponse:
     page = paginate(request, entries.values(*columns, number=F("latest__number")), 100)
     listed = [row["pk"] for row in page.items]
     labels = _by_entry(Label.objects.filter(entry__in=listed).values_list("entry", "name", "version__number"))
-    drafts = Draft.objects.filter(entry__in=listed if access.allows(Need.EDIT) else [])
+    drafts = Draft.objects.filter(entry__in=listed if access.allows(RegistryPermission.EDIT) else [])
     open_drafts = _by_entry(drafts.values_list("entry", "pk", "number"))
     for row in page.items:
         row["labels"], row["drafts"] = labels[row["pk"]], open_drafts[row["pk"]]
-    discarded = access.allows(Need.EDIT) and list_discarded(access).exists()
+    discarded = access.allows(RegistryPermission.EDIT) and list_discarded(access).exists()
     context = {"page": page, "query": query, "kind": kind, "sort": sort, "discarded": discarded}
     return show(request, "registry", access=access, tab="entries", **context)
 
@@ -74,7 +74,7 @@ def _by_entry(rows: Any) -> dict[int, list[Any]]:
     return grouped
 
 
-@in_registry(Need.EDIT)
+@in_registry(RegistryPermission.EDIT)
 def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
     start = request.GET.get("type")
     form = EntryForm(submitted(request), initial={"type": start if start in _STARTS else "text"})
@@ -84,7 +84,7 @@ def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
             if entry := find_entry(access, name):
                 held = entry.get_type_display().lower()
                 raise Conflict(
-                    "name_taken", f"There is already a {held} named {entry.name} in this registry."
+                    ErrorCode.NAME_TAKEN, f"There is already a {held} named {entry.name} in this registry."
                 )
             draft = open_draft(access, name, content=_STARTS[kind])
             describe_entry(access, name, title=title)
@@ -97,4 +97,4 @@ def unknown(request: HttpRequest, access: Access, rest: str) -> HttpResponse:
     """Reached only with access, so that a private registry answers alike on every path."""
     if not rest:
         return redirect(f"/r/{access.registry.slug}")
-    raise NotFound("not_found", "There is no such page.")
+    raise NotFound(ErrorCode.NOT_FOUND, "There is no such page.")

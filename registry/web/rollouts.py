@@ -10,8 +10,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST, require_safe
 
-from imprint_client.errors import Conflict, Invalid
-from registry.accounts.actors import Duty, access_organization, visitor
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from registry.accounts.actors import OrgPermission, access_organization, visitor
 from registry.rollouts import agents
 from registry.rollouts.reviews import OpenReview, access_review
 from registry.rollouts.store import DatabaseStore
@@ -72,7 +72,7 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
 
 @require_POST
 def change_agent(request: HttpRequest, name: str, promoting: bool) -> HttpResponse:
-    store = _store(request, Duty.RELEASE)
+    store = _store(request, OrgPermission.RELEASE)
     agent = agents.get_agent(store, name)
     try:
         status = (store.promote if promoting else store.roll_back)(agent.name, _seen(request)["generation"])
@@ -115,15 +115,15 @@ def approve(request: HttpRequest, digest: str) -> HttpResponse:
     return redirect(_agent_path(review.store, review.steps[0].agent if len(review.steps) == 1 else ""))
 
 
-def _store(request: HttpRequest, duty: Duty = Duty.SEE) -> DatabaseStore:
+def _store(request: HttpRequest, permission: OrgPermission = OrgPermission.SEE) -> DatabaseStore:
     actor = visitor(request)
-    return DatabaseStore(actor, access_organization(actor, duty, request.GET.get("organization")))
+    return DatabaseStore(actor, access_organization(actor, permission, request.GET.get("organization")))
 
 
 def _seen(request: HttpRequest) -> dict[str, Any]:
     form = Seen(request.POST)
     if not form.is_valid():
-        raise Invalid("invalid_request", "The form is incomplete. Reload the page and try again.")
+        raise Invalid(ErrorCode.INVALID_REQUEST, "The form is incomplete. Reload the page and try again.")
     return form.cleaned_data
 
 

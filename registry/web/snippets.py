@@ -10,10 +10,10 @@ from urllib.parse import quote
 from django.http import HttpRequest
 
 from imprint_client import templates
+from imprint_core.content.inputs import named_types
 from registry.catalog.access import Access
 from registry.catalog.models import Version
-from registry.content.inputs import named_types
-from registry.web.views import caret
+from registry.web.shortcuts import caret
 
 _BLANKS: dict[str, Any] = {
     "array": [],

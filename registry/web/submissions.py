@@ -19,7 +19,7 @@ from django.middleware.csrf import CSRF_TOKEN_LENGTH
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from imprint_client.errors import Unavailable
+from imprint_client.errors import ErrorCode, Unavailable
 from registry.database.threads import in_thread
 from registry.responses import Deferred
 from registry.web.errors import error_page
@@ -71,7 +71,7 @@ class SubmitOnce:
         message = (
             "This form was sent already, and has not been answered yet. Look at the page before you retry."
         )
-        return error_page(request, Unavailable("still_working", message))
+        return error_page(request, Unavailable(ErrorCode.STILL_WORKING, message))
 
 
 class Sent:

@@ -13,10 +13,10 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_http_methods
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from imprint_core.files import ENCODINGS, UTF8
 from registry.accounts.actors import visitor
-from registry.catalog.access import Access, Need, access_registry
-from registry.content.files import ENCODINGS, UTF8
+from registry.catalog.access import Access, RegistryPermission, access_registry
 from registry.responses import json_response
 from registry.transfer import uploads
 from registry.transfer.exporting import require_export
@@ -35,12 +35,14 @@ class FilesForm(PageForm):
     def found(self) -> tuple[str, Iterator[Found]]:
         chosen = self.files.getlist("files")
         if not chosen:
-            raise Invalid("invalid_import", "Choose at least one file.")
+            raise Invalid(ErrorCode.INVALID_IMPORT, "Choose at least one file.")
         # Django keeps only the last part of an upload's name, so the page sends a folder's paths apart.
         paths = self.data.getlist("paths")  # type: ignore[attr-defined]
         paths = paths if len(paths) == len(chosen) else [each.name for each in chosen]
         if len(set(paths)) < len(paths):
-            raise Invalid("invalid_import", "Two files have the same name. Choose their folder instead.")
+            raise Invalid(
+                ErrorCode.INVALID_IMPORT, "Two files have the same name. Choose their folder instead."
+            )
         title = self.data.get("folder") or (paths[0] if len(paths) == 1 else f"{len(paths):,} files")
         given = {name: _reader(file) for name, file in zip(paths, chosen, strict=True)}
         return title[:200], sources.read_files(given, encoding=self.cleaned_data["encoding"] or UTF8)
@@ -74,7 +76,7 @@ def _server_url(request: HttpRequest) -> str:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def choose(request: HttpRequest, slug: str) -> HttpResponse:
-    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
     files_form, langfuse_form = FilesForm(), LangfuseForm()
     if request.method == "POST":
         form: FilesForm | LangfuseForm
@@ -102,7 +104,7 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def review(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
-    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
     upload = uploads.access_upload(access, upload_id)
     if request.method == "POST":
         if "discard" in request.POST:
@@ -140,7 +142,7 @@ def _decide(request: HttpRequest, access: Access, upload: Upload) -> None:
 
 @require_http_methods(["POST"])
 def step(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
-    access = access_registry(visitor(request), slug, Need.PUBLISH)
+    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
     upload = uploads.access_upload(access, upload_id)
     stage = upload.preview, upload.confirmed
     advanced = uploads.advance(access, upload)

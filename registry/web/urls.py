@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from registry.web import draft_history, drafts, editor, entries, home, include_picker, labels, registries
-from registry.web.views import DRAFT, ENTRY
+from registry.web.shortcuts import DRAFT, ENTRY
 
 urlpatterns = [
     path("", include("registry.web.accounts.urls")),

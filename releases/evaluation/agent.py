@@ -6,8 +6,9 @@ from typing import Any
 
 from imprint_client.errors import ImprintError
 from imprint_client.templates import Template, declared_inputs
-from registry.content import jsontext, schemas
-from registry.content.inputs import check_inputs
+from imprint_core import jsontext
+from imprint_core.content import schemas
+from imprint_core.content.inputs import check_inputs
 from releases.evaluation.exchange import Failure, Message, dump, parse_or_keep, shown
 from releases.project import Node, Prompt, pinned
 from releases.project.lock import graph_refusal

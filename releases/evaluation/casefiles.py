@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import ImprintError
-from registry.content import files, jsontext, tables
+from imprint_client.errors import ErrorCode, ImprintError
+from imprint_core import files, jsontext, tables
 from releases import documents
 from releases.evaluation.agent import Agent
 from releases.evaluation.shapes import CASE
@@ -28,7 +28,7 @@ def read_cases(path: Path, name: str, agent: Agent, encoding: str) -> Iterator[t
         else:
             raise ValueError(f"a file of cases must end in .jsonl, {', '.join(tables.SUFFIXES)}")
     except (ValueError, ImprintError) as error:
-        raise documents.unreadable(name, str(error), "SUITE_INVALID") from None
+        raise documents.unreadable(name, str(error), ErrorCode.SUITE_INVALID) from None
 
 
 def _json_lines(text: str) -> Iterator[tuple[str, Any]]:

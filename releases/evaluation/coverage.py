@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from registry.content.schemas import follow
+from imprint_core.content.schemas import follow
 from releases.evaluation.agent import Agent
 from releases.evaluation.exchange import dump
 from releases.evaluation.suites import Case

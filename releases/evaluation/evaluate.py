@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases import documents
 from releases.evaluation import report
 from releases.evaluation.agent import Agent
@@ -43,7 +43,7 @@ def evaluate(project: Project, node: Node, suites: list[Suite], options: Options
     stated = options.overrides.get("configuration_sha256", project.configuration_sha256)
     if stated != project.configuration_sha256 and any(n.configured for n in (node, *node.delegates.values())):
         raise Invalid(
-            "CONFIGURATION_MISMATCH",
+            ErrorCode.CONFIGURATION_MISMATCH,
             "A prompt is read from the project's configuration file, which does not have the digest given "
             "in --configuration-sha256. Evaluate with the file that will be released.",
             {"given": stated, "project": project.configuration_sha256},

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from imprint_client.errors import ImprintError
-from registry.content import jsontext
+from imprint_core import jsontext
 
 Message = dict[str, Any]
 CHARACTERS_PER_TOKEN = 4

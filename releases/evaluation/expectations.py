@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from registry.content import schemas
+from imprint_core.content import schemas
 from releases.evaluation.exchange import shown
 from releases.evaluation.scores import texts
 from releases.evaluation.session import Run

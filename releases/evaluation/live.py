@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import render_text
-from registry.decisions import providers
-from registry.decisions.providers import Provider, ProviderFailure, Usage
+from imprint_core import providers
+from imprint_core.providers import Provider, ProviderFailure, Usage
 from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
 from releases.evaluation.allowance import ANSWER_TOKENS, Allowance, Price
 from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, dump, parse_or_keep
@@ -127,7 +127,7 @@ class Live:
 
     def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
         # A provider's explanation may quote the request, cut off anywhere.
-        if self._gateway.private and failure.code == "provider_error":
+        if self._gateway.private and failure.code == ErrorCode.PROVIDER_ERROR:
             return f"Provider '{provider.name}' answered HTTP {failure.detail.get('status')}."
         return failure.message
 
@@ -136,7 +136,9 @@ def _usable(listed: dict[str | None, Provider], name: str | None, priced: bool) 
     if name not in listed:
         wanted = f"has no [providers.{name}]" if name else "must list one provider, or the node must name one"
         hint = 'A provider needs protocol = "openai-chat", a url and a model.'
-        raise Invalid("PROVIDER_MISSING", f"{PROVIDERS} in the project {wanted}. {hint}", {"provider": name})
+        raise Invalid(
+            ErrorCode.PROVIDER_MISSING, f"{PROVIDERS} in the project {wanted}. {hint}", {"provider": name}
+        )
     provider = listed[name]
     providers.check_chats(provider)
     if priced and provider.cost(Usage(0, 0)) is None:
@@ -144,7 +146,7 @@ def _usable(listed: dict[str | None, Provider], name: str | None, priced: bool) 
             f"The suite limits cost, so [providers.{provider.name}] in {PROVIDERS} needs input_price and "
             "output_price, for a million tokens each. Use 0 for a model that costs nothing."
         )
-        raise Invalid("PROVIDER_UNPRICED", message, {"provider": provider.name})
+        raise Invalid(ErrorCode.PROVIDER_UNPRICED, message, {"provider": provider.name})
     return provider
 
 
@@ -158,7 +160,7 @@ def _private_text(project: Project, prompt: Prompt) -> str:
     if not isinstance(value, str | int | float):
         place = "the environment" if prompt.origin == "env" else "the configuration file"
         message = f"The prompt {prompt.name} is read from {key} in {place}, which holds no text for it."
-        raise Invalid("PROMPT_VALUE_MISSING", message, {"prompt": prompt.name, prompt.origin: key})
+        raise Invalid(ErrorCode.PROMPT_VALUE_MISSING, message, {"prompt": prompt.name, prompt.origin: key})
     return value if isinstance(value, str) else dump(value)
 
 

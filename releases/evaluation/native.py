@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
-from registry.content import jsontext
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
+from imprint_core import jsontext
 from releases.evaluation import programs
 from releases.evaluation.exchange import Abort, Failure, dump
 
@@ -15,7 +15,7 @@ from releases.evaluation.exchange import Abort, Failure, dump
 class NativeTools:
     def __init__(self, root: Path, seconds: float) -> None:
         if not root.is_dir():
-            raise Invalid("NATIVE_ROOT_UNREADABLE", f"--native-root {root} is not a folder.")
+            raise Invalid(ErrorCode.NATIVE_ROOT_UNREADABLE, f"--native-root {root} is not a folder.")
         self._root = root.resolve()
         self._seconds = seconds
         self.used: dict[str, str] = {}

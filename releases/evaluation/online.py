@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from itertools import count
 from typing import Any
 
-from registry.progress import progress
+from imprint_core.progress import progress
 from releases import documents
 from releases.evaluation.cases import Harness, Trial
 from releases.evaluation.live import Gateway, Live

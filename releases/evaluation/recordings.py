@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import ImprintError
-from registry.decisions.providers import Provider
+from imprint_client.errors import ErrorCode, ImprintError
+from imprint_core.providers import Provider
 from releases import documents
 from releases.evaluation.agent import Agent
 from releases.evaluation.exchange import Incompatible, Message, Reply, Request, Source
@@ -69,7 +69,7 @@ class Recordings:
         path = self._path(case)
         if path.exists() and "recordings" not in case.responses and b'"exchanges"' not in path.read_bytes():
             cause = f"is not a recording, so {case.id} will not be recorded over it"
-            raise documents.unreadable(case.responses, f"{case.responses} {cause}", "SUITE_INVALID")
+            raise documents.unreadable(case.responses, f"{case.responses} {cause}", ErrorCode.SUITE_INVALID)
 
     def save(self, case: Case, recorder: "Recorder") -> None:
         recording = {"format": documents.FORMAT, "exchanges": recorder.exchanges, "nodes": self._nodes}

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases.documents import FORMAT, check_digest, digest
 from releases.evaluation.shapes import misfit
 
@@ -32,7 +32,7 @@ def verify(document: Any, source: str = "report") -> Report:
         problem = "its counts are not those of its cases"
     if problem:
         raise Invalid(
-            "REPORT_UNREADABLE", f"{source} is not a report from eval: {problem}.", {"file": source}
+            ErrorCode.REPORT_UNREADABLE, f"{source} is not a report from eval: {problem}.", {"file": source}
         )
     return document
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
-from registry.content import schemas
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
+from imprint_core.content import schemas
 from releases import documents
 from releases.evaluation.agent import Agent
 from releases.evaluation.shapes import misfit
@@ -133,7 +133,7 @@ def _suite_paths(project: Project) -> list[Path]:
 
 
 def _invalid(file: str, problem: str) -> Invalid:
-    return documents.unreadable(file, problem, "SUITE_INVALID")
+    return documents.unreadable(file, problem, ErrorCode.SUITE_INVALID)
 
 
 def _with_defaults(written: Any, defaults: dict[str, Any]) -> Any:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
-from registry.content import jsontext
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
+from imprint_core import jsontext
 from releases.evaluation import programs
 from releases.evaluation.exchange import Abort, Failure, dump, shown
 from releases.evaluation.session import Session, assistant_message
@@ -62,14 +62,17 @@ class Worker:
             actual = programs.file_sha256(self._path)
         except OSError as error:
             raise Invalid(
-                "WORKER_UNREADABLE", f"The worker {self._named} cannot be read: {error.strerror}."
+                ErrorCode.WORKER_UNREADABLE, f"The worker {self._named} cannot be read: {error.strerror}."
             ) from None
         if actual != self.sha256:
             message = f"The worker {self._named} does not have the digest given, so it was not run."
-            raise Invalid("WORKER_DIGEST_MISMATCH", message, {"expected": self.sha256, "actual": actual})
+            raise Invalid(
+                ErrorCode.WORKER_DIGEST_MISMATCH, message, {"expected": self.sha256, "actual": actual}
+            )
         if not os.access(self._path, os.X_OK):
             raise Invalid(
-                "WORKER_UNREADABLE", f"The worker {self._named} is not executable. Run chmod +x on it."
+                ErrorCode.WORKER_UNREADABLE,
+                f"The worker {self._named} is not executable. Run chmod +x on it.",
             )
 
     async def _converse(self, session: Session) -> dict[str, Any]:

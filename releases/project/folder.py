@@ -4,7 +4,7 @@ import os
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases import documents
 
 
@@ -25,7 +25,7 @@ class Folder:
         path = Path(os.path.realpath(self.root / portable(str(relative))))
         if not path.is_relative_to(self.root):
             raise Invalid(
-                "PATH_OUTSIDE_PROJECT",
+                ErrorCode.PATH_OUTSIDE_PROJECT,
                 f"{relative} leaves the project's folder. No path or link may.",
                 {"file": str(relative)},
             )

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
 from releases.documents import Document, digest, sha256, unreadable
 from releases.project.folder import Folder
@@ -61,7 +61,7 @@ class Project(Folder):
         if file in self._loading or len(self._loading) > MAX_DELEGATION_DEPTH:
             problem = "in a circle" if file in self._loading else f"more than {MAX_DELEGATION_DEPTH} deep"
             chain = " -> ".join([*self._loading, file])
-            raise Invalid("PROJECT_INVALID", f"Nodes delegate {problem}: {chain}.", {"file": file})
+            raise Invalid(ErrorCode.PROJECT_INVALID, f"Nodes delegate {problem}: {chain}.", {"file": file})
         if file not in self._nodes:
             self._loading.append(file)
             try:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import parse_number, parse_selector
-from registry.content import jsontext
+from imprint_core import jsontext
 from releases.documents import FORMAT, Document, digest, sha256
 from releases.project.folder import Folder
 from releases.project.manifest import MANIFEST, Manifest
@@ -75,7 +75,10 @@ def load_lock(folder: Folder, manifest: Manifest) -> Lock | None:
 def current_pins(folder: Folder, manifest: Manifest) -> list[Document]:
     lock = read_lock(folder)
     if lock["manifest_sha256"] != manifest.sha256:
-        raise _refusal("STALE", f"{MANIFEST} has changed since {LOCK} was resolved. Run pack-install.")
+        raise _refusal(
+            ErrorCode.PROMPT_LOCK_STALE,
+            f"{MANIFEST} has changed since {LOCK} was resolved. Run pack-install.",
+        )
     ids = {pin["id"] for pin in lock["packages"]}
     for pin in lock["packages"]:
         for needed in pin["dependencies"]:
@@ -87,17 +90,22 @@ def current_pins(folder: Folder, manifest: Manifest) -> list[Document]:
 def read_lock(folder: Folder) -> Document:
     if not folder.path(LOCK).exists():
         raise _refusal(
-            "MISSING", f"{MANIFEST} declares dependencies and there is no {LOCK}. Run pack-install."
+            ErrorCode.PROMPT_LOCK_MISSING,
+            f"{MANIFEST} declares dependencies and there is no {LOCK}. Run pack-install.",
         )
     try:
         lock = folder.read_json(LOCK)
     except ImprintError as error:
-        raise _refusal("UNREADABLE", f"{error.message} Restore it, or run pack-install --update.") from None
+        raise _refusal(
+            ErrorCode.PROMPT_LOCK_UNREADABLE, f"{error.message} Restore it, or run pack-install --update."
+        ) from None
     if problem := _malformed(lock):
-        raise _refusal("UNREADABLE", f"{LOCK}: {problem}. Restore it, or run pack-install --update.")
+        raise _refusal(
+            ErrorCode.PROMPT_LOCK_UNREADABLE, f"{LOCK}: {problem}. Restore it, or run pack-install --update."
+        )
     if (folder.root / lock["scope"]).resolve() != folder.root:
         raise _refusal(
-            "SCOPE",
+            ErrorCode.PROMPT_LOCK_SCOPE,
             f"{LOCK} is for the folder {lock['scope']}, not this project. Run pack-install --update.",
             scope=lock["scope"],
         )
@@ -128,7 +136,7 @@ def _fits(pin: Document, selector: str) -> bool:
 
 
 def graph_refusal(pin: str, problem: str) -> Invalid:
-    return _refusal("GRAPH", f"{problem}. Run pack-install.", pin=pin)
+    return _refusal(ErrorCode.PROMPT_LOCK_GRAPH, f"{problem}. Run pack-install.", pin=pin)
 
 
 def installed_content(folder: Folder, pin: Document) -> Document | None:
@@ -176,5 +184,5 @@ def malformed_pin(pin: Any) -> str | None:
     return None
 
 
-def _refusal(kind: str, message: str, **detail: str) -> Invalid:
-    return Invalid(f"PROMPT_LOCK_{kind}", message, {"file": LOCK, **detail})
+def _refusal(code: ErrorCode, message: str, **detail: str) -> Invalid:
+    return Invalid(code, message, {"file": LOCK, **detail})

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from releases.documents import Document, digest, sha256
 from releases.project.folder import Folder, portable
 from releases.project.lock import Lock, graph_refusal
@@ -111,7 +111,7 @@ def read_node(folder: Folder, file: str, lock: Lock | None, load: Callable[[str]
     """`load` gives the nodes that this one delegates to."""
     top = node_table(folder, file)
     if not top.values:
-        raise Invalid("PROJECT_INVALID", f"{file} is empty.", {"file": file})
+        raise Invalid(ErrorCode.PROJECT_INVALID, f"{file} is empty.", {"file": file})
     contract = top.table("contract", ("input", "output"))
     model = top.table("model", ("label", "provider", "context_policy", "parameters"))
     prompts = top.named_tables("prompts", ("name", "role", *ORIGINS))
@@ -178,7 +178,7 @@ def _delegates(top: Table, name: str, tools: list[Tool]) -> dict[str, Node]:
 
 
 def _schema(folder: Folder, table: Table, key: str) -> Any:
-    from registry.content.schemas import check_schema
+    from imprint_core.content.schemas import check_schema
 
     written = table.values.get(key)
     if written is None:

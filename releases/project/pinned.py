@@ -7,7 +7,7 @@ of a private prompt. Whatever judges or runs a node therefore asks for `running_
 from collections.abc import Iterator
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from releases.documents import Document, same
 
 # A setting's path, such as ("model",), ("parameter", "temperature") or ("tool", "refund", "parameters").
@@ -47,7 +47,7 @@ def check_agreement(node: Document, installed: dict[str, Document]) -> None:
             if not same(earlier, value):
                 # No value is quoted, because the pin may be private to the reader of this refusal.
                 raise Invalid(
-                    "PROMPT_PIN_CONFLICT",
+                    ErrorCode.PROMPT_PIN_CONFLICT,
                     f"{source} and {other} disagree on {_words(path)}. Make them equal, or set it in one "
                     "of the two: a node takes what it leaves open from its pinned prompts.",
                     {"node": node["node"], "pin": source, "setting": ".".join(path)},

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from releases.project.folder import Folder
 
 if TYPE_CHECKING:
-    from registry.decisions.providers import Provider
+    from imprint_core.providers import Provider
 
 PROVIDERS = "providers.toml"
 
@@ -13,7 +13,7 @@ PROVIDERS = "providers.toml"
 def read_providers(folder: Folder) -> dict[str, "Provider"]:
     if not folder.path(PROVIDERS).exists():
         return {}
-    from registry.decisions.providers.config import load_providers
+    from imprint_core.providers.config import load_providers
 
     return load_providers(folder.path(PROVIDERS))
 

@@ -5,8 +5,8 @@ import tomllib
 from collections.abc import Collection
 from typing import Any
 
-from imprint_client.errors import ImprintError, Invalid
-from registry.content import jsontext
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
+from imprint_core import jsontext
 
 _KINDS = {str: "text", int: "a whole number", dict: "a table", list: "a list"}
 
@@ -24,14 +24,18 @@ class Table:
             # The trip through JSON refuses what no digest could cover, such as a date or nan.
             values = jsontext.loads(json.dumps(tomllib.loads(text), default=_refuse))
         except RecursionError:
-            raise Invalid("PROJECT_INVALID", f"{file} is nested too deeply.", {"file": file}) from None
+            raise Invalid(
+                ErrorCode.PROJECT_INVALID, f"{file} is nested too deeply.", {"file": file}
+            ) from None
         except (ValueError, ImprintError) as error:
-            raise Invalid("PROJECT_INVALID", f"{file}: {error}", {"file": file}) from None
+            raise Invalid(ErrorCode.PROJECT_INVALID, f"{file}: {error}", {"file": file}) from None
         return cls(values, file, "", keys)
 
     def error(self, key: str, problem: str) -> Invalid:
         key = f"{self.path}{key}"
-        return Invalid("PROJECT_INVALID", f"{self.file}: {key} {problem}.", {"file": self.file, "key": key})
+        return Invalid(
+            ErrorCode.PROJECT_INVALID, f"{self.file}: {key} {problem}.", {"file": self.file, "key": key}
+        )
 
     def get(self, key: str, kind: type, default: Any = None) -> Any:
         if key not in self.values:

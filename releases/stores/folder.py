@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
 from releases import documents
 from releases.documents import FORMAT, Document, create_once
@@ -19,7 +19,9 @@ _EVENT_KEYS = {"generation", "action", "package_digest", "stable", "under_way"}
 class FolderStore(Keeper):
     def __init__(self, root: Path, tenant: str) -> None:
         if root.exists() and not root.is_dir():
-            raise documents.unreadable(root, "a store is a folder, and this is a file", "STORE_UNREADABLE")
+            raise documents.unreadable(
+                root, "a store is a folder, and this is a file", ErrorCode.STORE_UNREADABLE
+            )
         self.root, self.tenant = root, clean_name(tenant, "tenant")
 
     def head(self, agent: str) -> Head:
@@ -116,7 +118,7 @@ def _read(path: Path, keys: set[str]) -> Document:
     try:
         record: Any = documents.read_json(path)
     except Invalid as error:
-        raise Invalid("STORE_UNREADABLE", error.message, error.detail) from None
+        raise Invalid(ErrorCode.STORE_UNREADABLE, error.message, error.detail) from None
     if not isinstance(record, dict) or record.pop("format", None) != FORMAT or not keys <= record.keys():
         raise _damaged(path, f"not a record of format {FORMAT}")
     if record.pop("sha256", None) != documents.digest(record):
@@ -125,4 +127,4 @@ def _read(path: Path, keys: set[str]) -> Document:
 
 
 def _damaged(path: Path, cause: str) -> Invalid:
-    return documents.unreadable(path, f"{cause}. Restore it from a backup", "STORE_UNREADABLE")
+    return documents.unreadable(path, f"{cause}. Restore it from a backup", ErrorCode.STORE_UNREADABLE)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from imprint_client.errors import Conflict, Forbidden, Invalid, NotFound
+from imprint_client.errors import Conflict, ErrorCode, Forbidden, Invalid, NotFound
 from releases import deployments, differences, plans, rollouts
 from releases.documents import FORMAT, Document
 from releases.packages import with_text_of
@@ -143,7 +143,9 @@ class Keeper(Store):
     ) -> dict[str, tuple[Document, State]]:
         """Build each agent's plan again, and the state that it leads to, without writing anything."""
         if deployment["tenant"] != self.tenant:
-            raise Invalid("PLAN_OTHER_TENANT", f"The plan is for {deployment['tenant']}, not {self.tenant}.")
+            raise Invalid(
+                ErrorCode.PLAN_OTHER_TENANT, f"The plan is for {deployment['tenant']}, not {self.tenant}."
+            )
         approver = approver and identifier(approver, "approver")
         signature = self.signature() | {"deployment_digest": deployment["plan_digest"]}
         states = {step["agent"]: self.state(step["agent"]) for step in deployment["agents"]}
@@ -173,7 +175,7 @@ class Keeper(Store):
         reasons = deployments.authorization_reasons(deployment)
         if reasons and (authorize or "").strip().lower() != deployment["plan_digest"]:
             raise Forbidden(
-                "AUTHORIZATION_REQUIRED",
+                ErrorCode.AUTHORIZATION_REQUIRED,
                 f"{'; '.join(reasons)}. To allow that, pass --authorize with the plan's digest.",
                 {"reasons": reasons},
             )
@@ -200,10 +202,12 @@ class Keeper(Store):
         run, model = identifier(run, "run id"), identifier(model, "model identity")
         record = self.run(agent, run)
         if record is None:
-            raise NotFound("RUN_NOT_FOUND", f"No run {run} was admitted for {agent}.", {"run": run})
+            raise NotFound(ErrorCode.RUN_NOT_FOUND, f"No run {run} was admitted for {agent}.", {"run": run})
         if (kept := self.put_model(agent, run, model)) != model:
             raise Conflict(
-                "STORE_CONFLICT", f"The run {run} has finished with the model {kept}.", {"model": kept}
+                ErrorCode.STORE_CONFLICT,
+                f"The run {run} has finished with the model {kept}.",
+                {"model": kept},
             )
         return {"run": run, "package_digest": record["package_digest"], "model": model}
 
@@ -211,7 +215,7 @@ class Keeper(Store):
         package = self.package(agent, digest)
         if package is None:
             raise NotFound(
-                "PACKAGE_NOT_PUBLISHED",
+                ErrorCode.PACKAGE_NOT_PUBLISHED,
                 f"The package {digest[:12]} is not in the store for {agent}. Run prompt-publish first.",
                 {"package_digest": digest},
             )
@@ -225,10 +229,12 @@ class Keeper(Store):
             prefix = name.lower() if re.fullmatch("[0-9a-fA-F]{4,64}", name) else None
             found = self.find_packages(agent, prefix, name) if name.isprintable() else []
         if not found:
-            raise NotFound("RELEASE_NOT_FOUND", f"{agent} has no release {name!r}.", {"release": name})
+            raise NotFound(
+                ErrorCode.RELEASE_NOT_FOUND, f"{agent} has no release {name!r}.", {"release": name}
+            )
         if len(found) > 1:
             message = f"{name!r} names {len(found)} packages of {agent}. Give a digest."
-            raise Invalid("RELEASE_AMBIGUOUS", message, {"packages": sorted(found)})
+            raise Invalid(ErrorCode.RELEASE_AMBIGUOUS, message, {"packages": sorted(found)})
         return str(found[0])
 
     def _swap(self, agent: str, state: State) -> Document:
@@ -245,5 +251,7 @@ class Keeper(Store):
 
 def identifier(text: str, what: str) -> str:
     if not text.strip() or len(text) > MAX_IDENTIFIER or not text.isprintable():
-        raise Invalid("IDENTIFIER_INVALID", f"The {what} must be 1 to {MAX_IDENTIFIER} printable characters.")
+        raise Invalid(
+            ErrorCode.IDENTIFIER_INVALID, f"The {what} must be 1 to {MAX_IDENTIFIER} printable characters."
+        )
     return text

@@ -5,11 +5,11 @@ from urllib.parse import quote, urlencode
 
 from imprint_client.references import clean_name
 from imprint_client.transport import Server
+from releases.casing import camel_case, snake_case
 from releases.documents import Document
 from releases.packages import verify_package
 from releases.stores.base import Proposal, Store
 from releases.stores.keeper import identifier
-from releases.wire import camel_case, snake_case
 
 
 class ServerStore(Store):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Invalid
-from registry.content import jsontext
-from registry.content.validation import seal
+from imprint_core import jsontext
+from imprint_core.content.validation import seal
 from tests.support.world import PUBLIC_DATA, needs_public_data, prompt
 
 VALUES = st.recursive(

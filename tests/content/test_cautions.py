@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.content.cautions import cautions, unusable
-from registry.content.validation import problems
+from imprint_core.content.cautions import cautions, unusable
+from imprint_core.content.validation import problems
 from tests.support.world import choice, prompt
 
 INPUTS = {"message": {"type": "string"}}

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from registry.content.compare import compare
-from registry.content.textdiff import diff_lines, fold, side_by_side, unified
+from imprint_core.compare.contents import compare
+from imprint_core.compare.textdiff import diff_lines, fold, side_by_side, unified
 from tests.support.world import PUBLIC_DATA, choice, needs_public_data, prompt
 
 TEXTS = st.lists(st.sampled_from(["one", "two", "名前", " ", "\n", "\n", "\r", "."]), max_size=30).map(

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from imprint_client import templates
 from imprint_client.errors import Invalid, NotFound, TooLarge
-from registry.content.includes import expand
-from registry.content.validation import seal
+from imprint_core.content.includes import expand
+from imprint_core.content.validation import seal
 from tests.support.world import choice, prompt
 
 TONE = prompt("Be {{mood}}.", inputs={"mood": {"type": "string", "default": "kind", "description": "How."}})

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from imprint_client import templates
 from imprint_client.errors import Invalid
-from registry.content.inputs import check_inputs
-from registry.content.validation import problems
+from imprint_core.content.inputs import check_inputs
+from imprint_core.content.validation import problems
 from tests.support.world import prompt
 
 TEXTS = st.lists(

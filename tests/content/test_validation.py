@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from imprint_client import templates
 from imprint_client.errors import Invalid, TooLarge
-from registry.content import includes, schemas
-from registry.content.changes import describe
-from registry.content.compare import compare
-from registry.content.validation import MAX_CONTENT_BYTES, problems, seal
+from imprint_core.compare.changes import describe
+from imprint_core.compare.contents import compare
+from imprint_core.content import includes, schemas
+from imprint_core.content.validation import MAX_CONTENT_BYTES, problems, seal
 from tests.support.world import choice, prompt
 
 CHAT = {

@@ -1,6 +1,6 @@
 import pytest
 
-from registry.decisions.providers import transport
+from imprint_core.providers import transport
 from tests.browser import *  # noqa: F403
 from tests.decisions.fake_provider import FakeProvider
 

@@ -188,7 +188,7 @@ def test_inputs_are_kept_only_when_and_for_as_long_as_the_admin_chose(api, world
 
 
 def test_adding_the_local_provider_keeps_the_file_and_can_be_repeated(model, providers_file, monkeypatch):
-    monkeypatch.setattr("registry.decisions.providers.local.download", lambda provider: [])
+    monkeypatch.setattr("imprint_core.providers.local.download", lambda provider: [])
     call_command("add-local-provider")
     call_command("add-local-provider")
     assert providers_file.read_text() == model.table() + '\n[providers.local]\nprotocol = "local"\n'

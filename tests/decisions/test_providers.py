@@ -13,8 +13,8 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from pydantic import TypeAdapter
 
 from imprint_client.errors import Conflict, Invalid
-from registry.decisions import providers
-from registry.decisions.providers import Provider, ProviderFailure, Usage
+from imprint_core import providers
+from imprint_core.providers import Provider, ProviderFailure, Usage
 from tests.decisions.fake_provider import Raw, chat_reply
 from tests.decisions.schemas import MOOD, URGENT, route
 from tests.support.server import free_port

@@ -8,7 +8,7 @@ from registry.accounts.models import User
 from registry.catalog import drafts, grants, registries
 from registry.catalog.access import Access
 from registry.catalog.models import Draft
-from registry.decisions.examples import Case, examples_of
+from registry.evaluations.examples import Case, examples_of
 from registry.transfer.models import Upload
 from tests.admin.helpers import invitation, reset_path
 from tests.browser import sign_in

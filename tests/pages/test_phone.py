@@ -1,4 +1,4 @@
-from registry.decisions.examples import Case, examples_of
+from registry.evaluations.examples import Case, examples_of
 from tests.browser import click, sign_in
 from tests.support.world import choice
 

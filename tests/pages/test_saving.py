@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from registry.catalog import drafts
 from registry.catalog.models import Draft, DraftRevision
-from registry.web.sheets import to_sheet
+from registry.web.form_state import to_sheet
 from tests.browser import check_accessibility, click, sign_in
 from tests.pages.scenery import draft_url
 from tests.support.server import wait_until

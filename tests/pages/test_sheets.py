@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.templates import render
-from registry.content.inputs import type_of
-from registry.content.validation import seal, without_empty_fields
-from registry.web.sheets import from_sheet, to_sheet, typing_problems, typing_warnings
+from imprint_core.content.inputs import type_of
+from imprint_core.content.validation import seal, without_empty_fields
+from registry.web.form_state import from_sheet, to_sheet, typing_problems, typing_warnings
 from tests.support.world import prompt
 
 texts = st.text(st.characters(exclude_characters="\0", codec="utf-8"), max_size=8) | st.sampled_from(

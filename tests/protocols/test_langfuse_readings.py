@@ -9,9 +9,9 @@ import httpx
 import pytest
 from django.db import connection
 
+from imprint_core.content.validation import seal
 from registry.catalog import drafts
 from registry.catalog.models import Version
-from registry.content.validation import seal
 from tests.protocols.prompts import TOOLED
 from tests.protocols.test_langfuse_api import PROMPTS, Langfuse
 from tests.stored.installation import HERE

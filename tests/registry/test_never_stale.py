@@ -10,7 +10,7 @@ import pytest
 from django.utils import timezone
 
 from registry.responses import Reuse
-from registry.site import cache
+from registry.server import cache
 from tests.support.server import wait_until
 from tests.support.world import World, prompt
 

@@ -16,7 +16,7 @@ import pytest
 
 from registry.api import resolve
 from registry.catalog import registries
-from registry.database import turns
+from registry.database import scheduler
 from registry.database.batches import in_batches
 from registry.database.transactions import writing
 from tests.support.server import unread, wait_until
@@ -79,7 +79,7 @@ def test_work_for_a_caller_who_left_is_dropped(server, world):
             wire.close()
         wait_until(lambda: server.metric('imprint_requests_total{route="refused",status="499"}') >= 17)
     assert api.post(versions("last"), content=body).status_code == 201
-    assert world.registry.entries.count() <= 1 + turns.KNOWN.changes
+    assert world.registry.entries.count() <= 1 + scheduler.KNOWN.changes
 
 
 def test_slow_readers_and_writers_hold_no_thread(server, world):
@@ -89,7 +89,7 @@ def test_slow_readers_and_writers_hold_no_thread(server, world):
     with ExitStack() as stack:
         readers = [
             stack.enter_context(unread(server.port, "/api/v1/registries/support/export", key))
-            for _ in range(turns.THREADS + 1)
+            for _ in range(scheduler.THREADS + 1)
         ]
         for reader in readers:
             assert reader.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
@@ -154,13 +154,13 @@ class Worker:
 
     def __init__(self):
         self.running = []
-        self.turns = turns.Turns(self.running.append)
+        self.turns = scheduler.Turns(self.running.append)
         self.loop = asyncio.new_event_loop()
 
-    def ask(self, group, name, times=1, changes=False, allowance=turns.KNOWN):
+    def ask(self, group, name, times=1, changes=False, allowance=scheduler.KNOWN):
         for _ in range(times):
-            lane = self.turns.lane(turns.Caller(group, name, allowance), changes)
-            self.turns.add(job := turns.Job(print, (), self.loop.create_future(), lane, first=True))
+            lane = self.turns.lane(scheduler.Caller(group, name, allowance), changes)
+            self.turns.add(job := scheduler.Job(print, (), self.loop.create_future(), lane, first=True))
         return job
 
     def finish(self, index=0, seconds=0.001):
@@ -208,15 +208,15 @@ def test_cheap_requests_are_refused_only_to_an_anonymous_caller_who_never_lets_u
             worker.finish()
         return [job.result.exception() for job in jobs if job.result.done()]
 
-    assert not refused(turns.ANONYMOUS, burst=1000, more=0)
-    assert not refused(turns.ANONYMOUS, burst=16, more=10_000)
-    assert refused(turns.ANONYMOUS, burst=200, more=10_000)
-    assert not refused(turns.KNOWN, burst=1200, more=10_000)
+    assert not refused(scheduler.ANONYMOUS, burst=1000, more=0)
+    assert not refused(scheduler.ANONYMOUS, burst=16, more=10_000)
+    assert refused(scheduler.ANONYMOUS, burst=200, more=10_000)
+    assert not refused(scheduler.KNOWN, burst=1200, more=10_000)
 
 
 def test_a_wait_for_a_thread_ends_in_503(worker, monkeypatch):
-    monkeypatch.setattr(turns, "WAIT_SECONDS", 0)
-    last = worker.ask("a", "1", times=turns.KNOWN.reads + 1)
+    monkeypatch.setattr(scheduler, "WAIT_SECONDS", 0)
+    last = worker.ask("a", "1", times=scheduler.KNOWN.reads + 1)
     worker.turns.expire()
     assert (last.result.exception().status, last.result.exception().code) == (503, "server_busy")
 
@@ -228,10 +228,13 @@ def test_every_job_is_run_or_refused_and_nothing_is_left_over(worker):
             worker.finish(dice.randrange(len(worker.running)), dice.choice([0.001, 0.5]))
         else:
             group = dice.choice("abcd")
-            allowance = turns.ANONYMOUS if group == "a" else turns.KNOWN
+            allowance = scheduler.ANONYMOUS if group == "a" else scheduler.KNOWN
             jobs.append(worker.ask(group, dice.choice("123"), 1, dice.random() < 0.3, allowance))
         held = Counter(job.lane.caller.group for job in worker.running)
-        assert held.total() <= turns.THREADS and max(held.values(), default=0) <= turns.KNOWN.group_threads
+        assert (
+            held.total() <= scheduler.THREADS
+            and max(held.values(), default=0) <= scheduler.KNOWN.group_threads
+        )
     while worker.running:
         worker.finish()
     assert not any(job.waiting for job in jobs) and not worker.turns._groups

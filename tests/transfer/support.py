@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openpyxl
 
+from imprint_core import files
 from registry.catalog.models import Version
-from registry.content import files
 from registry.transfer import batches
 from registry.transfer.exporting import export_zip
 from registry.transfer.importing import import_items

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from registry.catalog.models import Version
-from registry.decisions.examples import examples_of
+from registry.evaluations.examples import examples_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.pages.scenery import MARKUP
 from tests.support.server import Server

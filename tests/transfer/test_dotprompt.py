@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from imprint_client import templates
 from imprint_client.errors import ImprintError
-from registry.content.validation import seal
+from imprint_core.content.validation import seal
 from registry.transfer.items import Outcome
 from registry.transfer.readers import sources
 from tests.transfer.support import as_files, write_files

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from imprint_client.errors import Invalid, TooLarge
-from registry.content import files
-from registry.content.tables import csv_lines, read_table
+from imprint_core import files
+from imprint_core.tables import csv_lines, read_table
 from tests.transfer.support import as_xlsx
 
 COLUMNS = {"name": ["title"], "text": ["prompt"]}

@@ -4,12 +4,12 @@ from enum import Enum
 from typing import Any
 
 from imprint_client import templates
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import parse_selector, split_reference
+from imprint_core.content import langfuse, mustache
 from registry.api.langfuse.prompts import Found
 from registry.catalog import aliases
 from registry.catalog.models import Version
-from registry.content import langfuse, mustache
 from registry.database import sql
 
 _FACTS = f"""
@@ -67,13 +67,13 @@ def require_readable(found: Found, sdk: Sdk) -> None:
     for _, text in templates.texts(version.content):
         if sdk is Sdk.PYTHON and (name := mustache.hidden_variable(text, literal)):
             raise Invalid(
-                "unsupported_template",
+                ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"Langfuse's Python SDK would not fill in {name} in {version.ref}, because an earlier "
                 "{{ is still open there. Put a space between those braces.",
             )
         if sdk is Sdk.JAVASCRIPT and (name := mustache.section(text)):
             raise Invalid(
-                "unsupported_template",
+                ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"{version.ref} has the section {name}, which Langfuse's JavaScript SDK runs and Imprint "
                 "keeps as text. To have it run, create this same text once through the SDK.",
             )

@@ -8,17 +8,19 @@ from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.content.langfuse import from_content
 from registry.api.langfuse.prompts import DEFAULT_LABEL
 from registry.catalog import aliases
 from registry.catalog.access import Access
 from registry.catalog.models import EntryAlias, EntryType, Label, Version, VersionAlias
-from registry.content.langfuse import from_content
 
 
 def matching_prompts(access: Access, asked: dict[str, Any]) -> QuerySet[Any]:
     if asked["filter"] not in ("", "[]"):
-        raise Invalid("invalid_request", "filter is not supported: use name, label, tag and the dates.")
+        raise Invalid(
+            ErrorCode.INVALID_REQUEST, "filter is not supported: use name, label, tag and the dates."
+        )
     alias = EntryAlias.objects.filter(entry=OuterRef("pk")).order_by("pk").values("name")[:1]
     entries = access.registry.entries.filter(type=EntryType.PROMPT, latest__isnull=False)
     last_created = RawSQL(aliases.last_created_sql("catalog_entry.id"), ())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from imprint_client.errors import Invalid, NotFound
+from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import clean_label, parse_selector
 from registry.catalog import aliases, readings
 from registry.catalog.access import Access
@@ -49,16 +49,20 @@ def find(access: Access, name: str, integer: int | None = None, label: str | Non
         if entry := find_row(access, stem):
             name = stem
     if entry is None:
-        raise NotFound("entry_not_found", f"No prompt is published as {name!r} in {access.registry.slug}.")
+        raise NotFound(
+            ErrorCode.ENTRY_NOT_FOUND, f"No prompt is published as {name!r} in {access.registry.slug}."
+        )
     entry_id, entry_name, kind = entry
     if kind != "prompt":
-        raise NotFound("entry_not_found", f"{name} is a decision schema, which Langfuse's API cannot carry.")
+        raise NotFound(
+            ErrorCode.ENTRY_NOT_FOUND, f"{name} is a decision schema, which Langfuse's API cannot carry."
+        )
     if sum(given is not None for given in (selector, integer, label)) > 1:
-        raise Invalid("invalid_request", "Give one of a version, a label and an @selector.")
+        raise Invalid(ErrorCode.INVALID_REQUEST, "Give one of a version, a label and an @selector.")
     if integer is not None:
         numbers = sql.rows(_NUMBER, entry_id, integer) if integer <= aliases.MAX_INTEGER else []
         if not numbers:
-            raise NotFound("version_not_found", f"{name} has no version {integer}.")
+            raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{name} has no version {integer}.")
         selector = numbers[0][0]
     elif label == "latest":
         numbers = sql.rows(_LATEST, entry_id)
@@ -80,4 +84,4 @@ def _as_label(name: str, label: str) -> str:
         return clean_label(label)
     except Invalid:
         # Read as a selector, the label `v2` would quietly be the range 2.x.
-        raise NotFound("version_not_found", f"{name} has no label {label!r}.") from None
+        raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{name} has no label {label!r}.") from None

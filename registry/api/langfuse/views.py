@@ -9,14 +9,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path, re_path
 from rest_framework import serializers
 
-from imprint_client.errors import NotFound, Unauthorized
+from imprint_client.errors import ErrorCode, NotFound, Unauthorized
 from registry.accounts.actors import Actor
 from registry.api.answers import reusable
 from registry.api.base import View, WrongMethod, key_holder
 from registry.api.fields import Flag, Json, Text, Time
 from registry.api.langfuse import answers, listing, prompts, writing
 from registry.api.versions import MAX_NOTE
-from registry.catalog.access import Need, access_registry
+from registry.catalog.access import RegistryPermission, access_registry
 from registry.catalog.aliases import MAX_INTEGER, MAX_NAME
 from registry.catalog.models import Protocol
 from registry.responses import json_bytes, json_response
@@ -73,7 +73,7 @@ class LangfuseView(View):
             scheme = ""
         if scheme.lower() != "basic":
             raise Unauthorized(
-                "invalid_key", "Use Basic authentication: a registry's slug, and an Imprint key."
+                ErrorCode.INVALID_KEY, "Use Basic authentication: a registry's slug, and an Imprint key."
             )
         actor = key_holder(secret)
         self.access = access_registry(actor, slug)
@@ -100,7 +100,7 @@ class Prompts(LangfuseView):
         return json_response({"data": listing.summaries(shown, asked), "meta": meta})
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        self.access.require(Need.PUBLISH)
+        self.access.require(RegistryPermission.PUBLISH)
         found = writing.create(self.access, self.body(NewPrompt))
         return json_response(answers.as_json(found, answers.prompt_for(found, self.sdk)), 201)
 
@@ -129,23 +129,23 @@ class Prompt(LangfuseView):
         return reusable(request, found.resolved, body, Protocol.LANGFUSE, keep=keep)
 
     def patch(self, request: HttpRequest, name: str) -> HttpResponse:
-        self.access.require(Need.PUBLISH)
+        self.access.require(RegistryPermission.PUBLISH)
         # One route serves both, because a name may itself hold "/versions/".
         name, _, integer = name.rpartition("/versions/")
         if not (name and integer.isascii() and integer.isdigit() and len(integer) < 20):
-            raise NotFound("version_not_found", "Labels are moved at NAME/versions/INTEGER.")
+            raise NotFound(ErrorCode.VERSION_NOT_FOUND, "Labels are moved at NAME/versions/INTEGER.")
         found = writing.relabel(self.access, name, int(integer), self.body(NewLabels))
         return json_response(answers.as_json(found))
 
     def delete(self, request: HttpRequest, name: str) -> HttpResponse:
         message = "A published version is never deleted. Withdraw it in Imprint instead."
-        raise WrongMethod("method_not_allowed", message, {"allowed": ["GET", "PATCH"]})
+        raise WrongMethod(ErrorCode.METHOD_NOT_ALLOWED, message, {"allowed": ["GET", "PATCH"]})
 
 
 class Elsewhere(View):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         raise NotFound(
-            "prompts_only",
+            ErrorCode.PROMPTS_ONLY,
             "Imprint serves only prompts. Send traces and scores to Langfuse: see docs/langfuse.md.",
         )
 

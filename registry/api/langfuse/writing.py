@@ -4,15 +4,15 @@ from functools import cache
 from typing import Any
 
 from imprint_client import templates
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import clean_label
+from imprint_core.content import includes, langfuse, mustache
 from registry.api.langfuse.prompts import Found, find, find_row
 from registry.catalog import aliases, labels, readings
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Origin, publish
-from registry.content import includes, langfuse, mustache
 from registry.database.transactions import writing
 from registry.transfer.placing import name_for
 
@@ -25,13 +25,13 @@ def create(access: Access, asked: dict[str, Any]) -> Found:
     name = asked["name"]
     with writing():
         if "@" in name and not find_row(access, name) and find_row(access, name.rpartition("@")[0]):
-            raise Conflict("name_taken", f"{name!r} already reads as a prompt's name and a selector.")
+            raise Conflict(ErrorCode.NAME_TAKEN, f"{name!r} already reads as a prompt's name and a selector.")
         sent = langfuse.to_content(asked["type"], asked["prompt"], asked["config"])
         texts = [text for _, text in templates.texts(sent)]
         version = _publish(access, name_for(access, name), texts, asked)
         if version.withdrawn:
             message = f"This text is {version.ref}, which is withdrawn. Restore it in Imprint, or change it."
-            raise Conflict("version_withdrawn", message)
+            raise Conflict(ErrorCode.VERSION_WITHDRAWN, message)
         readings.run_sections(access, version)
         aliases.make_last_created(access, version)
         entry = version.entry
@@ -61,9 +61,11 @@ def _content(access: Access, asked: dict[str, Any], texts: list[str]) -> dict[st
     @cache
     def reference_for(included: str, by: str, value: str) -> str:
         if reference_for.cache_info().currsize >= includes.MAX_INCLUDES:
-            raise Invalid("invalid_content", f"A prompt includes at most {includes.MAX_INCLUDES} others.")
+            raise Invalid(
+                ErrorCode.INVALID_CONTENT, f"A prompt includes at most {includes.MAX_INCLUDES} others."
+            )
         if by == "version" and not (value.isascii() and value.isdigit()):
-            raise Invalid("invalid_content", f"The version of {included!r} must be an integer.")
+            raise Invalid(ErrorCode.INVALID_CONTENT, f"The version of {included!r} must be an integer.")
         found = find(access, included, int(value)) if by == "version" else find(access, included, label=value)
         version, selector = found.resolved.version, found.resolved.selector.text
         # An include's `latest` is the highest version, which need not be the one created last.
@@ -106,12 +108,12 @@ def _move_labels(access: Access, version: Version, given: list[str] | None, acce
                 protocol=Protocol.LANGFUSE,
             )
         except Conflict as error:
-            if error.code != "breaking_change":
+            if error.code != ErrorCode.BREAKING_CHANGE:
                 raise
             advice = " Nothing was changed."
             if access.registry.allow_breaking:
                 advice += f' Once the callers are ready, accept it with the labels ["{label}", "{ACCEPT}"].'
-            raise Conflict(error.code, error.message + advice, error.detail) from None
+            raise error.reworded(error.message + advice) from None
 
 
 def _movable(given: list[str] | None) -> list[str]:

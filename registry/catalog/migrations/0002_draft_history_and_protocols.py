@@ -10,7 +10,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-from registry.content import langfuse
+from imprint_core.content import langfuse
 
 
 def start_histories(apps: Any, schema_editor: Any) -> None:

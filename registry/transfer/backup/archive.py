@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.transfer.items import check_format
 
 FORMAT = 1
@@ -26,7 +26,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 def write(path: Path, header: dict[str, Any], lines: Iterable[Any]) -> None:
     """Leaves a whole backup that only its owner can read, or else what was there before."""
     if path.exists() and not _is_backup(path):
-        raise Conflict("file_exists", f"{path} exists and is not a backup. Name another file.")
+        raise Conflict(ErrorCode.FILE_EXISTS, f"{path} exists and is not a backup. Name another file.")
     digest = hashlib.sha256()
     try:
         descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
@@ -44,7 +44,7 @@ def write(path: Path, header: dict[str, Any], lines: Iterable[Any]) -> None:
         finally:
             Path(staged).unlink(missing_ok=True)
     except OSError as error:
-        raise Invalid("invalid_file", f"{path} cannot be written: {error.strerror}.") from None
+        raise Invalid(ErrorCode.INVALID_FILE, f"{path} cannot be written: {error.strerror}.") from None
 
 
 def verify(path: Path) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def read(path: Path) -> Iterator[Any]:
 
 
 def damaged(path: Path, cause: object) -> Invalid:
-    return Invalid("damaged_backup", f"{path} is damaged: {cause}. Nothing was restored.")
+    return Invalid(ErrorCode.DAMAGED_BACKUP, f"{path} is damaged: {cause}. Nothing was restored.")
 
 
 def _line(value: Any) -> bytes:
@@ -86,7 +86,7 @@ def _checked_lines(path: Path) -> Iterator[bytes]:
     try:
         with gzip.open(path) as stream:
             if stream.read(len(_START)) != _START:
-                raise Invalid("damaged_backup", f"{path} is not an Imprint backup.")
+                raise Invalid(ErrorCode.DAMAGED_BACKUP, f"{path} is not an Imprint backup.")
             line = _START + stream.readline()
             for following in stream:
                 digest.update(line)
@@ -95,6 +95,6 @@ def _checked_lines(path: Path) -> Iterator[bytes]:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise damaged(path, error) from None
     except OSError as error:
-        raise Invalid("invalid_file", f"{path} cannot be read: {error.strerror}.") from None
+        raise Invalid(ErrorCode.INVALID_FILE, f"{path} cannot be read: {error.strerror}.") from None
     if line != _line({"sha256": digest.hexdigest()}):
         raise damaged(path, "it does not match its checksum")

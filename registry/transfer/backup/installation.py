@@ -18,7 +18,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 from django.utils import timezone
 
-from imprint_client.errors import Conflict, Invalid
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.database import sql
 from registry.database.transactions import snapshot, writing
 from registry.transfer.backup import archive, rows
@@ -51,7 +51,7 @@ def back_up(path: Path) -> dict[str, int]:
         tables = _tables(loader, applied, "The database")
         if not _occupied(tables):
             raise Conflict(
-                "nothing_to_back_up", "The database is empty. Check IMPRINT_DATA and DATABASE_URL."
+                ErrorCode.NOTHING_TO_BACK_UP, "The database is empty. Check IMPRINT_DATA and DATABASE_URL."
             )
         archive.write(path, {"createdAt": timezone.now().isoformat(), "migrations": applied}, lines(tables))
     return counts
@@ -66,7 +66,7 @@ def restore(path: Path) -> dict[str, int]:
     tables = _tables(executor.loader, saved, str(path))
     if applied - set(saved):
         raise Conflict(
-            "database_not_empty",
+            ErrorCode.DATABASE_NOT_EMPTY,
             "The database has the tables of a later release than the backup's. Restore into a new one.",
         )
     executor.migrate(saved, _forwards(executor, saved, applied))
@@ -76,7 +76,7 @@ def restore(path: Path) -> dict[str, int]:
             counts = _load(tables, archive.read(path))
     except (DataError, IntegrityError) as error:
         raise Invalid(
-            "restore_failed", f"The database refused a row, so nothing was restored: {error}"
+            ErrorCode.RESTORE_FAILED, f"The database refused a row, so nothing was restored: {error}"
         ) from None
     except (LookupError, TypeError, ValueError) as error:
         raise archive.damaged(path, f"its tables are not those of its migrations ({error})") from None
@@ -97,7 +97,8 @@ def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str
     migrations = list(migrations)
     if unknown := [each for each in migrations if each not in loader.graph.nodes]:
         raise Conflict(
-            "later_release", f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}."
+            ErrorCode.LATER_RELEASE,
+            f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}.",
         )
     models = loader.project_state(migrations).apps.get_models(include_auto_created=True) if migrations else []
     return {
@@ -118,7 +119,7 @@ def _occupied(tables: Tables) -> list[str]:
 def _require_empty(tables: Tables) -> None:
     if occupied := _occupied(tables):
         raise Conflict(
-            "database_not_empty",
+            ErrorCode.DATABASE_NOT_EMPTY,
             "The database is not empty, and a restore replaces nothing. "
             "Point IMPRINT_DATA at a new folder, or DATABASE_URL at a new database.",
             {"tables": occupied},

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from imprint_client.errors import ImprintError, Invalid
-from registry.content import files, jsontext
+from imprint_core import files, jsontext
 from registry.transfer import layout
 from registry.transfer.items import Files, Found, Item, as_history, check_format, refused, skipped, unreadable
 

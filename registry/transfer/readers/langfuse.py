@@ -9,10 +9,10 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from imprint_client.errors import Invalid, Unavailable
+from imprint_client.errors import ErrorCode, Invalid, Unavailable
 from imprint_client.network import open_client, retry_after
-from registry.content import jsontext
-from registry.content.langfuse import to_content
+from imprint_core import jsontext
+from imprint_core.content.langfuse import to_content
 from registry.transfer.items import Found, Item, as_history, refused, unreadable
 
 PROMPTS = "api/public/v2/prompts"
@@ -118,4 +118,4 @@ class _Langfuse:
         return jsontext.loads(response.content, envelope=1)
 
     def _unavailable(self, cause: str) -> Unavailable:
-        return Unavailable("langfuse_unavailable", f"{self.name} {cause}. Nothing was imported.")
+        return Unavailable(ErrorCode.LANGFUSE_UNAVAILABLE, f"{self.name} {cause}. Nothing was imported.")

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from imprint_client.errors import ImprintError
-from registry.content import files, tables
+from imprint_core import files, tables
 from registry.transfer import layout
 from registry.transfer.items import Files, Found, Outcome, read_text, refused, unreadable
-from registry.transfer.readers import dotprompt, export, sheets
+from registry.transfer.readers import dotprompt, export, spreadsheets
 
 TEXT_SUFFIXES = (".md", ".markdown", ".txt")
 # What Windows, Excel and macOS leave in folders. Names that start with a dot are passed over too.
@@ -61,7 +61,7 @@ def _read_file(
         content = {"type": "prompt", "template": read_text(found, path, encoding)}
         yield {"source": path, "title": title, "content": content, "current": True}
     elif suffix.lower() in (*tables.SUFFIXES, ".xls"):
-        yield from sheets.read(found[path](), path, encoding)
+        yield from spreadsheets.read(found[path](), path, encoding)
     elif suffix.lower() == ".prompt":
         yield dotprompt.read(read_text(found, path, encoding), path, partials)
     else:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from imprint_client.errors import Conflict, Invalid
-from registry.content import files, jsontext
+from imprint_client.errors import Conflict, ErrorCode, Invalid
+from imprint_core import files, jsontext
 from registry.transfer import layout
 
 _LASTING = ("version", "contentHash", "note", "author", "publishedAt")
@@ -18,9 +18,9 @@ def check_target(folder: Path, registry: str) -> None:
     if manifest.is_file():
         earlier = jsontext.loads(files.read_text(manifest))
         if not isinstance(earlier, dict) or earlier.get("registry") != registry:
-            raise Conflict("folder_taken", f"{folder} holds the export of another registry.")
+            raise Conflict(ErrorCode.FOLDER_TAKEN, f"{folder} holds the export of another registry.")
     elif folder.exists() and (folder.is_file() or any(each.name[0] != "." for each in folder.iterdir())):
-        raise Conflict("folder_taken", f"{folder} is neither an empty folder nor an earlier export.")
+        raise Conflict(ErrorCode.FOLDER_TAKEN, f"{folder} is neither an empty folder nor an earlier export.")
 
 
 def check_unedited(folder: Path, exported: dict[str, bytes]) -> list[str]:
@@ -39,7 +39,7 @@ def check_unedited(folder: Path, exported: dict[str, bytes]) -> list[str]:
         doubtful += [path] if verdict is None else []
     if edited:
         message = f"In {folder}, these are not as they were exported: {listed(edited)}."
-        raise Conflict("folder_edited", f"{message} Move them, or add --overwrite.")
+        raise Conflict(ErrorCode.FOLDER_EDITED, f"{message} Move them, or add --overwrite.")
     return doubtful
 
 
@@ -73,7 +73,7 @@ def _lasting(version: Any) -> Any:
 def write(folder: Path, exported: dict[str, bytes]) -> None:
     """Touches only what changed, and removes the files of an earlier export that are no longer in it."""
     if strays := [path for path in exported if not _is_plain(path)]:
-        raise Invalid("invalid_file", f"The server's export holds the path {strays[0]!r}.")
+        raise Invalid(ErrorCode.INVALID_FILE, f"The server's export holds the path {strays[0]!r}.")
     # The manifest comes first, so that an export that was cut short can be run again.
     for path in sorted(exported, key=lambda path: path != layout.MANIFEST):
         target = folder / path

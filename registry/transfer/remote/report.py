@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from registry.content.changes import describe
+from imprint_core.compare.changes import describe
 from registry.transfer.items import ACCEPT_BREAKING, OVERWRITE, STATUSES, Outcome, tally
 
 _CONTEXT_LINES = 2

@@ -12,7 +12,7 @@ from registry.accounts.models import User
 from registry.signin import people
 from registry.web.accounts.forms import NewPasswordForm, own_name_field
 from registry.web.accounts.sessions import enter, form_page, sign_in_url
-from registry.web.views import submitted
+from registry.web.shortcuts import submitted
 
 
 class JoinForm(NewPasswordForm):

@@ -13,7 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_GET, require_POST
 
-from imprint_client.errors import Forbidden, ImprintError
+from imprint_client.errors import ErrorCode, Forbidden, ImprintError
 from imprint_client.network import requests_options
 from registry.accounts.actors import ORGANIZATION_IN_SESSION
 from registry.accounts.invitations import accept_invitation, find_invitation
@@ -128,7 +128,7 @@ def _verified_address(provider: Any, claims: dict[str, Any]) -> str:
         validate_email(address)
     except ValidationError:
         raise Forbidden(
-            "no_address",
+            ErrorCode.NO_ADDRESS,
             "Your sign-in provider did not give your email address. Ask its admin to send the email claim.",
         ) from None
     # Entra ID has no email_verified. If asked to, it says whether the address's domain is its tenant's own.
@@ -139,7 +139,7 @@ def _verified_address(provider: Any, claims: dict[str, Any]) -> str:
         verified = trusted or _is_true(claims.get("email_verified"))
     if not verified:
         raise Forbidden(
-            "unverified_address",
+            ErrorCode.UNVERIFIED_ADDRESS,
             "Your sign-in provider has not verified your email address. If it never says so, this server’s "
             "operator can list your domain in IMPRINT_OIDC_TRUSTED_DOMAINS.",
         )

@@ -10,8 +10,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from imprint_client.errors import Forbidden
-from registry.accounts.actors import ORGANIZATION_IN_SESSION, Actor, Duty, access_organization, visitor
+from imprint_client.errors import ErrorCode, Forbidden
+from registry.accounts.actors import (
+    ORGANIZATION_IN_SESSION,
+    Actor,
+    OrgPermission,
+    access_organization,
+    visitor,
+)
 from registry.accounts.departures import keys_of_member, remove_member
 from registry.accounts.keys import keys_by_maker
 from registry.signin import attempts, people
@@ -28,7 +34,7 @@ class NameForm(EditForm, SettingsForm):
 class PasswordForm(NewPasswordForm, SettingsForm):
     current = password_field("Current password", "current-password")
     field_order = ["current"]
-    beside = {"wrong_password": "current", "too_many_attempts": "current"}
+    beside = {ErrorCode.WRONG_PASSWORD: "current", ErrorCode.TOO_MANY_ATTEMPTS: "current"}
 
 
 class LeaveForm(ButtonForm, DepartureForm):
@@ -41,7 +47,7 @@ class Account(SettingsPage):
 
     def admit(self, actor: Actor) -> None:
         if actor.user is None:
-            raise Forbidden("forbidden", "Sign in to see your account.")
+            raise Forbidden(ErrorCode.FORBIDDEN, "Sign in to see your account.")
         self.user = actor.user
 
     def initial(self) -> dict[str, Any]:
@@ -61,7 +67,7 @@ class Account(SettingsPage):
     def change_password(self, current: str, password: str, repeated: str) -> HttpResponse:
         user = get_adapter().authenticate(self.request, email=self.user.email, password=current)
         if user is None:
-            raise Forbidden("wrong_password", "That is not your current password.")
+            raise Forbidden(ErrorCode.WRONG_PASSWORD, "That is not your current password.")
         people.change_password(user, password)
         self.request.user = user
         update_session_auth_hash(self.request, user)
@@ -70,7 +76,7 @@ class Account(SettingsPage):
         return response
 
     def leave(self, organization: str, keep: list[int], listed: int | None) -> HttpResponse:
-        left = access_organization(self.actor, Duty.SEE, organization)
+        left = access_organization(self.actor, OrgPermission.SEE, organization)
         refuse_unlisted(keys_of_member(self.actor, left, self.user.email), listed)
         changed = remove_member(self.actor, left, self.user.email, keep)
         return self.done(f"You have left {left.name}.{fate_of_keys(changed)}")
@@ -78,6 +84,6 @@ class Account(SettingsPage):
 
 @require_POST
 def switch_organization(request: HttpRequest) -> HttpResponse:
-    chosen = access_organization(visitor(request), Duty.SEE, request.POST.get("organization", ""))
+    chosen = access_organization(visitor(request), OrgPermission.SEE, request.POST.get("organization", ""))
     request.session[ORGANIZATION_IN_SESSION] = chosen.slug
     return redirect("/")

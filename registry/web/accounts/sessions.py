@@ -17,7 +17,7 @@ from registry.accounts.models import Organization, User
 from registry.signin.attempts import TooManyAttempts
 from registry.web.accounts.forms import AddressField, password_field
 from registry.web.forms import PageForm
-from registry.web.views import submitted
+from registry.web.shortcuts import submitted
 
 form_page = require_http_methods(["GET", "HEAD", "POST"])
 

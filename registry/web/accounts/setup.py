@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from registry.accounts.actors import Duty, access_organization, visitor
+from registry.accounts.actors import OrgPermission, access_organization, visitor
 from registry.accounts.models import Organization
 from registry.catalog.models import Registry
 from registry.signin import first_start, samples
@@ -16,7 +16,7 @@ from registry.web.accounts.forms import AddressField, NewPasswordForm, own_name_
 from registry.web.accounts.sessions import enter, form_page
 from registry.web.settings import once
 from registry.web.settings.keys import first_call
-from registry.web.views import submitted
+from registry.web.shortcuts import submitted
 
 WELCOME = "/welcome"
 
@@ -72,7 +72,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 @require_safe
 def welcome(request: HttpRequest) -> HttpResponse:
     actor = visitor(request)
-    organization = access_organization(actor, Duty.MANAGE_KEYS)
+    organization = access_organization(actor, OrgPermission.MANAGE_KEYS)
     handed = once.handed(request)
     if not handed:
         return redirect("/")

@@ -10,17 +10,17 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
 from imprint_client.errors import Conflict, Invalid, TooLarge
+from imprint_core.providers import outcomes
 from registry.catalog.access import Access
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry
 from registry.decisions import clock, log
 from registry.decisions.deciding import require_schema
 from registry.decisions.downloads import log_download
-from registry.decisions.examples import examples_of
-from registry.decisions.providers import outcomes
+from registry.evaluations.examples import examples_of
 from registry.web.decisions.wording import outcome_words
 from registry.web.forms import PageForm
-from registry.web.views import in_registry
+from registry.web.shortcuts import in_registry
 
 PAGE_SIZE = 50
 _MOMENT = forms.DateTimeInput({"type": "datetime-local"})

@@ -1,7 +1,8 @@
 from django.urls import path
 
-from registry.web.decisions import examples, log, statistics, workbench
-from registry.web.views import DRAFT, ENTRY
+from registry.web.decisions import log, statistics
+from registry.web.evaluations import examples, workbench
+from registry.web.shortcuts import DRAFT, ENTRY
 
 urlpatterns = [
     path("r/<slug>/-/decisions", log.records),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from imprint_client import templates
-from registry.content.inputs import named_types, value_text
+from imprint_core.content.inputs import named_types, value_text
 from registry.decisions.typed_values import typed_inputs
 
 # Keeps an input's field apart from the form's own.

@@ -10,10 +10,10 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
+from imprint_core.tables import csv_lines
 from registry.accounts.models import AuditRecord
 from registry.accounts.trail import narrow, organization_trail
 from registry.catalog.registries import registry_trail
-from registry.content.tables import csv_lines
 from registry.database.batches import in_batches
 from registry.web.forms import PageForm
 from registry.web.paging import paginate

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from registry.accounts.departures import Changed
 from registry.accounts.models import ApiKey
 from registry.web.settings.page import SettingsForm
@@ -29,7 +29,7 @@ def refuse_unlisted(keys: list[ApiKey], listed: int | None) -> None:
     """Nobody revokes a key from a page that did not show it."""
     if listed is not None and (unlisted := [key for key in keys if key.pk > listed]):
         message = f"Nothing was changed: it would revoke {key_names(unlisted)}, which was not listed yet."
-        raise Conflict("stale_form", message)
+        raise Conflict(ErrorCode.STALE_FORM, message)
 
 
 def key_names(keys: list[ApiKey]) -> str:

@@ -5,6 +5,7 @@ from django.contrib.auth.models import Group
 from django.db.models import Prefetch, Q
 from django.http import HttpResponse
 
+from imprint_client.errors import ErrorCode
 from registry.accounts import departures, invitations, keys, organizations
 from registry.accounts.models import MemberRole, Membership
 from registry.web.accounts.forms import AddressField
@@ -24,13 +25,13 @@ ROLES = {
 class InviteForm(SettingsForm):
     email = AddressField(help_text="No mail is sent: you get a link to pass on.")
     role = ladder_field("Role", ROLES)
-    beside = {"already_member": "email"}
+    beside = {ErrorCode.ALREADY_MEMBER: "email"}
 
 
 class RoleForm(EditForm, DepartureForm):
     email = forms.CharField(widget=forms.HiddenInput)
     role = ladder_field("Role", ROLES)
-    beside = {"last_admin": "role"}
+    beside = {ErrorCode.LAST_ADMIN: "role"}
 
 
 class MemberForm(ButtonForm, DepartureForm):

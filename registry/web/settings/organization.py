@@ -7,6 +7,7 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
+from imprint_client.errors import ErrorCode
 from registry.accounts.organizations import update_organization
 from registry.catalog.access import registries_for
 from registry.catalog.models import PersonGrant, TeamGrant
@@ -19,7 +20,7 @@ from registry.web.settings.page import OrganizationPage, SettingsForm
 
 class PrivateRegistryForm(RegistryForm, SettingsForm):
     visibility = None  # type: ignore[assignment]
-    beside = {"slug_taken": "slug", "invalid_name": "slug"}
+    beside = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
 
 
 class Registries(OrganizationPage):

@@ -10,10 +10,10 @@ from django.shortcuts import redirect, render
 from django.utils.html import format_html
 from django.views import View
 
-from imprint_client.errors import Forbidden, Invalid
-from registry.accounts.actors import Actor, Duty, access_organization, visitor
+from imprint_client.errors import ErrorCode, Forbidden, Invalid
+from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor
 from registry.accounts.keys import reauthenticate
-from registry.catalog.access import Need, access_registry
+from registry.catalog.access import RegistryPermission, access_registry
 from registry.database.transactions import writing
 from registry.web.forms import EditForm, PageForm
 from registry.web.settings import once
@@ -69,7 +69,7 @@ class SettingsPage(View):
     def post(self, request: HttpRequest) -> HttpResponse:
         action = request.POST.get("do", "")
         if action not in self.form_classes:
-            raise Invalid("invalid_request", "This page has no such form.")
+            raise Invalid(ErrorCode.INVALID_REQUEST, "This page has no such form.")
         if not issubclass(self.form_classes[action], EditForm):
             return self.submit(action)
         with writing():
@@ -120,18 +120,20 @@ class OrganizationPage(SettingsPage):
     tab: str
 
     def admit(self, actor: Actor) -> None:
-        self.organization = access_organization(actor, Duty.ADMINISTER, self.kwargs["organization"].lower())
+        self.organization = access_organization(
+            actor, OrgPermission.ADMINISTER, self.kwargs["organization"].lower()
+        )
 
     def frame(self) -> dict[str, Any]:
         return {"organization": self.organization, "tab": self.tab}
 
 
 class RegistryPage(SettingsPage):
-    need = Need.ADMINISTER
+    permission = RegistryPermission.ADMINISTER
     section: str
 
     def admit(self, actor: Actor) -> None:
-        self.access = access_registry(actor, self.kwargs["registry"], self.need)
+        self.access = access_registry(actor, self.kwargs["registry"], self.permission)
 
     def frame(self) -> dict[str, Any]:
         return {"access": self.access, "tab": "settings", "section": self.section}

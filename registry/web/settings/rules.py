@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ErrorCode, ImprintError
 from registry.catalog.registries import update_registry
 from registry.decisions.choosing import providers_for
 from registry.web.forms import EditForm
@@ -31,7 +31,7 @@ class RulesForm(EditForm, SettingsForm):
         min_value=0,
         max_value=3650,
     )
-    beside = {"invalid_label": "protected_labels"}
+    beside = {ErrorCode.INVALID_LABEL: "protected_labels"}
 
     def clean_protected_labels(self) -> list[str]:
         return self.cleaned_data["protected_labels"].replace(",", " ").replace(";", " ").split()

@@ -7,11 +7,11 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
-from registry.accounts.actors import Actor, Duty
+from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.keys import list_keys
 from registry.accounts.models import Team, User
 from registry.catalog import grants
-from registry.catalog.access import Access, Need
+from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import Role, Visibility
 from registry.catalog.registries import update_registry
 from registry.database.transactions import writing
@@ -56,7 +56,7 @@ class Holder:
 
 
 class Sharing(RegistryPage):
-    template, section, need = "settings/sharing.html", "access", Need.MANAGE_GRANTS
+    template, section, permission = "settings/sharing.html", "access", RegistryPermission.MANAGE_GRANTS
     form_classes = {"give": GiveForm, "change": ChangeForm, "take": TakeForm, "show_to": VisibilityForm}
 
     def choices(self, action: str) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Sharing(RegistryPage):
             "organization": registry.organization,
             "published": registry.entries.filter(published_at__isnull=False).count(),
         }
-        if self.actor.may(Duty.MANAGE_KEYS, registry.organization_id):
+        if self.actor.may(OrgPermission.MANAGE_KEYS, registry.organization_id):
             keys = list_keys(self.actor, registry.organization)
             context["keys"] = [
                 key for key in keys if not key.expired and Access(Actor(key=key), registry).insider

@@ -4,6 +4,7 @@ from typing import Any
 from django import forms
 from django.http import HttpResponse
 
+from imprint_client.errors import ErrorCode
 from registry.accounts import organizations, teams
 from registry.catalog.models import TeamGrant
 from registry.web.forms import NAME_RULE, name_field
@@ -13,7 +14,7 @@ from registry.web.settings.page import ButtonForm, OrganizationPage, SettingsFor
 
 class NewTeamForm(SettingsForm):
     slug = name_field("support-leads", NAME_RULE)
-    beside = {"slug_taken": "slug", "invalid_name": "slug"}
+    beside = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
 
 
 class AddForm(SettingsForm):

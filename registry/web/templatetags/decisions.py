@@ -4,7 +4,7 @@ from django import template
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
-from registry.content.inputs import value_text
+from imprint_core.content.inputs import value_text
 from registry.decisions import log
 from registry.web.decisions import wording
 

@@ -9,10 +9,10 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from imprint_core.compare.changes import describe
 from registry.accounts import actors
-from registry.catalog.access import Access, Need
-from registry.content.changes import describe
-from registry.web import icons, markup, views
+from registry.catalog.access import Access, RegistryPermission
+from registry.web import icons, markup, shortcuts
 
 register = template.Library()
 
@@ -20,13 +20,15 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 @register.filter
-def allows(access: Access, need: str) -> bool:
-    return access.allows(Need[need])
+def allows(access: Access, permission: str) -> bool:
+    return access.allows(RegistryPermission[permission])
 
 
 @register.filter
-def may(actor: actors.Actor, duty: str) -> bool:
-    return actor.organization is not None and actor.may(actors.Duty[duty], actor.organization.pk)
+def may(actor: actors.Actor, permission: str) -> bool:
+    return actor.organization is not None and actor.may(
+        actors.OrgPermission[permission], actor.organization.pk
+    )
 
 
 @register.simple_tag
@@ -154,7 +156,7 @@ def type_text(kind: str | list[str]) -> str:
     return " or ".join(kind) if isinstance(kind, list) else kind or "any value"
 
 
-register.filter("caret", views.caret)
+register.filter("caret", shortcuts.caret)
 register.filter("describe", describe)
 register.filter("prompt_text", markup.prompt_text)
 register.filter("revealed", markup.revealed)

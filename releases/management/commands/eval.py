@@ -8,7 +8,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from imprint_client.errors import ImprintError, Invalid, NotFound
+from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
 from releases import documents, lookup
 from releases.evaluation.report import Report, verify
 from releases.management.base import ReleaseCommand, wrong_call
@@ -145,14 +145,16 @@ def _baseline(target: Target, node: Node, named: str | None) -> Report | None:
         report = verify(documents.read_json(named), named)
         if report["node"] != node.name:
             message = f"The baseline is a report of {report['node']}, and the suite tests {node.name}."
-            raise Invalid("BASELINE_OTHER_NODE", message)
+            raise Invalid(ErrorCode.BASELINE_OTHER_NODE, message)
         return report
     if not target.location or not target.tenant:
-        raise NotFound("RELEASE_NOT_FOUND", f"{named} is no file, and pack.ael names no store and tenant.")
+        raise NotFound(
+            ErrorCode.RELEASE_NOT_FOUND, f"{named} is no file, and pack.ael names no store and tenant."
+        )
     kept = target.store.release(target.project.agent_of(node.name) or node.name, named)["report"]
     if kept is None:
         cause = "it was never activated, or it pins a prompt that this key may not read"
-        raise NotFound("RELEASE_NOT_FOUND", f"The store gives no report of {named}: {cause}.")
+        raise NotFound(ErrorCode.RELEASE_NOT_FOUND, f"The store gives no report of {named}: {cause}.")
     return kept
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
 from imprint_client.canonical import canonical_bytes, fingerprint
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from registry.catalog.models import Version
 from registry.database.batches import in_batches
 from registry.database.command import DatabaseCommand
@@ -20,7 +20,7 @@ class Command(DatabaseCommand):
             message = (
                 f"{len(damaged)} of {checked} versions differ from their fingerprints. Restore a backup."
             )
-            raise Conflict("fingerprint_mismatch", message, {"versions": damaged})
+            raise Conflict(ErrorCode.FINGERPRINT_MISMATCH, message, {"versions": damaged})
         return {"verified": checked}
 
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from registry.database.command import DatabaseCommand
 from registry.decisions import retention
 
@@ -18,6 +18,6 @@ class Command(DatabaseCommand):
 
     def run(self, **options: Any) -> dict[str, int]:
         if not 1 <= options["keep_days"] <= 36_500:
-            raise Invalid("invalid_request", "--keep-days is from 1 to 36500.")
+            raise Invalid(ErrorCode.INVALID_REQUEST, "--keep-days is from 1 to 36500.")
         retention.forget_expired()
         return {"deleted": retention.prune_log(options["keep_days"])}

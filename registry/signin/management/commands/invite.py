@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from registry.accounts.actors import Actor
 from registry.accounts.invitations import invite
 from registry.accounts.models import MemberRole
@@ -24,7 +24,9 @@ class Command(DatabaseCommand):
         try:
             email = forms.EmailField(max_length=254).clean(options["email"])
         except forms.ValidationError:
-            raise Invalid("invalid_request", f"{options['email']!r} is not an email address.") from None
+            raise Invalid(
+                ErrorCode.INVALID_REQUEST, f"{options['email']!r} is not an email address."
+            ) from None
         organization = find_organization(options["organization"])
         _, path = invite(Actor(operator=True), organization, email, options["role"])
         return {"link": server_url() + path}

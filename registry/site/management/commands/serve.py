@@ -11,12 +11,12 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server.mp import MPServer, WorkerProcess
 
-from imprint_client.errors import Conflict
+from imprint_client.errors import Conflict, ErrorCode
 from registry.addresses import remember_server_url
 from registry.database.command import DatabaseCommand
+from registry.server import metrics
+from registry.server.worker import load_server
 from registry.signin.first_start import setup_path
-from registry.site import metrics
-from registry.site.worker import load_server
 
 # Long polls count towards a worker's open requests, so this is far above the thread pool's size.
 MAX_OPEN_REQUESTS = 16_384
@@ -90,5 +90,5 @@ def _free_address(host: str, port: int) -> str:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         socket.create_server((address[0], port), family=family).close()
     except (OSError, OverflowError) as error:
-        raise Conflict("cannot_listen", f"Cannot listen on {host}:{port}: {error}") from None
+        raise Conflict(ErrorCode.CANNOT_LISTEN, f"Cannot listen on {host}:{port}: {error}") from None
     return str(address[0])

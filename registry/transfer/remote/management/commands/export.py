@@ -3,9 +3,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.transport import Server
-from registry.content import files
+from imprint_core import files
 from registry.transfer import layout
 from registry.transfer.remote import folder
 from registry.transfer.remote.command import RemoteCommand
@@ -33,7 +33,7 @@ class Command(RemoteCommand):
             doubtful = [] if options["overwrite"] else folder.check_unedited(path, exported)
             folder.write(path, exported)
         except OSError as error:
-            raise Invalid("invalid_file", f"{error.filename or path}: {error.strerror}.") from None
+            raise Invalid(ErrorCode.INVALID_FILE, f"{error.filename or path}: {error.strerror}.") from None
         entries = [json.loads(data) for name, data in exported.items() if name.endswith(f"/{layout.ENTRY}")]
         versions = sum(len(entry["versions"]) for entry in entries)
         report = {"folder": str(path), "entries": len(entries), "versions": versions}

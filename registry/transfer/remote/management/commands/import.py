@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Conflict, ImprintError, Invalid
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid
 from imprint_client.transport import Server
-from registry.content.files import UTF8
-from registry.progress import progress
+from imprint_core.files import UTF8
+from imprint_core.progress import progress
 from registry.transfer import batches
 from registry.transfer.items import Item, Outcome, tally
 from registry.transfer.readers import sources
@@ -86,7 +86,7 @@ def _read(path: str, encoding: str) -> batches.Plan:
     public, secret = (os.environ.get(f"LANGFUSE_{kind}_KEY", "").strip() for kind in ("PUBLIC", "SECRET"))
     if not (public and secret):
         raise Invalid(
-            "invalid_import", "Set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to a project's keys."
+            ErrorCode.INVALID_IMPORT, "Set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to a project's keys."
         )
     with progress("Fetching from Langfuse") as advance:
         return batches.plan(langfuse.read(path, public, secret, advance))
@@ -105,7 +105,7 @@ def _moment(preview: str, stamp: str) -> str:
     moment, _, previewed = preview.rpartition("-")
     if previewed != stamp:
         raise Conflict(
-            "stale_preview", "The source or the options are not those of that preview. Run it again."
+            ErrorCode.STALE_PREVIEW, "The source or the options are not those of that preview. Run it again."
         )
     return moment
 
@@ -131,7 +131,7 @@ def _run(plan: batches.Plan, send: Callable[..., Any], dry_run: bool, quiet: boo
                 advance(len(outcomes), plan.total)
         except ImprintError as error:
             stopped = f"Stopped after {len(outcomes):,} of {plan.total:,} items"
-            again = "preview it again" if error.code == "stale_preview" else "run it again"
+            again = "preview it again" if error.code == ErrorCode.STALE_PREVIEW else "run it again"
             error.message += f" {'Nothing was imported' if dry_run else stopped}: {again}."
             raise
     return outcomes

@@ -1,0 +1,276 @@
+"""What differs between two contents, and the bump that each difference needs."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.canonical import canonical_bytes
+from imprint_core.content.inputs import allowed_types, named_types
+from imprint_core.content.validation import without_empty_fields
+
+from . import subschema
+
+BUMPS = ("patch", "minor", "major")
+
+Change = dict[str, Any]
+Content = dict[str, Any]
+
+_ALIKE_PERCENT = 60
+_NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "Tool", "config": "Setting"}
+
+
+def changes(old: Any, new: Any) -> list[Change]:
+    """Either side may be an incomplete draft."""
+    old, new = readable(old), readable(new)
+    parts = (_kind, _wording, _options, _scale, _inputs, _tools, _output, _config, _includes)
+    return [change for part in parts for change in part(old, new)]
+
+
+def needed_bump(found: Iterable[Change]) -> str:
+    return max((change["bump"] for change in found), key=BUMPS.index, default="patch")
+
+
+def majors(found: Iterable[Change]) -> list[Change]:
+    return [change for change in found if change["bump"] == "major"]
+
+
+def readable(content: Any) -> Content:
+    return without_empty_fields(content) if isinstance(content, dict) else {}
+
+
+def keyed(content: Content, field: str, key: str) -> dict[str, dict[str, Any]]:
+    """A list's items by their key, skipping what a draft has not filled in."""
+    items = content[field] if isinstance(content.get(field), list) else []
+    return {item[key]: item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)}
+
+
+def _change(field: str, change: str, bump: str, old: Any = None, new: Any = None, **more: Any) -> Change:
+    return {"field": field, "change": change, "from": old, "to": new, "bump": bump, **more}
+
+
+def _same(old: Any, new: Any) -> bool:
+    # Python holds True equal to 1 and ignores the order of properties; a fingerprint does neither.
+    return old == new and (
+        not isinstance(old, dict | list | int) or canonical_bytes(old) == canonical_bytes(new)
+    )
+
+
+def _form(content: Content) -> Any:
+    if content.get("type") == "decision":
+        return content.get("kind")
+    return "chat" if "messages" in content else "text" if "template" in content else None
+
+
+def _kind(old: Content, new: Content) -> Iterator[Change]:
+    if _form(old) != _form(new) and _form(old) and _form(new):
+        yield _change("kind", "changed", "major", _form(old), _form(new))
+
+
+def _wording(old: Content, new: Content) -> Iterator[Change]:
+    for field in ("template", "instructions", "messages"):
+        if old.get(field) != new.get(field):
+            change = "added" if field not in old else "removed" if field not in new else "changed"
+            yield _change(field, change, "patch")
+    if not _same(old.get("literal"), new.get("literal")):
+        yield _change("literal", "changed", "patch", old.get("literal"), new.get("literal"))
+
+
+def _options(old: Content, new: Content) -> Iterator[Change]:
+    before, after = keyed(old, "options", "value"), keyed(new, "options", "value")
+    renames = _renames(before, after)
+    for value, option in before.items():
+        if value in renames:
+            yield _change("options", "renamed", "major", value, renames[value])
+        elif value not in after:
+            yield _change("options", "removed", "major", old=value)
+        elif option != after[value]:
+            yield _change("options", "changed", "patch", value, value)
+    targets = set(renames.values())
+    for value in after:
+        if value not in before and value not in targets:
+            yield _change("options", "added", "major", new=value)
+    if _reordered(before, after):
+        yield _change("options", "reordered", "minor", list(before), list(after))
+
+
+def _renames(before: dict[str, Content], after: dict[str, Content]) -> dict[str, str]:
+    removed = [value for value in before if value not in after]
+    added = {value: str(after[value].get("description", "")) for value in after if value not in before}
+    if not removed or not added:
+        return {}
+    from rapidfuzz.fuzz import ratio
+
+    by_description = {description: value for value, description in reversed(added.items()) if description}
+    renames = {}
+    for value in removed:
+        if target := by_description.pop(str(before[value].get("description", "")), None):
+            renames[value] = target
+            del added[target]
+    for value, target in zip(before, after, strict=False):
+        if value not in after and value not in renames and target in added:
+            pairs = [(value, target), (str(before[value].get("description", "")), added[target])]
+            if any(a and ratio(a[:500].lower(), b[:500].lower()) >= _ALIKE_PERCENT for a, b in pairs):
+                renames[value] = target
+    return renames
+
+
+def _reordered(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    return [key for key in before if key in after] != [key for key in after if key in before]
+
+
+def _scale(old: Content, new: Content) -> Iterator[Change]:
+    before, after = keyed(old, "scale", "label"), keyed(new, "scale", "label")
+    places = zip(before, after, strict=True) if len(before) == len(after) else ()
+    renames = {label: target for label, target in places if label not in after and target not in before}
+    for label, level in before.items():
+        if label in renames:
+            yield _change("scale", "renamed", "major", label, renames[label])
+        elif label not in after:
+            yield _change("scale", "removed", "major", old=label)
+        elif level != after[label]:
+            yield _change("scale", "changed", "patch", label, label)
+    targets = set(renames.values())
+    for label in after:
+        if label not in before and label not in targets:
+            yield _change("scale", "added", "major", new=label)
+    # A score counts levels from the lowest, so their order is their meaning.
+    if _reordered(before, after):
+        yield _change("scale", "reordered", "major", list(before), list(after))
+
+
+def _by_name(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
+    for name in {**before, **after}:
+        if name not in before:
+            yield name, "added", None, after[name]
+        elif name not in after:
+            yield name, "removed", before[name], None
+        elif not _same({name: before[name]}, {name: after[name]}):
+            yield name, "changed", before[name], after[name]
+
+
+def _inputs(old: Content, new: Content) -> Iterator[Change]:
+    for name, change, before, after in _by_name(_declarations(old), _declarations(new)):
+        if change == "changed":
+            bump = needed_bump({"bump": bump} for bump, _ in _input_differences(before, after))
+        else:
+            bump = "major" if change == "added" and "default" not in after else "minor"
+        yield _change("inputs", change, bump, before, after, name=name)
+
+
+def _declarations(content: Content) -> dict[str, dict[str, Any]]:
+    declared = templates.declared_inputs(content)
+    for name in templates.placeholders(content):
+        declared[name]["placeholder"] = True
+    return declared
+
+
+def _input_differences(before: Content, after: Content) -> Iterator[tuple[str, str]]:
+    if after.get("placeholder") and not before.get("placeholder"):
+        yield "major", "now takes a list of messages"
+    elif not allowed_types(before) <= allowed_types(after):
+        yield "major", f"takes {_types(after)} instead of {_types(before)}"
+    elif allowed_types(before) != allowed_types(after) or before.get("placeholder") != after.get(
+        "placeholder"
+    ):
+        yield "minor", f"takes {_types(after)} instead of {_types(before)}"
+    if "default" in before and "default" not in after:
+        yield "major", "lost its default, so it is required"
+    elif "default" in after and "default" not in before:
+        yield "minor", "has a default, so it is optional"
+    elif not _same([before.get("default")], [after.get("default")]):
+        yield "minor", "has another default"
+    if before.get("description") != after.get("description"):
+        yield "patch", "has another description"
+
+
+def _types(declaration: Content) -> str:
+    if declaration.get("placeholder"):
+        return "a list of messages"
+    return " or ".join(named_types(declaration)) if "type" in declaration else "any value"
+
+
+def _tools(old: Content, new: Content) -> Iterator[Change]:
+    before, after = keyed(old, "tools", "name"), keyed(new, "tools", "name")
+    for name, change, was, now in _by_name(before, after):
+        reworded = change == "changed" and _same({**was, "description": ""}, {**now, "description": ""})
+        bump = "major" if change == "added" else "patch" if reworded else "minor"
+        yield _change("tools", change, bump, was, now, name=name)
+    if _reordered(before, after):
+        yield _change("tools", "reordered", "patch", list(before), list(after))
+
+
+def _output(old: Content, new: Content) -> Iterator[Change]:
+    before, after = old.get("outputSchema", {}), new.get("outputSchema", {})
+    if _same(before, after):
+        return
+    if before and after and _same(subschema.without_wording(before), subschema.without_wording(after)):
+        bump = "patch"
+    else:
+        bump = "minor" if not before or subschema.allows(before, after) else "major"
+    change = "added" if not before else "removed" if not after else "changed"
+    yield _change("outputSchema", change, bump, before or None, after or None)
+
+
+def _config(old: Content, new: Content) -> Iterator[Change]:
+    configs: list[Content] = [
+        side["config"] if isinstance(side.get("config"), dict) else {} for side in (old, new)
+    ]
+    for name, change, was, now in _by_name(*configs):
+        yield _change("config", change, "minor", was, now, name=name)
+
+
+def _includes(old: Content, new: Content) -> Iterator[Change]:
+    before, after = list(keyed(old, "includes", "ref")), list(keyed(new, "includes", "ref"))
+    if before != after:
+        yield _change("includes", "changed", "patch", before, after)
+
+
+def describe(change: Change) -> str:
+    """In words for people."""
+    if higher := change.get("towards"):
+        return f"Its callers’ range would give them {higher}, where this differs: {_describe(change)}"
+    return _describe(change)
+
+
+def _describe(change: Change) -> str:
+    field, what, old, new = change["field"], change["change"], change["from"], change["to"]
+    if field == "kind":
+        return f"The kind changed from {old} to {new}."
+    if field == "outputSchema":
+        if change["bump"] == "major":
+            return f"The output schema was {what}, and may allow output that the old one did not."
+        return f"The output schema was {'reworded' if change['bump'] == 'patch' else what}."
+    if field == "includes":
+        return f"It includes {', '.join(new) or 'nothing'} instead of {', '.join(old) or 'nothing'}."
+    if field == "literal":
+        return "The names kept as literal text changed."
+    if field not in _NOUNS:
+        subject = "text was" if field == "template" else f"{field} were"
+        return f"The {subject} {'reworded' if what == 'changed' else what}."
+    if what == "reordered":
+        return f"The {_NOUNS[field].lower()}s were reordered."
+    subject = f"{_NOUNS[field]} “{change.get('name', new if old is None else old)}”"
+    if what == "renamed":
+        return f"{subject} was renamed to “{new}”."
+    if "client" in change:
+        callers = (
+            f" These keys fetch through it: {', '.join(change['callers'])}." if change["callers"] else ""
+        )
+        return f"{subject} was added, and {change['client']} has no default for it.{callers}"
+    if field == "inputs" and what == "added":
+        return f"{subject} was added, and is {'optional' if 'default' in new else 'required'}."
+    if what != "changed":
+        return f"{subject} was {what}."
+    if field == "inputs":
+        return (
+            f"{subject} {' and '.join(text for _, text in _input_differences(old, new)) or 'was restated'}."
+        )
+    if field == "config":
+        return f"{subject} changed from {_brief(old)} to {_brief(new)}."
+    return f"{subject} has {'another description' if change['bump'] == 'patch' else 'other parameters'}."
+
+
+def _brief(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:59] + "…"

@@ -1,0 +1,126 @@
+"""Mistakes in content that is valid.
+
+These rules judge what is about to be published. They stay out of `validation`, which stored versions
+must pass for good. Each message reads on from its path, and the content may be an incomplete draft.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from imprint_client import templates
+from imprint_core.jsontext import Problem, join, problem
+
+from .validation import MAX_PROBLEMS
+
+# `{{first-name}}`, `{{user.name}}`, `{{#if x}}`, `{{> tone}}`, `{% if x %}`: not `{{code here}}` or JSON.
+_FOREIGN_TAG = re.compile(
+    r"\{\{\s*(?:\w+(?:[-.]\w+)+\s*|[#/>][^{}]{1,80})\}\}|\{%-?\s*(?:if|for)\s[^{}]{1,80}%\}"
+)
+_ANSWERS = {"choice": ("options", "value"), "score": ("scale", "label")}
+
+
+def cautions(content: Any) -> list[Problem]:
+    """What may be published, but is probably not meant. Includes must be written out already."""
+    if not isinstance(content, dict):
+        return []
+    check = _decision if content.get("type") == "decision" else _prompt
+    return list(islice(check(content), MAX_PROBLEMS))
+
+
+def unusable(content: Any) -> list[Problem]:
+    """What can never work, and so is refused in a new version."""
+    messages = [message for _, message in _items(content, "messages")]
+    if messages and all(_is_blank(message.get("content")) for message in messages):
+        return [problem("messages", "must hold some text, or a placeholder")]
+    return []
+
+
+def _prompt(content: dict[str, Any]) -> Iterator[Problem]:
+    literal = templates.literals(content)
+    spellings: dict[str, str] = {}
+    used = set(templates.placeholders(content))
+    refused = bool(unusable(content))
+    for path, text in templates.texts(content):
+        if _is_blank(text) and path != "template" and not refused:
+            yield problem(path, "is empty, and some models refuse an empty message")
+        for part in templates.parse(text, literal):
+            if isinstance(part, templates.Text) and (tag := _FOREIGN_TAG.search(part.text)):
+                yield problem(path, _about_foreign_tag(tag[0]))
+            elif isinstance(part, templates.Variable) and part.name not in used:
+                used.add(part.name)
+                first = spellings.setdefault(_likeness(part.name), part.name)
+                if first != part.name:
+                    yield problem(path, f"has both {first} and {part.name}, which are two different inputs")
+    for name, declared in templates.declared_inputs(content).items():
+        path = join("inputs", name)
+        if name not in used:
+            required = "" if "default" in declared else ", but callers must still send it"
+            yield problem(path, f"is not used in the text{required}")
+        yield from _unfilled(join(path, "default"), declared.get("default"))
+    for path, tool in _items(content, "tools"):
+        yield from _unfilled(join(path, "description"), tool.get("description"))
+
+
+def _about_foreign_tag(tag: str) -> str:
+    if tag.lstrip("{ ").startswith(">"):
+        return f"has {tag}, which stays as it is written: an include names a registry, as in shared/tone@^1"
+    return f"has {tag}, which stays as it is written: a variable is a name of letters, digits and underscores"
+
+
+def _decision(content: dict[str, Any]) -> Iterator[Problem]:
+    if not content.get("inputs"):
+        yield problem("inputs", "is empty, so nothing that a caller sends reaches the model")
+    yield from _unfilled(
+        "instructions", content.get("instructions"), ": the model gets the inputs separately"
+    )
+    if answers := _ANSWERS.get(str(content.get("kind"))):
+        yield from _answers(content, *answers)
+
+
+def _answers(content: dict[str, Any], field: str, key: str) -> Iterator[Problem]:
+    names: dict[str, str] = {}
+    descriptions: dict[str, str] = {}
+    for path, answer in _items(content, field):
+        name, description = answer.get(key), answer.get("description")
+        if not isinstance(name, str) or _is_blank(name):
+            continue
+        first = names.setdefault(_likeness(name), name)
+        if first != name:
+            yield problem(
+                join(path, key), f"differs from {first[:60]!r} only in spaces, case or unseen characters"
+            )
+        elif name != name.strip():
+            yield problem(join(path, key), "starts or ends with white space, which callers get too")
+        yield from _unfilled(join(path, key), name)
+        if isinstance(description, str) and not _is_blank(description):
+            first = descriptions.setdefault(_likeness(description), name)
+            if first != name:
+                yield problem(join(path, "description"), f"is the same as that of {first[:60]!r}")
+            yield from _unfilled(join(path, "description"), description)
+
+
+def _unfilled(path: str, text: Any, advice: str = "") -> Iterator[Problem]:
+    """For a text that is no template."""
+    for part in templates.parse(text) if isinstance(text, str) else ():
+        if not isinstance(part, templates.Text):
+            yield problem(path, f"has {text[part.start : part.end]}, which is never filled in here{advice}")
+            return
+
+
+def _likeness(text: str) -> str:
+    """The same for two texts that a reader would take for one."""
+    visible = "".join(character for character in text if unicodedata.category(character) != "Cf")
+    return " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
+
+
+def _is_blank(text: Any) -> bool:
+    return isinstance(text, str) and not text.strip()
+
+
+def _items(content: Any, field: str) -> list[tuple[str, dict[str, Any]]]:
+    items = content.get(field) if isinstance(content, dict) else None
+    listed = enumerate(items if isinstance(items, list) else [])
+    return [(join(field, index), item) for index, item in listed if isinstance(item, dict)]

@@ -1,0 +1,152 @@
+"""Writing `{{> registry/name@selector}}` out, so that a fingerprint covers what a model will see."""
+
+from collections.abc import Callable
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import ImprintError, Invalid, Unavailable
+from imprint_client.templates import Include, Text, Variable
+from imprint_core.jsontext import problem
+
+from . import validation
+
+MAX_DEPTH = 8
+MAX_INCLUDES = 100
+
+Fetch = Callable[[str], tuple[str, str, dict[str, Any]]]
+
+
+def references(content: Any) -> list[str]:
+    """What the text includes, as typed, each once."""
+    return list(dict.fromkeys(reference for _, reference in _tags(content)))
+
+
+def expand(content: Any, fetch: Fetch) -> Any:
+    """`content` with its includes written out and pinned. The same object when it has none."""
+    tags = _tags(content)
+    if not tags and not (isinstance(content, dict) and content.get("includes")):
+        return content
+    if found := validation.problems(content):
+        raise validation.invalid_content(found)
+    expansion = _Expansion(validation.without_empty_fields(content), fetch)
+    expansion.confirm_claims()
+    for path, reference in tags:
+        expansion.take(path, reference)
+    return expansion.result()
+
+
+def _tags(content: Any) -> list[tuple[str, str]]:
+    return [
+        (path, part.reference)
+        for path, text in templates.texts(content)
+        if ">" in text
+        for part in templates.parse(text)
+        if isinstance(part, Include)
+    ]
+
+
+class _Expansion:
+    def __init__(self, content: dict[str, Any], fetch: Fetch) -> None:
+        self.content = content
+        self.fetch = fetch
+        self.included: dict[str, dict[str, Any]] = {}
+        self.pins: dict[str, str] = {}
+        self.inputs: dict[str, dict[str, Any]] = dict(content.get("inputs", {}))
+        self.own_literal = templates.literals(content)
+        self.literal = set(self.own_literal)
+        self.size = 0
+        self.fetches = 0
+
+    def confirm_claims(self) -> None:
+        """Resolved content may be published again, so a list of pins stands if it is true."""
+        for index, claim in enumerate(self.content.get("includes", ())):
+            path = f"includes[{index}]"
+            pinned, content_hash, included = self._fetch(path, claim["ref"])
+            present = any(included["template"] in text for _, text in templates.texts(self.content))
+            if (pinned, content_hash) != (claim["ref"], claim["contentHash"]) or not present:
+                raise _refuse(
+                    path, "is not what the text holds: leave includes out, and write {{> reference}}"
+                )
+            self.pins[pinned] = content_hash
+
+    def take(self, path: str, reference: str) -> None:
+        if reference not in self.included:
+            pinned, content_hash, included = self._fetch(path, reference)
+            self.pins[pinned] = content_hash
+            self.included[reference] = included
+            self.literal |= templates.literals(included)
+            for name, theirs in included.get("inputs", {}).items():
+                ours = self.inputs.get(name, theirs)
+                if _behaviour(ours) != _behaviour(theirs):
+                    cause = f"whose input {name} has another type or default than it has here"
+                    raise _refuse(path, f"includes {reference}, {cause}: make them agree, or declare it once")
+                self.inputs[name] = {**theirs, **ours}
+        # Counted before any text is joined, so a few tags cannot ask for gigabytes.
+        self.size += len(self.included[reference]["template"])
+        validation.check_size(self.size)
+
+    def result(self) -> dict[str, Any]:
+        written = {path: self._write(path, text) for path, text in templates.texts(self.content)}
+        content = {**self.content, "inputs": self.inputs}
+        if "template" in content:
+            content["template"] = written["template"]
+        for index, message in enumerate(content.get("messages", ())):
+            if "content" in message:
+                message["content"] = written[f"messages[{index}].content"]
+        content["literal"] = [*self.content.get("literal", ()), *sorted(self.literal - self.own_literal)]
+        content["includes"] = [{"ref": ref, "contentHash": pin} for ref, pin in self.pins.items()]
+        return validation.without_empty_fields(content)
+
+    def _fetch(self, path: str, reference: str) -> tuple[str, str, dict[str, Any]]:
+        self.fetches += 1
+        if self.fetches > MAX_INCLUDES:
+            raise _refuse(path, f"is past the limit of {MAX_INCLUDES} different includes")
+        try:
+            pinned, content_hash, included = self.fetch(reference)
+        except Unavailable:
+            raise
+        except ImprintError as error:
+            raise _refuse(path, f"cannot include {reference}: {error.message.rstrip('.')}") from None
+        if "template" not in included:
+            raise _refuse(path, f"cannot include {reference}: only a text prompt can be included")
+        return pinned, content_hash, included
+
+    def _write(self, path: str, text: str) -> str:
+        """Join the texts, and make sure that each still has just the variables that it has alone."""
+        pieces: list[str] = []
+        expected: set[tuple[int, str]] = set()
+        offset = 0
+        for part in templates.parse(text, self.own_literal):
+            piece = text[part.start : part.end]
+            if isinstance(part, Variable):
+                expected.add((offset, part.name))
+            elif isinstance(part, Include):
+                included = self.included[part.reference]
+                piece = included["template"]
+                expected |= {(offset + at, tag) for at, tag in _marks(piece, templates.literals(included))}
+            pieces.append(piece)
+            offset += len(piece)
+        joined = "".join(pieces)
+        if differing := expected ^ _marks(joined, self.literal):
+            tag = "{{" + min(differing)[1] + "}}"
+            raise _refuse(
+                path, f"would read {tag} as text in one prompt and not in another, once they are joined"
+            )
+        return joined
+
+
+def _marks(text: str, literal: set[str]) -> set[tuple[int, str]]:
+    return {
+        (part.start, part.name if isinstance(part, Variable) else f"> {part.reference}")
+        for part in templates.parse(text, literal)
+        if not isinstance(part, Text)
+    }
+
+
+def _behaviour(declaration: dict[str, Any]) -> bytes:
+    return canonical_bytes({key: held for key, held in declaration.items() if key != "description"})
+
+
+def _refuse(path: str, message: str) -> Invalid:
+    return validation.invalid_content([problem(path, message)])

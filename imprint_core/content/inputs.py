@@ -1,0 +1,26 @@
+"""The inputs that a caller gives, checked against what the content declares."""
+
+import json
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.input_types import TYPES, allowed_types, named_types, type_fault, type_of
+
+__all__ = ["TYPES", "allowed_types", "check_inputs", "named_types", "type_fault", "type_of", "value_text"]
+
+
+def check_inputs(content: dict[str, Any], inputs: Any) -> dict[str, Any]:
+    """The content's own inputs, with defaults filled. Extra ones are left out."""
+    if not isinstance(inputs, dict):
+        raise Invalid(ErrorCode.INVALID_INPUTS, "The inputs must be an object, from each name to its value.")
+    declared = templates.declared_inputs(content)
+    if missing := [name for name, spec in declared.items() if name not in inputs and "default" not in spec]:
+        raise templates.missing_inputs(missing)
+    values = {name: inputs[name] if name in inputs else spec["default"] for name, spec in declared.items()}
+    templates.check_types(declared, values)
+    return values
+
+
+def value_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

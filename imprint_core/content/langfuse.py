@@ -1,0 +1,162 @@
+"""Langfuse's form of a prompt, to content and back."""
+
+import hashlib
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import ErrorCode, Invalid
+
+from . import mustache
+from .parameters import PARAMETERS, from_parameter, to_parameters
+
+# How one Langfuse prompt includes another.
+_PROMPT_TAG = re.compile(r"@@@langfusePrompt:name=([^|@]{1,512})\|(label|version)=([^|@]{1,100})@@@")
+
+
+def filled_in(content: dict[str, Any]) -> set[str]:
+    """The names that Langfuse's SDKs fill in, which need not be identifiers."""
+    names = {name for _, text in templates.texts(content) for name in mustache.names(text)}
+    return (names - templates.literals(content)) | set(templates.variables(content))
+
+
+def depends_on_reading(content: dict[str, Any]) -> bool:
+    """Whether it matters to an SDK that this is Mustache, or that it is not."""
+    literal = templates.literals(content)
+    texts = (text for _, text in templates.texts(content))
+    return any(mustache.escape(text, literal) != mustache.escape_prose(text, literal) for text in texts)
+
+
+def presumed_mustache(content: dict[str, Any]) -> bool | None:
+    """For a version that was stored with no word of its reading: whether it may be Langfuse's Mustache.
+
+    None if it holds what Langfuse cannot say, such as defaults. It is then an edit of the version beneath.
+    """
+    if content.get("type") != "prompt" or not depends_on_reading(content):
+        return False
+    return True if content.keys() <= {"type", "template", "messages", "config", "includes"} else None
+
+
+def digest(content: dict[str, Any]) -> str:
+    """Equal for a content and its Langfuse form. It is stored, so changing it takes a migration."""
+    config = content.get("config")
+    own = config.keys() - PARAMETERS.values() if isinstance(config, dict) else ()
+    texts = [text for _, text in templates.texts(content)]
+    settings = {name: content["config"][name] for name in sorted(own)}
+    return hashlib.sha256(canonical_bytes({"texts": texts, "config": settings})).hexdigest()[:32]
+
+
+def rewritten(prompt: Any, rewrite: Callable[[str], str]) -> Any:
+    """A text prompt or a list of messages, with each of its texts rewritten."""
+    if isinstance(prompt, str):
+        return rewrite(prompt)
+    if not isinstance(prompt, list):
+        return prompt
+    return [
+        {**item, "content": rewrite(item["content"])}
+        if isinstance(item, dict) and isinstance(item.get("content"), str)
+        else item
+        for item in prompt
+    ]
+
+
+def with_includes(prompt: Any, reference_for: Callable[[str, str, str], str]) -> Any:
+    """The prompt with each tag as an include of `reference_for(name, "label" or "version", value)`."""
+
+    def include(tag: re.Match[str]) -> str:
+        return "{{> " + reference_for(*tag.groups()) + "}}"
+
+    return rewritten(prompt, lambda text: _PROMPT_TAG.sub(include, text))
+
+
+def with_tags(prompt: Any, targets: Mapping[str, tuple[str, str, str]]) -> Any:
+    """The reverse, from each reference's target. An include that no tag can name stays as it is."""
+
+    def write(text: str, part: templates.Text | templates.Variable | templates.Include) -> str:
+        if isinstance(part, templates.Include) and part.reference in targets:
+            tag = "@@@langfusePrompt:name={}|{}={}@@@".format(*targets[part.reference])
+            if _PROMPT_TAG.fullmatch(tag):
+                return tag
+        return text[part.start : part.end]
+
+    return rewritten(prompt, lambda text: "".join(write(text, part) for part in templates.parse(text)))
+
+
+def to_content(kind: str | None, prompt: Any, config: Any = None) -> dict[str, Any]:
+    """Content for a Langfuse `type`, `prompt` and `config`. Sealing it finds what else is wrong."""
+    if kind in (None, "text") and isinstance(prompt, str):
+        body: dict[str, Any] = {"template": prompt}
+    elif kind in (None, "chat") and isinstance(prompt, list):
+        body = {"messages": [_message(item) for item in prompt]}
+    else:
+        raise Invalid(
+            ErrorCode.INVALID_CONTENT, "A text prompt is a string, and a chat prompt is a list of messages."
+        )
+    return {"type": "prompt", **body, "config": config}
+
+
+def from_content(content: dict[str, Any]) -> dict[str, Any]:
+    """The `type`, `prompt` and `config` of a Langfuse answer."""
+    config = dict(content.get("config", {}))
+    for name, value in to_parameters(content).items():
+        config.setdefault(name, value)
+    if "template" in content:
+        return {"type": "text", "prompt": content["template"], "config": config}
+    messages = [
+        {"type": "placeholder", "name": item["placeholder"]} if "placeholder" in item else item
+        for item in content["messages"]
+    ]
+    return {"type": "chat", "prompt": messages, "config": config}
+
+
+def is_form_of(sent: dict[str, Any], content: dict[str, Any]) -> bool:
+    """Whether `sent`, from `to_content`, is what a client gets of this content."""
+    form = from_content(content)
+    fetched = to_content(form["type"], form["prompt"], form["config"])
+    if "messages" in sent and not any("name" in item for item in sent["messages"] if isinstance(item, dict)):
+        # The Python SDK drops a message's name.
+        fetched["messages"] = [_without(item, "name") for item in fetched.get("messages", ())]
+    return _comparable(sent) == _comparable(fetched)
+
+
+def revised(base: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
+    """`sent` as the next version of `base`: what Langfuse's form cannot say is kept while it applies."""
+    content = dict(sent)
+    config = content["config"] = dict(sent["config"]) if isinstance(sent["config"], dict) else sent["config"]
+    for field, name in PARAMETERS.items():
+        if field not in base:
+            continue
+        if name in base.get("config", {}):
+            # The caller saw config's own, and so cannot have meant to drop this one.
+            content[field] = base[field]
+        elif isinstance(config, dict) and (value := from_parameter(field, config.get(name))):
+            content[field] = value
+            del config[name]
+    named = set(templates.variables({**sent, "literal": []}))
+    literal = [name for name in base.get("literal", ()) if name in named]
+    content["literal"] = list(dict.fromkeys([*literal, *sent.get("literal", ())]))
+    gone = {*templates.variables(base), *templates.placeholders(base)} - templates.declared_inputs(
+        content
+    ).keys()
+    content["inputs"] = {name: spec for name, spec in base.get("inputs", {}).items() if name not in gone}
+    return content
+
+
+def _comparable(content: dict[str, Any]) -> bytes:
+    """As bytes, because Python holds True equal to 1 and ignores the order of a schema's properties."""
+    texts = {field: content[field] for field in ("template", "messages") if content.get(field)}
+    return canonical_bytes({**texts, "config": content["config"] or {}})
+
+
+def _message(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    if item.get("type") == "placeholder":
+        return {"placeholder": item.get("name")}
+    return _without(item, "type")
+
+
+def _without(item: dict[str, Any], field: str) -> dict[str, Any]:
+    return {key: held for key, held in item.items() if key != field}

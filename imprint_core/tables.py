@@ -1,0 +1,338 @@
+"""Tables as people and spreadsheets save them (CSV, TSV, xlsx), and CSV that is safe to open."""
+
+import csv
+import datetime
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
+from typing import Any
+
+from imprint_client.errors import ErrorCode, ImprintError, Invalid, TooLarge
+from imprint_core import workbooks
+from imprint_core.files import MAX_FILE_BYTES, OR_CHOOSE_ENCODING, UTF8, check_size, decode
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_ROWS = 50
+MAX_ROWS = 200_000
+MAX_CELLS = 2_000_000
+SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
+FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+csv.field_size_limit(MAX_FILE_BYTES)
+
+Columns = Sequence[str] | Mapping[str, Sequence[str]]
+Record = tuple[int, list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    """As a spreadsheet shows it."""
+    cells: dict[str, str]
+    sheet: str = ""
+    """Blank unless several were read."""
+    stray: tuple[str, ...] = ()
+    """What it holds in columns that have no heading."""
+
+    @property
+    def place(self) -> str:
+        return f"sheet {self.sheet}, row {self.number}" if self.sheet else f"row {self.number}"
+
+    def unsolved(self, columns: Iterable[str]) -> str:
+        """Why these columns cannot be read, if one has a formula and no value for it."""
+        for column in columns:
+            if isinstance(cell := self.cells.get(column), workbooks.Unsolved):
+                return (
+                    f"The formula {shorten(cell)} in the column {column!r} has failed, or has no saved "
+                    "value. Calculate the workbook in a spreadsheet program, and save it again."
+                )
+        return ""
+
+    def remark(self) -> str:
+        shown = ", ".join(repr(shorten(cell)) for cell in self.stray[:3])
+        return f"Not read, because its column has no heading: {shown}." if shown else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A worksheet that holds something and gave no rows."""
+
+    sheet: str
+    cause: str
+    suspect: bool = False
+    """It has some of the columns, so it was probably meant to be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    header: list[str]
+    rows: list[Row]
+    unread: list[Unread] = field(default_factory=list)
+
+    def remarks(self) -> list[str]:
+        """A few sentences on all that was not read."""
+        said = [f"The sheet {each.sheet} was not read: {each.cause}." for each in self.unread]
+        noted = [row for row in self.rows if row.stray]
+        said += [f"{row.place[0].upper()}{row.place[1:]}: {row.remark()}" for row in noted[:3]]
+        return said + ([f"More rows with such a cell: {len(noted) - 3:,}."] if noted[3:] else [])
+
+
+def read_table(
+    data: bytes,
+    name: str,
+    columns: Columns = (),
+    optional: Columns = (),
+    encoding: str = UTF8,
+    keep_unsolved: bool = False,
+) -> Table:
+    """The rows beneath the header, which is the first row that has all of `columns`, on each sheet with one.
+
+    Columns are names, or a mapping from each name to the other headings that mean it, best first.
+    They match in any case and spacing, and come back under the name asked for.
+    A formula with no value stops the file, unless the caller keeps it and asks each `Row.unsolved`.
+    """
+    check_size(len(data), name)
+    wanted = _Wanted(_headings(columns), _headings(optional))
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise _invalid(f"{name} is an .xls workbook, or has a password. Save it as .xlsx with no password.")
+    if data.startswith(b"PK\x03\x04") or name.lower().endswith(".xlsx"):
+        table = _read_workbook(data, name, wanted)
+        for row in () if keep_unsolved else table.rows:
+            if cause := row.unsolved(row.cells):
+                raise _invalid(f"{name}, {row.place}: {cause}")
+        return table
+    advice = f'In Excel, save it as "CSV UTF-8" or as xlsx. {OR_CHOOSE_ENCODING}'
+    return _read_delimited(decode(data, name, encoding, advice), name, wanted)
+
+
+def shorten(cell: str) -> str:
+    """A cell as a message shows it."""
+    return " ".join(cell[:200].split())[:80]
+
+
+def csv_lines(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Iterator[str]:
+    """CSV a line at a time. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    writer = csv.writer(_Echo())
+    yield "\ufeff" + writer.writerow(map(_safe_cell, header))  # Without a BOM, Excel garbles UTF-8.
+    for row in rows:
+        yield writer.writerow(map(_safe_cell, row))
+
+
+class _Echo:
+    def write(self, line: str) -> str:
+        return line
+
+
+def _safe_cell(value: Any) -> Any:
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if value is None or isinstance(value, int | float):
+        return value
+    text = str(value)
+    return "'" + text if FORMULA.match(text) else text
+
+
+def _invalid(message: str) -> Invalid:
+    return Invalid(ErrorCode.INVALID_TABLE, message)
+
+
+def _fold(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "", heading).casefold()
+
+
+def _headings(columns: Columns) -> dict[str, list[str]]:
+    return {name: [name, *(columns[name] if isinstance(columns, Mapping) else ())] for name in columns}
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    required: dict[str, list[str]]
+    optional: dict[str, list[str]]
+
+    def places(self, cells: list[str]) -> dict[str, int]:
+        """Where each wanted column is in a row that may be the header."""
+        trimmed = [cell.strip() for cell in cells]
+        folded = [_fold(cell) for cell in cells]
+        columns = self.required | self.optional
+        found = {name: trimmed.index(name) for name in columns if name in trimmed}
+        for name, headings in columns.items():
+            matches = (i for h in map(_fold, headings) for i, cell in enumerate(folded) if cell == h)
+            place = next((i for i in matches if i not in found.values()), None)
+            if place is not None:
+                found.setdefault(name, place)
+        return found
+
+    def fit(self, cells: list[str]) -> tuple[int, int, int]:
+        """How much a row looks like the header: the best fit is the largest."""
+        places = self.places(cells)
+        filled = 0 if places else sum(bool(cell.strip()) for cell in cells)
+        return len(places.keys() & self.required.keys()), len(places), filled
+
+
+@dataclass
+class _Budget:
+    """What has been read of one file, on all its sheets."""
+
+    name: str
+    cells: int = 0
+    characters: int = 0
+
+    def spend(self, cells: int, characters: int) -> None:
+        self.cells += cells
+        self.characters += characters
+        if self.cells > MAX_CELLS:
+            raise _too_many(self.name)
+        check_size(self.characters, f"The text in {self.name}")
+
+
+class _Sheet:
+    """One way to read a file as rows: a worksheet, or text split by one separator."""
+
+    def __init__(self, records: Iterable[list[str]], name: str, wanted: _Wanted, budget: _Budget) -> None:
+        self.name, self.wanted = name, wanted
+        self.records = _filled(records, budget)
+        self.top: list[Record] = []
+        self.fault: ImprintError | None = None
+        try:
+            self.top.extend(islice(self.records, HEADER_WITHIN_ROWS))
+        except Invalid as fault:  # It counts only if this proves to be the right separator.
+            self.fault = fault
+        self.header_row, self.header = max(self.top, key=lambda row: wanted.fit(row[1]), default=(0, []))
+        self.fit = wanted.fit(self.header)
+        self.places = wanted.places(self.header)
+        self.missing = [column for column in wanted.required if column not in self.places]
+
+    def table(self, title: str = "") -> Table:
+        if self.fault:
+            raise self.fault
+        names = self._names()
+        rows = []
+        for number, cells in chain(self.top, self.records):
+            if number <= self.header_row:
+                continue
+            self._check_width(number, cells)
+            cells += [""] * (len(self.header) - len(cells))
+            stray = tuple(cell for place, cell in enumerate(cells) if place not in names and cell.strip())
+            rows.append(Row(number, {name: cells[place] for place, name in names.items()}, title, stray))
+            if len(rows) > MAX_ROWS or len(rows) * len(names) > MAX_CELLS:
+                raise _too_many(self.name)
+        return Table(list(names.values()), rows)
+
+    def _check_width(self, number: int, cells: list[str]) -> None:
+        """A worksheet's cells are where they were typed."""
+
+    def _names(self) -> dict[int, str]:
+        if not self.top:
+            raise _invalid(f"{self.name} is empty.")
+        names = {place: cell.strip() for place, cell in enumerate(self.header) if cell.strip()}
+        if self.missing:
+            needed = " and ".join(" or ".join(map(repr, self.wanted.required[c][:3])) for c in self.missing)
+            seen = ", ".join(repr(heading[:40]) for heading in islice(names.values(), 12))
+            raise _invalid(f"{self.name} needs a column headed {needed}. Row {self.header_row} has {seen}.")
+        names.update({place: name for name, place in self.places.items()})
+        known = {_fold(self.header[place]) for place in self.places.values()}
+        used: set[str] = set()
+        for place, name in names.items():
+            if name in used or (name not in self.places and _fold(self.header[place]) in known):
+                raise _invalid(f"{self.name} has two columns headed {name!r}. Rename or remove one.")
+            used.add(name)
+        return names
+
+
+class _Delimited(_Sheet):
+    def _check_width(self, number: int, cells: list[str]) -> None:
+        """A cell too many is a note beside the row, unless the separator may have cut a text or a number."""
+        width = len(self.header)
+        if any(cell.strip() for cell in cells[width:]) and (
+            width == 1 or any(_is_cut(before, after) for before, after in pairwise(cells))
+        ):
+            raise _invalid(
+                f"{self.name}, row {number}: there are more cells than the header has columns. "
+                "Put text that holds the separator in double quotes, or give the last column a heading."
+            )
+
+
+def _is_cut(before: str, after: str) -> bool:
+    return after[:1].isspace() or (before[-1:].isdigit() and after[:1].isdigit())
+
+
+def _too_many(name: str) -> TooLarge:
+    return TooLarge(
+        ErrorCode.TOO_LARGE, f"{name} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+    )
+
+
+def _filled(records: Iterable[list[str]], budget: _Budget) -> Iterator[Record]:
+    """The rows that hold something, with their numbers."""
+    number = 0
+    try:
+        for number, cells in enumerate(records, 1):
+            text = "".join(cells)
+            budget.spend(len(cells) or 1, len(text))
+            if text.strip():
+                yield number, cells
+    except csv.Error as error:
+        raise _invalid(
+            f"{budget.name}, row {number + 1}: a double quote is not closed, or is not doubled inside a "
+            f"quoted cell ({error})."
+        ) from None
+
+
+def _read_delimited(text: str, name: str, wanted: _Wanted) -> Table:
+    separators = SEPARATORS
+    if declared := SEPARATOR_LINE.match(text):
+        separators, text = declared[1], text[declared.end() :]
+
+    def split(separator: str, spaced: bool) -> _Sheet:
+        lines = (line[0] for line in re.finditer(r"[^\r\n]*[\r\n]|[^\r\n]+", text))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+        return _Delimited(reader, name, wanted, _Budget(name))
+
+    def sheet(separator: str) -> _Sheet:
+        # Space after a separator is part of the cell, unless the header is typed that way too.
+        plain = split(separator, spaced=False)
+        typed_with_spaces = len(plain.header) > 1 and all(cell[:1] == " " for cell in plain.header[1:])
+        return split(separator, spaced=True) if typed_with_spaces else plain
+
+    sheets = [sheet(separator) for separator in separators]
+    best = max(sheet.fit for sheet in sheets)
+    faults = []
+    # A header of one column fits every separator; the right one splits no row.
+    for candidate in (sheet for sheet in sheets if sheet.fit == best):
+        try:
+            return candidate.table()
+        except Invalid as fault:
+            faults.append(fault)
+        if len(candidate.header) != 1 or candidate.fault:
+            break
+    raise faults[0]
+
+
+def _read_workbook(data: bytes, name: str, wanted: _Wanted) -> Table:
+    with workbooks.worksheets(data, name) as worksheets:
+        budget = _Budget(name)
+        sheets = {each: _Sheet(each.rows, name, wanted, budget) for each in worksheets}
+        visible = {each.title: sheet for each, sheet in sheets.items() if not each.hidden and sheet.top}
+        if not visible:
+            raise _invalid(f"{name} is empty.")
+        fitting = {title: sheet for title, sheet in visible.items() if sheet.places and not sheet.missing}
+        chosen = fitting or dict([max(visible.items(), key=lambda pair: pair[1].fit)])
+        tables = [sheet.table(title if len(chosen) > 1 else "") for title, sheet in chosen.items()]
+    rows = [row for table in tables for row in table.rows]
+    if len(rows) > MAX_ROWS:
+        raise _too_many(name)
+    header = list(dict.fromkeys(heading for table in tables for heading in table.header))
+    left = [_unread(each, sheet) for each, sheet in sheets.items() if sheet.top and each.title not in chosen]
+    return Table(header, rows, left)
+
+
+def _unread(worksheet: workbooks.Worksheet, sheet: _Sheet) -> Unread:
+    if worksheet.hidden:
+        return Unread(worksheet.title, "it is hidden")
+    cause = f"it has no column headed {sheet.missing[0]!r}" if sheet.missing else "it has none of the columns"
+    return Unread(worksheet.title, cause, suspect=bool(sheet.places))

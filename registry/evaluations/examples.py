@@ -1,0 +1,244 @@
+"""The cases that an entry keeps, to try drafts on."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.db.models import QuerySet
+
+from imprint_client import templates
+from imprint_client.canonical import canonical_bytes, fingerprint
+from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
+from imprint_client.references import parse_number
+from imprint_core import jsontext
+from imprint_core.compare.changes import keyed
+from imprint_core.content.inputs import check_inputs
+from imprint_core.providers.answers import typed_outcome
+from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.drafts import get_draft
+from registry.catalog.entries import get_entry
+from registry.catalog.models import Draft, Entry, EntryType, Version
+from registry.database.transactions import writing
+from registry.decisions import log
+from registry.decisions.models import Example
+from registry.decisions.renames import Renames, renames_between
+from registry.decisions.typed_values import expected_outcome
+
+MAX_EXAMPLES = 5000
+MAX_EXAMPLE_BYTES = 256 * 1024
+
+
+@dataclass
+class Case:
+    inputs: Any
+    expected: Any
+    # Names the case in a message: "cases.csv, row 7".
+    place: str = ""
+
+
+@dataclass
+class Examples:
+    """An entry's examples, in the words of a draft, or else of the latest version."""
+
+    access: Access
+    entry: Entry
+    published: Version | None
+    draft: Draft | None
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        if self.draft:
+            return self.draft.content
+        assert self.published
+        return self.published.content
+
+    @cached_property
+    def allowed(self) -> list[str] | None:
+        """What may be expected, or None for a prompt. A draft may be incomplete."""
+        if self.entry.type == EntryType.PROMPT:
+            return None
+        if self.content.get("kind") == "yes_no":
+            return ["true", "false"]
+        field, key = ("scale", "label") if self.content.get("kind") == "score" else ("options", "value")
+        return [value for value in keyed(self.content, field, key) if value]
+
+    @cached_property
+    def renames(self) -> Renames:
+        return Renames(self.entry, self.published, self.draft and self.content)
+
+    @property
+    def rows(self) -> QuerySet[Example]:
+        return self.entry.examples.order_by("pk")
+
+    def expected(self, example: Example) -> str:
+        return self.renames.follow(example.expected, example.written_for)
+
+    def as_json(self, example: Example) -> dict[str, Any]:
+        expected = self.expected(example)
+        kind = self.content.get("kind", "") if expected in ("true", "false") else ""
+        return {
+            "id": example.pk,
+            "inputs": example.inputs,
+            "expected": typed_outcome(kind, expected) if expected else None,
+        }
+
+    def add(self, cases: Sequence[Case], overrule: bool = True) -> dict[str, int]:
+        """Adds all or none. With `overrule`, a case with known inputs changes what they expect."""
+        refuse_too_many(len(cases))
+        new: dict[str, tuple[Case, Example]] = {}
+        for case in cases:
+            with placed(case.place):
+                example = self._example(case)
+                first, kept = new.setdefault(example.inputs_digest, (case, example))
+                if example.expected and kept.expected not in ("", example.expected):
+                    raise Invalid(
+                        ErrorCode.INVALID_EXPECTED, f"These inputs expect something else in {first.place}."
+                    )
+                kept.expected = kept.expected or example.expected
+        with writing():
+            known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
+            refuse_too_many(len(known.keys() | new.keys()))
+            added = [example for digest, (_, example) in new.items() if digest not in known]
+            changed = [
+                example
+                for digest, (_, example) in new.items()
+                if digest in known
+                and example.expected
+                and self.expected(example) != self.expected(known[digest])
+            ]
+            if not overrule:
+                changed = []
+            Example.objects.bulk_create(
+                added + changed,
+                batch_size=500,
+                update_conflicts=True,
+                unique_fields=["entry", "inputs_digest"],
+                update_fields=["expected", "written_for"],
+            )
+            for action, examples in (("examples.added", added), ("examples.changed", changed)):
+                self._record(action, len(examples))
+        return {"added": len(added), "known": len(cases) - len(added), "changed": len(changed)}
+
+    def add_from_log(self, public_id: str) -> dict[str, int]:
+        """Keeps a logged decision as a case that expects what was decided, unless there is one already."""
+        record = log.find_record(self.access, self.entry, public_id)
+        inputs = log.kept_inputs(record, self.access.registry)
+        if inputs is None:
+            raise Conflict(
+                ErrorCode.INPUTS_NOT_KEPT, "This decision's inputs were not stored, or have expired."
+            )
+        expected = self.renames.follow(record.outcome, record.version.position)
+        return self.add(
+            [Case(inputs, expected if expected in (self.allowed or ()) else None)], overrule=False
+        )
+
+    def expect(self, example_id: int, expected: Any) -> Example:
+        with writing():
+            example = self.find(example_id)
+            before = self.expected(example)
+            example.expected, example.written_for = self._stored(expected), self._position
+            example.save(update_fields=["expected", "written_for"])
+            self._record("examples.changed", int(self.expected(example) != before))
+        return example
+
+    def remove(self, example_id: int) -> None:
+        with writing():
+            self._record("examples.removed", self.find(example_id).delete()[0])
+
+    def clear(self, newest_seen: int) -> int:
+        """Returns how many stay, because they were added after that one."""
+        with writing():
+            self._record("examples.removed", self.rows.filter(pk__lte=newest_seen).delete()[0])
+            return self.rows.count()
+
+    def _record(self, action: str, count: int) -> None:
+        """Only how many: an organization's admins read the trail, and may have no right to the examples."""
+        if count:
+            self.access.record(action, self.entry.ref, {"count": count})
+
+    def find(self, example_id: int) -> Example:
+        example = self.rows.filter(pk=example_id).first()
+        if example is None:
+            raise NotFound(ErrorCode.EXAMPLE_NOT_FOUND, "There is no such example. It may have been removed.")
+        return example
+
+    def _example(self, case: Case) -> Example:
+        check_inputs(self.content, case.inputs)
+        if faults := jsontext.faults([case.inputs, case.expected]):
+            raise Invalid(ErrorCode.INVALID_INPUTS, f"The example {faults[0]['message']}.")
+        if not templates.declared_inputs(self.content):
+            raise Invalid(
+                ErrorCode.INVALID_INPUTS, "There are no inputs yet, so an example would have nothing to hold."
+            )
+        # Extra inputs are kept: a draft may be about to declare them.
+        data, expected = canonical_bytes(case.inputs), self._stored(case.expected)
+        if len(data) + len(expected) > MAX_EXAMPLE_BYTES:
+            raise TooLarge(ErrorCode.TOO_LARGE, f"An example is at most {MAX_EXAMPLE_BYTES // 1024} KiB.")
+        return Example(
+            entry=self.entry,
+            inputs_text=json.dumps(case.inputs, ensure_ascii=False),
+            inputs_digest=fingerprint(data),
+            expected=expected,
+            written_for=self._position,
+        )
+
+    @property
+    def _position(self) -> str:
+        return self.published.position if self.published else ""
+
+    @cached_property
+    def _published_names(self) -> dict[str, str]:
+        renames = (
+            renames_between(self.published.content, self.content) if self.published and self.draft else {}
+        )
+        return {new: old for old, new in renames.items()}
+
+    def _stored(self, expected: Any) -> str:
+        """In the published version's words where it has them, because the draft may yet be discarded."""
+        allowed = None if self.allowed is None else [*self.allowed, *self._published_names.values()]
+        outcome = expected_outcome(expected, allowed)
+        return self._published_names.get(outcome, outcome)
+
+
+def examples_of(access: Access, name: str, draft_id: str | None = None) -> Examples:
+    access.require(RegistryPermission.EDIT)
+    entry = get_entry(access, name, drafts=True)
+    if draft_id:
+        return examples_for(access, get_draft(access, name, draft_id))
+    published = entry.latest or entry.versions.order_by("-position").first()
+    return Examples(access, entry, published, None if published else entry.drafts.latest("saved_at"))
+
+
+def examples_for(access: Access, draft: Draft) -> Examples:
+    access.require(RegistryPermission.EDIT)
+    return Examples(access, draft.entry, published_beside(draft), draft)
+
+
+def published_beside(draft: Draft) -> Version | None:
+    """What a draft is measured against: the latest version, or its own base if it mends an older line."""
+    latest = draft.entry.latest
+    if latest and parse_number(draft.number) > parse_number(latest.number):
+        return latest
+    return draft.base or latest
+
+
+def refuse_too_many(count: int) -> None:
+    if count > MAX_EXAMPLES:
+        raise TooLarge(
+            ErrorCode.TOO_LARGE,
+            f"An entry keeps at most {MAX_EXAMPLES:,} examples; this would make {count:,}.",
+        )
+
+
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """Says in a refusal which case it is about."""
+    try:
+        yield
+    except (Invalid, TooLarge) as error:
+        if not place:
+            raise
+        raise error.reworded(f"{place}: {error.message}", place=place) from None

@@ -1,0 +1,112 @@
+"""Runs a draft beside the published version. Nothing here reaches the log or the statistics."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.errors import ImprintError
+from imprint_core import providers
+from imprint_core.content import validation
+from imprint_core.content.inputs import check_inputs
+from imprint_core.providers import Provider
+from imprint_core.providers.answers import outcome_text
+from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.entries import check_type
+from registry.catalog.includes import pin_includes
+from registry.catalog.models import Draft, Version
+from registry.decisions.choosing import choose_provider
+from registry.evaluations.examples import published_beside
+
+# A prompt's `config` may hold anything. Only these mean something to a chat endpoint.
+SAMPLING = (
+    *("temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"),
+    *("frequency_penalty", "presence_penalty", "reasoning_effort", "tool_choice"),
+)
+
+
+@dataclass
+class SideBySide:
+    """A valid draft, what it is measured against, and the provider that runs both."""
+
+    content: dict[str, Any]
+    published: Version | None
+    provider: Provider
+
+
+def set_up(access: Access, draft: Draft, provider: str | None = None) -> SideBySide:
+    access.require(RegistryPermission.EDIT)
+    check_type(draft.entry, draft.content)
+    content = validation.seal(pin_includes(access, draft.content).content).content
+    published = published_beside(draft)
+    chosen = choose_provider(access.registry, access.registry.organization_id, provider)
+    _check_runs(chosen, content)
+    return SideBySide(content, published, chosen)
+
+
+def written_out(access: Access, draft: Draft) -> dict[str, Any]:
+    """With the text of its includes, which bring inputs of their own. As it is, while one is broken."""
+    try:
+        return pin_includes(access, draft.content).content
+    except ImprintError:
+        return draft.content
+
+
+def _check_runs(provider: Provider, content: dict[str, Any]) -> None:
+    if content["type"] == "decision":
+        providers.check_decides(provider, content["kind"])
+    else:
+        providers.check_chats(provider)
+
+
+async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
+    """Inputs that do not fit the draft are refused. Any other trouble is that side's `error`."""
+    check_inputs(runner.content, inputs)
+    published = runner.published
+    sides = [runner.content, *([published.content] if published else [])]
+    draft, *before = await asyncio.gather(*(run(runner.provider, content, inputs) for content in sides))
+    return {
+        "provider": runner.provider.name,
+        "draft": draft,
+        "published": {"version": published.number, **before[0]} if published else None,
+    }
+
+
+async def run(provider: Provider, content: dict[str, Any], inputs: Any) -> dict[str, Any]:
+    started = time.perf_counter()
+    try:
+        values = check_inputs(content, inputs)
+        result = await (_decide if content["type"] == "decision" else _prompt)(provider, content, values)
+    except ImprintError as error:
+        return {"error": error.as_json()}
+    return result | {"latencyMs": round((time.perf_counter() - started) * 1000)}
+
+
+async def _decide(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+    return vars(await providers.decide(provider, content, inputs))
+
+
+async def _prompt(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+    rendered = templates.render(content, inputs)
+    reply = await providers.chat(
+        provider,
+        [{"role": "user", "content": rendered}] if isinstance(rendered, str) else rendered,
+        tools=content.get("tools", ()),
+        output_schema=content.get("outputSchema"),
+        parameters={name: value for name, value in content.get("config", {}).items() if name in SAMPLING},
+    )
+    return {
+        "text": reply.text,
+        "toolCalls": [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls],
+        "cutShort": reply.finish_reason == "length",
+        "model": reply.model,
+    }
+
+
+def result_text(result: dict[str, Any]) -> str:
+    """What a run came to, as one text that can be stored and compared."""
+    if "decision" in result:
+        return outcome_text(result["decision"])
+    calls = [f"{call['name']}({call['arguments']})" for call in result.get("toolCalls", ())]
+    return "\n".join([result.get("text") or "", *calls]).strip().replace("\0", "\ufffd")

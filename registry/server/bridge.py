@@ -1,0 +1,174 @@
+"""Runs a request of granian's RSGI interface through Django's WSGI handler, on the capped pool."""
+
+import asyncio
+import io
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core import signals
+from django.core.handlers.base import BaseHandler
+from django.core.handlers.exception import convert_exception_to_response
+from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
+from django.db import close_old_connections, reset_queries
+from django.http import HttpResponse
+from django.middleware.security import SecurityMiddleware
+
+from registry.database import watchdog
+from registry.database.threads import Pool, in_thread, working_for
+from registry.events.journal import journal
+from registry.responses import Deferred
+from registry.server import transport
+from registry.server.callers import Callers, changes
+from registry.server.memory import Holding
+from registry.server.middleware import FOR_PROGRAMS, ErrorMiddleware, refuse
+
+# What a download is charged for its batch of rows and its pieces under way.
+DOWNLOAD_BYTES = 2 * 2**20
+
+
+@dataclass(slots=True)
+class Handled:
+    request: WSGIRequest
+    response: Any
+
+
+class KeyedHandler(BaseHandler):
+    """For API calls that carry a key, which have no use for the middleware that browsers need."""
+
+    def __init__(self) -> None:
+        respond: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
+        refusals = ErrorMiddleware(respond)
+        self._view_middleware: list[Any] = []
+        self._exception_middleware = [refusals.process_exception]
+        self._middleware_chain = SecurityMiddleware(refusals)
+
+
+class Bridge:
+    def __init__(self) -> None:
+        self._handler = WSGIHandler()
+        self._keyed_handler = KeyedHandler()
+        self._callers = Callers()
+        # The pool looks after its threads' connections, at less cost than these do.
+        signals.request_finished.disconnect(close_old_connections)
+        signals.request_started.disconnect(reset_queries)
+        # Behind a proxy, the operator's setting says where we are. No forwarded header is trusted for it.
+        public = urlsplit(settings.PUBLIC_URL)
+        self._address = (
+            {"wsgi.url_scheme": public.scheme, "HTTP_HOST": public.netloc} if public.netloc else {}
+        )
+
+    def start(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def handle(self, scope: Any, protocol: Any) -> Handled:
+        """Has Django answer when it is the caller's turn, and sends its answer."""
+        if watchdog.silent:
+            # Until the journal hears the database again, no thread tries to reach it.
+            await journal.catch_up()
+        caller = await self._callers.identify(scope)
+        working_for.set((caller, changes(scope)))
+        holding = Holding(caller)
+        try:
+            handled = await self._in_turn(scope, protocol, holding)
+            while isinstance(handled.response, Deferred):
+                handled.response = await _finish(handled.response, protocol)
+            await _send(handled.response, protocol, holding)
+        finally:
+            holding.release()
+        return handled
+
+    def refusal(self, scope: Any, error: Exception) -> HttpResponse:
+        """For a request that no view answered. It needs no thread and no database."""
+        return refuse(WSGIRequest(self._environ(scope, b"")), error)
+
+    async def _in_turn(self, scope: Any, protocol: Any, holding: Holding) -> Handled:
+        holding.require_room()
+        body = await transport.read_body(scope, protocol, holding)
+        job = self._pool.submit(self._respond, scope, body, holding, first=True)
+        if not job.waiting:
+            return await job.result
+        with transport.on_leaving(protocol, lambda: self._pool.turns.drop(job, transport.Left())):
+            return await job.result
+
+    def _respond(self, scope: Any, body: bytes, holding: Holding) -> Handled:
+        # Answers to the caller's earlier requests may have piled up, unread, while this one waited.
+        holding.require_room()
+        request = WSGIRequest(self._environ(scope, body))
+        keyed = request.META.get("HTTP_AUTHORIZATION") and request.path.startswith(FOR_PROGRAMS)
+        return Handled(request, (self._keyed_handler if keyed else self._handler).get_response(request))
+
+    def _environ(self, scope: Any, body: bytes) -> dict[str, Any]:
+        environ: dict[str, Any] = {}
+        for name, value in scope.headers.items():
+            # X_Name would pass for X-Name, which a proxy may have vouched for.
+            if "_" not in name:
+                key = "HTTP_" + name.upper().replace("-", "_")
+                joint = "; " if name == "cookie" else ","
+                environ[key] = environ[key] + joint + value if key in environ else value
+        host, _, port = scope.server.rpartition(":")
+        if scope.authority:
+            environ["HTTP_HOST"] = scope.authority
+        return environ | {
+            "REQUEST_METHOD": scope.method,
+            "SCRIPT_NAME": "",
+            "PATH_INFO": scope.path.encode().decode("latin-1"),
+            "QUERY_STRING": scope.query_string,
+            "CONTENT_TYPE": environ.get("HTTP_CONTENT_TYPE", ""),
+            "CONTENT_LENGTH": str(len(body)),
+            "SERVER_NAME": host,
+            "SERVER_PORT": port,
+            "REMOTE_ADDR": scope.client.rpartition(":")[0].strip("[]"),
+            "wsgi.url_scheme": scope.scheme,
+            "wsgi.input": io.BytesIO(body),
+            "wsgi.errors": sys.stderr,
+            **self._address,
+        }
+
+
+async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
+    if deferred.only_waits and (task := asyncio.current_task()):
+        with transport.on_leaving(protocol, task.cancel):
+            response = await deferred.finish()
+    else:
+        response = await deferred.finish()
+    del deferred["Content-Type"]
+    for name, value in deferred.items():
+        response.setdefault(name, value)
+    response.cookies.update(deferred.cookies)
+    return response
+
+
+async def _send(response: Any, protocol: Any, holding: Holding) -> None:
+    status, headers = response.status_code, transport.header_list(response)
+    if not response.streaming:
+        body = response.content
+        holding.add(len(body))
+        return await transport.send(protocol, status, headers, body)
+    holding.add(DOWNLOAD_BYTES)
+    with closing(response):
+        chunks = iter(response)
+        # Before the status is sent, so that a download that cannot begin is refused.
+        first = await in_thread(_next_piece, chunks)
+        return await transport.stream(protocol, status, headers, _pieces(first, chunks))
+
+
+def _next_piece(chunks: Iterator[bytes]) -> bytes:
+    """Shorter than a whole piece only at the end."""
+    piece = bytearray()
+    for chunk in chunks:
+        piece += chunk
+        if len(piece) >= transport.PIECE:
+            break
+    return bytes(piece)
+
+
+async def _pieces(piece: bytes, chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Each is made when the client has taken the last, and waits its turn like any other work."""
+    while piece:
+        yield piece
+        piece = await in_thread(_next_piece, chunks) if len(piece) >= transport.PIECE else b""

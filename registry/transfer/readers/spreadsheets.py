@@ -1,0 +1,64 @@
+"""CSV and xlsx: one prompt a row."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from imprint_core.tables import Row, Table, read_table, shorten
+from registry.transfer.items import Found, Item, refused, skipped, unreadable
+
+_TEXTS = ["prompt", "prompt text", "user prompt", "user message", "template", "content", "body"]
+_SYSTEM = ["system prompt", "system message"]
+# A system prompt with no other text beside it is the prompt.
+COLUMNS = {"name": ["prompt name", "title", "act", "slug", "key", "id"], "text": _TEXTS + _SYSTEM}
+DETAILS = {"description": [], "tags": [], "note": ["notes"]}
+OPTIONAL = {"system": _SYSTEM, **DETAILS}
+_ABOUT_TEXT = re.compile(r"prompt|\btext|template|content|body|message|instruction", re.IGNORECASE)
+
+
+def read(data: bytes, name: str, encoding: str) -> Iterator[Found]:
+    table = read_table(data, name, COLUMNS, OPTIONAL, encoding, keep_unsolved=True)
+    if not table.rows:
+        raise unreadable(f"{name} has no rows beneath its header.")
+    unused = _unused_columns(table)
+    harmless = [heading for heading in unused if not _ABOUT_TEXT.search(heading)]
+    remark = f"Columns that are not imported: {', '.join(map(shorten, harmless[:20]))}." if harmless else ""
+    for row in table.rows:
+        yield _read_row(row, name, remark)
+        remark = ""
+    for heading in unused:
+        if heading not in harmless:
+            cause = "Not read: a row has one text, and may have a system prompt beside it."
+            yield skipped(f"{name}, column {shorten(heading)}", cause, warning=True)
+    for sheet in table.unread:
+        yield skipped(f"{name}, sheet {sheet.sheet}", f"Not read: {sheet.cause}.", warning=sheet.suspect)
+
+
+def _unused_columns(table: Table) -> list[str]:
+    filled = {heading for row in table.rows for heading, cell in row.cells.items() if cell.strip()}
+    return [heading for heading in table.header if heading in filled and heading not in COLUMNS | OPTIONAL]
+
+
+def _read_row(row: Row, name: str, remark: str) -> Found:
+    title, content = row.cells["name"].strip(), _content(row)
+    source = f"{name}, {row.place}" + (f" ({shorten(title)})" if title else "")
+    remark = f"{row.remark()} {remark}".strip()
+    if not any(cell.strip() for cell in row.cells.values()):
+        return skipped(source, remark)
+    if cause := row.unsolved(COLUMNS | OPTIONAL):
+        return refused(source, f"{cause} {remark}".strip())
+    if not title or not content:
+        return refused(source, f"The row has no {'text' if title else 'name'}. {remark}".strip())
+    item: Item = {"source": source, "title": title, "content": content, "current": True}
+    item |= {column: cell for column in DETAILS if (cell := row.cells.get(column, "").strip())}
+    if "tags" in item:
+        item["tags"] = re.split("[,;]", item["tags"])
+    return item | ({"remark": remark} if remark else {})
+
+
+def _content(row: Row) -> dict[str, Any] | None:
+    cells = {"system": row.cells.get("system", ""), "user": row.cells["text"]}
+    messages = [{"role": role, "content": text} for role, text in cells.items() if text.strip()]
+    if len(messages) == 2:
+        return {"type": "prompt", "messages": messages}
+    return {"type": "prompt", "template": messages[0]["content"]} if messages else None

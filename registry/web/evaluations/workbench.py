@@ -1,0 +1,162 @@
+"""Try, Examples and Replay: the parts of the page that the editor loads beneath a draft."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_POST
+
+from imprint_client.errors import Conflict, Invalid, TooLarge
+from imprint_core.providers import ProviderFailure
+from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.drafts import get_draft
+from registry.catalog.models import Draft
+from registry.database.threads import in_thread
+from registry.decisions.choosing import choose_provider, providers_for
+from registry.decisions.models import Source, Trial
+from registry.evaluations import side_by_side, trial_reports, trials
+from registry.evaluations.examples import examples_for
+from registry.responses import Deferred, no_content
+from registry.web.decisions.wording import input_fields, sent_inputs
+from registry.web.evaluations.examples import add_file
+from registry.web.shortcuts import View, in_registry, url_of
+
+CASES_SHOWN = 200
+# A wider matrix cannot be read. The lists of cases say the same.
+MAX_MATRIX = 20
+
+
+def _on_draft(view: Callable[..., HttpResponse]) -> View:
+    @in_registry(RegistryPermission.EDIT)
+    @wraps(view)
+    def found(request: HttpRequest, access: Access, name: str, id: str, **more: Any) -> HttpResponse:
+        return view(request, access, get_draft(access, name, id), **more)
+
+    return found
+
+
+def _part(name: str, draft: Draft, **context: Any) -> HttpResponse:
+    context |= {"draft": draft, "url": url_of(draft)}
+    return HttpResponse(render_to_string(f"decisions/parts/{name}.html", context))
+
+
+@_on_draft
+def panels(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+    registry = access.registry
+    try:
+        default = choose_provider(registry, registry.organization_id).name
+    except Conflict as error:
+        return _part("no_provider", draft, message=error.message)
+    return _part(
+        "workbench",
+        draft,
+        access=access,
+        providers=list(providers_for(registry.organization)),
+        default=default,
+        total=draft.entry.examples.count(),
+        replayable=len(trials.replayable(access, draft)),
+        **_fields(request, access, draft),
+    )
+
+
+@_on_draft
+@require_POST
+def fields(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+    """Asked after each save. While the inputs are the same, the fields stay as they are."""
+    context = _fields(request, access, draft)
+    return (
+        no_content() if context["shape"] == request.POST.get("shape") else _part("fields", draft, **context)
+    )
+
+
+def _fields(request: HttpRequest, access: Access, draft: Draft) -> dict[str, Any]:
+    inputs = input_fields(side_by_side.written_out(access, draft), request.POST)
+    return {"inputs": inputs, "shape": json.dumps([each | {"value": ""} for each in inputs])}
+
+
+@_on_draft
+@require_POST
+def try_once(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+    runner = side_by_side.set_up(access, draft, request.POST.get("provider"))
+    inputs = sent_inputs(runner.content, request.POST)
+
+    async def finish() -> HttpResponse:
+        tried = await side_by_side.try_inputs(runner, inputs)
+        sides = [(f"Draft {draft.number}", tried["draft"], runner.content.get("kind"))]
+        if runner.published:
+            kind = runner.published.content.get("kind")
+            sides.append((f"Published {runner.published.number}", tried["published"], kind))
+        return _part("tried", draft, sides=sides)
+
+    return Deferred(finish)
+
+
+@_on_draft
+@require_POST
+def upload(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+    try:
+        said = {"done": add_file(request, examples_for(access, draft))}
+    except (Invalid, TooLarge) as error:
+        said = {"refused": error.message}
+    return _part("examples", draft, total=draft.entry.examples.count(), **said)
+
+
+@_on_draft
+@require_POST
+def start_trial(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+    source = Source.LOG if request.POST.get("source") == Source.LOG else Source.EXAMPLES
+    trial, _ = trials.start(access, draft, source, request.POST.get("provider"))
+    return _report(access, trial)
+
+
+@_on_draft
+@require_POST
+def advance_trial(request: HttpRequest, access: Access, draft: Draft, trial: int) -> HttpResponse:
+    step = trials.next_step(access, trials.find_trial(access, draft, trial))
+
+    async def finish() -> HttpResponse:
+        try:
+            await trials.advance(step)
+        except ProviderFailure as outage:
+            return await in_thread(_report, access, step.trial, outage.message)
+        return await in_thread(_report, access, step.trial)
+
+    return Deferred(finish)
+
+
+def _report(access: Access, trial: Trial, outage: str = "") -> HttpResponse:
+    report = trial_reports.report(access, trial)
+    result = report["result"]
+    if result is None:
+        return _part("running", trial.draft, report=report, outage=outage)
+    replay = trial.source == Source.LOG
+    published = f"Published {report['published']}"
+    matrices = (
+        [("What would change", "Logged", "Draft", result["moves"])]
+        if replay
+        else [
+            (title, "Expected", "Decided", side["matrix"])
+            for title, side in (("Draft", result["draft"]), (published, result["published"]))
+            if side
+        ]
+    )
+    return _part(
+        "report",
+        trial.draft,
+        report=report,
+        result=result,
+        replay=replay,
+        kind=trial.content.get("kind", ""),
+        before="Logged" if replay else published,
+        matrices=[_table(*each) for each in matrices if each[-1] and len(each[-1]) <= MAX_MATRIX],
+        shown=CASES_SHOWN,
+    )
+
+
+def _table(title: str, down: str, across: str, matrix: dict[str, dict[str, int]]) -> dict[str, Any]:
+    columns = list(dict.fromkeys([*matrix, *(column for cells in matrix.values() for column in cells)]))
+    rows = [(row, [(cells.get(each, 0), each == row) for each in columns]) for row, cells in matrix.items()]
+    return {"title": title, "down": down, "across": across, "columns": columns, "rows": rows}
