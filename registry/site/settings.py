@@ -1,6 +1,7 @@
 import os
 from urllib.parse import urlsplit
 
+from registry.api.settings import REST_FRAMEWORK, SPECTACULAR_SETTINGS  # noqa: F401
 from registry.site import environment
 from registry.site.signin import *  # noqa: F403
 from registry.site.signin import SIGNIN_APPS, SIGNIN_MIDDLEWARE
@@ -27,9 +28,11 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "guardian",
     "registry.site",
+    "registry.events",
     "registry.accounts",
     "registry.catalog",
     "registry.decisions",
+    "registry.evaluations",
     "registry.rollouts",
     "registry.transfer",
     "registry.transfer.remote",
@@ -88,28 +91,6 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 5000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 6000
 # The only Langfuse from which the import page fetches.
 LANGFUSE_URL = os.environ.get("IMPRINT_LANGFUSE_URL", "")
-
-REST_FRAMEWORK = {
-    "DEFAULT_SCHEMA_CLASS": "registry.api.spectacular.Schema",
-    "DEFAULT_AUTHENTICATION_CLASSES": [],
-    "DEFAULT_PERMISSION_CLASSES": [],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-}
-
-SPECTACULAR_SETTINGS = {
-    "TITLE": "Imprint",
-    "DESCRIPTION": "A registry for prompts and decision schemas.",
-    "VERSION": "1",
-    "OAS_VERSION": "3.1.0",
-    "SCHEMA_PATH_PREFIX": "/api/v1",
-    "COMPONENT_SPLIT_PATCH": False,
-    "POSTPROCESSING_HOOKS": [],
-    # It would warn that each path parameter is taken for a string, which each is.
-    "DISABLE_ERRORS_AND_WARNINGS": True,
-    "APPEND_COMPONENTS": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
-    "SECURITY": [{"key": []}],
-}
 
 LOGGING = {
     "version": 1,
