@@ -13,9 +13,6 @@ from registry.catalog.models import Draft, Entry, Version
 
 View = Callable[..., HttpResponseBase]
 
-ENTRY = "r/<slug>/<name>"
-DRAFT = f"{ENTRY}/drafts/<id>"
-
 
 def in_registry(permission: RegistryPermission = RegistryPermission.READ) -> Callable[[View], View]:
     """Decides access before anything else is looked at, and hands the view the Access for the slug."""

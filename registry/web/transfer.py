@@ -10,7 +10,6 @@ from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.http import require_http_methods
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
@@ -162,11 +161,3 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
         "transfer/export.html",
         {"access": access, "tab": "export", "server_url": _server_url(request)},
     )
-
-
-urlpatterns = [
-    path("r/<str:slug>/-/import", choose),
-    path("r/<str:slug>/-/import/<uuid:upload_id>", review),
-    path("r/<str:slug>/-/import/<uuid:upload_id>/step", step),
-    path("r/<str:slug>/-/export", export),
-]

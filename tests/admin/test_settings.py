@@ -12,7 +12,7 @@ from django.utils import timezone
 from registry.accounts import teams
 from registry.accounts.models import ApiKey, AuditRecord
 from registry.catalog.grants import give_grant
-from registry.web.settings import urls
+from registry.web import urls
 from tests.admin.helpers import client_of, invitation
 from tests.support.world import OPERATOR, Api, World
 
@@ -67,7 +67,8 @@ def test_every_page_against_every_role_and_outsider(world, admin):
         "organization admin": world.person("organization-admin@example.com", member="admin"),
     }
     clients = {name: client_of(user) for name, user in people.items()}
-    assert len(PAGES) == len([each for each in urls.urlpatterns if str(each.pattern).count("/") > 1])
+    of_a_registry = [each for each in urls.registry_pages if str(each.pattern).startswith("settings")]
+    assert len(PAGES) == len(urls.organization_pages + of_a_registry)
 
     def check_views():
         for path, allowed in VIEWS:

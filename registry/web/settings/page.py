@@ -133,7 +133,7 @@ class RegistryPage(SettingsPage):
     section: str
 
     def admit(self, actor: Actor) -> None:
-        self.access = access_registry(actor, self.kwargs["registry"], self.permission)
+        self.access = access_registry(actor, self.kwargs["slug"], self.permission)
 
     def frame(self) -> dict[str, Any]:
         return {"access": self.access, "tab": "settings", "section": self.section}
