@@ -1,11 +1,9 @@
 """What the log forgets: inputs when their days are up, and records when the operator prunes them."""
 
 from collections.abc import Callable
-from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from registry.accounts.actors import Actor
 from registry.accounts.models import Organization
@@ -13,23 +11,21 @@ from registry.catalog.models import Entry, EntryType
 from registry.database.transactions import writing
 from registry.decisions import clock, receipts
 from registry.decisions.log import kept_since
-from registry.decisions.models import Record, Trial
+from registry.decisions.models import Record
 from registry.events import audit
 
 # Small enough that a decision never waits long for the write lock.
 BATCH = 2000
-TRIALS_KEPT = timedelta(days=1)
 
 
 def forget_expired() -> None:
-    """Erases inputs that are past their registry's days, and old trials."""
+    """Erases inputs that are past their registry's days."""
     for entry in Entry.objects.filter(type=EntryType.DECISION).select_related("registry"):
         stored = Record.objects.filter(entry=entry, inputs__gt="")
         since = kept_since(entry.registry)
         _in_batches(
             stored if since is None else stored.filter(time__lt=since), lambda some: some.update(inputs="")
         )
-    Trial.objects.filter(created_at__lt=timezone.now() - TRIALS_KEPT).delete()
 
 
 def prune_log(keep_days: int) -> int:

@@ -23,9 +23,9 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft, Entry, EntryType, Version
 from registry.database.transactions import writing
 from registry.decisions import log
-from registry.decisions.models import Example
 from registry.decisions.renames import Renames, renames_between
 from registry.decisions.typed_values import expected_outcome
+from registry.evaluations.models import Example
 
 MAX_EXAMPLES = 5000
 MAX_EXAMPLE_BYTES = 256 * 1024

@@ -7,7 +7,8 @@ from django.db.models import Count, Q
 
 from imprint_core.providers import outcomes
 from registry.catalog.access import Access
-from registry.decisions.models import FAILED, Source, Trial, TrialCase
+from registry.decisions.models import FAILED
+from registry.evaluations.models import Source, Trial, TrialCase
 from registry.evaluations.trials import inputs_of
 
 

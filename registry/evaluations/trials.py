@@ -23,11 +23,13 @@ from registry.database.threads import in_thread
 from registry.decisions import log
 from registry.decisions.choosing import choose_provider
 from registry.decisions.deciding import require_schema
-from registry.decisions.models import FAILED, Record, Source, Trial, TrialCase
+from registry.decisions.models import FAILED, Record
 from registry.decisions.renames import renames_between
 from registry.evaluations import side_by_side
 from registry.evaluations.examples import Examples, examples_for
+from registry.evaluations.models import Source, Trial, TrialCase
 
+KEPT_FOR = timedelta(days=1)
 REPLAYED = 500
 AT_ONCE = 6
 STEP_SECONDS = 0.5
@@ -129,6 +131,10 @@ def find_trial(access: Access, draft: Draft, trial_id: int) -> Trial:
     if trial is None:
         raise NotFound(ErrorCode.TRIAL_NOT_FOUND, "There is no such trial. Trials are kept for a day.")
     return trial
+
+
+def prune() -> None:
+    Trial.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
 
 
 def next_step(access: Access, trial: Trial) -> Step:

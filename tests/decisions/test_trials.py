@@ -7,11 +7,12 @@ from django.utils import timezone
 
 from imprint_client.errors import Invalid
 from registry.catalog.registries import update_registry
-from registry.decisions.models import Record, Tally, Trial
+from registry.decisions.models import Record, Tally
 from registry.decisions.typed_values import typed_inputs
 from registry.evaluations import trials
 from registry.evaluations.example_files import examples_csv, read_examples
 from registry.evaluations.examples import examples_of
+from registry.evaluations.models import Trial
 from tests.decisions.fake_provider import Raw
 from tests.decisions.schemas import URGENT, route
 from tests.support.world import prompt

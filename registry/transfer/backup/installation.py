@@ -27,8 +27,10 @@ Migration = tuple[str, str]
 Tables = dict[str, type[Model]]
 
 # Sessions are signed with a secret that stays behind. Submitted forms and uploads are gone within a day.
-_TRANSIENT_APPS = ("sessions", "web")
-_TRANSIENT_TABLES = ("transfer_upload", "transfer_uploadbatch", "transfer_uploadoutcome")
+_TRANSIENT_TABLES = (
+    *("django_session", "web_submission"),
+    *("transfer_upload", "transfer_uploadbatch", "transfer_uploadoutcome"),
+)
 # Migrating fills these, with ids that differ from one installation to the next. Grants point at them.
 _SEEDED_TABLES = ("auth_permission", "django_content_type")
 
@@ -93,7 +95,7 @@ def _forwards(executor: MigrationExecutor, saved: list[Migration], applied: set[
 
 
 def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str) -> Tables:
-    """The tables to keep, as these migrations leave them."""
+    """The tables to keep, as these migrations leave them. By name, so that a model may move between apps."""
     migrations = list(migrations)
     if unknown := [each for each in migrations if each not in loader.graph.nodes]:
         raise Conflict(
@@ -104,10 +106,7 @@ def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str
     return {
         model._meta.db_table: model
         for model in sorted(models, key=lambda model: model._meta.db_table)
-        if model._meta.managed
-        and not model._meta.proxy
-        and model._meta.app_label not in _TRANSIENT_APPS
-        and model._meta.db_table not in _TRANSIENT_TABLES
+        if model._meta.managed and not model._meta.proxy and model._meta.db_table not in _TRANSIENT_TABLES
     }
 
 
