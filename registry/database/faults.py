@@ -40,7 +40,7 @@ def explain(error: BaseException) -> ImprintError | None:
 
 
 def is_lock_timeout(error: BaseException) -> bool:
-    return _code(error) in (sqlite3.SQLITE_BUSY, _LOCK_TIMEOUT)
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_BUSY_RECOVERY, _LOCK_TIMEOUT)
 
 
 def _code(error: BaseException) -> int | str | None:

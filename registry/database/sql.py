@@ -16,14 +16,7 @@ def rows(statement: str, *parameters: Any) -> list[Any]:
     Outside a transaction, a server gives it only the time of a lookup.
     """
     database: Any = connections["default"]
-    if database.vendor != "postgresql":
-        with database.cursor() as cursor:
-            cursor.execute(statement, parameters)
-            return cursor.fetchall()
-    if database.connection is None:
-        database.ensure_connection()
-    with database.wrap_database_errors:
-        return database.connection.rows(statement, parameters)
+    return database.rows(statement, parameters)
 
 
 def columns(model: type[Model], alias: str) -> str:

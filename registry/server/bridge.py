@@ -11,12 +11,9 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core import signals
-from django.core.handlers.base import BaseHandler
-from django.core.handlers.exception import convert_exception_to_response
 from django.core.handlers.wsgi import WSGIHandler, WSGIRequest
 from django.db import close_old_connections, reset_queries
 from django.http import HttpResponse
-from django.middleware.security import SecurityMiddleware
 
 from registry.database import watchdog
 from registry.database.threads import Pool, in_thread, working_for
@@ -25,7 +22,7 @@ from registry.responses import Deferred
 from registry.server import transport
 from registry.server.callers import Callers, changes
 from registry.server.memory import Holding
-from registry.server.middleware import FOR_PROGRAMS, ErrorMiddleware, refuse
+from registry.server.middleware import refuse
 
 # What a download is charged for its batch of rows and its pieces under way.
 DOWNLOAD_BYTES = 2 * 2**20
@@ -37,21 +34,9 @@ class Handled:
     response: Any
 
 
-class KeyedHandler(BaseHandler):
-    """For API calls that carry a key, which have no use for the middleware that browsers need."""
-
-    def __init__(self) -> None:
-        respond: Any = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
-        refusals = ErrorMiddleware(respond)
-        self._view_middleware: list[Any] = []
-        self._exception_middleware = [refusals.process_exception]
-        self._middleware_chain = SecurityMiddleware(refusals)
-
-
 class Bridge:
     def __init__(self) -> None:
         self._handler = WSGIHandler()
-        self._keyed_handler = KeyedHandler()
         self._callers = Callers()
         # The pool looks after its threads' connections, at less cost than these do.
         signals.request_finished.disconnect(close_old_connections)
@@ -99,8 +84,7 @@ class Bridge:
         # Answers to the caller's earlier requests may have piled up, unread, while this one waited.
         holding.require_room()
         request = WSGIRequest(self._environ(scope, body))
-        keyed = request.META.get("HTTP_AUTHORIZATION") and request.path.startswith(FOR_PROGRAMS)
-        return Handled(request, (self._keyed_handler if keyed else self._handler).get_response(request))
+        return Handled(request, self._handler.get_response(request))
 
     def _environ(self, scope: Any, body: bytes) -> dict[str, Any]:
         environ: dict[str, Any] = {}

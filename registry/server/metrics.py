@@ -24,18 +24,20 @@ def shared_folder() -> Iterator[None]:
     memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     for left in Path(memory).glob("imprint-metrics-*-*") if memory else ():
         # That of a server that was killed.
-        if not Path("/proc", left.name.split("-")[2]).exists():
+        if not _running(int(left.name.split("-")[2])):
             shutil.rmtree(left, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=f"imprint-metrics-{os.getpid()}-", dir=memory) as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         yield
 
 
-def forget_worker(pid: int) -> None:
-    """Ends a dead worker's gauges. Its counters stay in the totals."""
-    from prometheus_client import multiprocess
-
-    multiprocess.mark_process_dead(pid)
+def _running(pid: int) -> bool:
+    try:
+        if pid != os.getpid():
+            os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 class Meters:
@@ -69,6 +71,10 @@ def exposition(request: HttpRequest) -> HttpResponse:
     from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest, multiprocess
 
     _require_operator(request)
+    for gauges in Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]).glob("gauge_live*.db"):
+        if not _running(pid := int(gauges.stem.rpartition("_")[2])):
+            # Its counters stay in the totals.
+            multiprocess.mark_process_dead(pid)
     collected = CollectorRegistry()
     multiprocess.MultiProcessCollector(collected)
     return HttpResponse(generate_latest(collected), CONTENT_TYPE_LATEST)

@@ -50,7 +50,10 @@ def database(folder: Path) -> dict[str, Any]:
             "ENGINE": "registry.database.sqlite",
             "NAME": str(folder / "imprint.sqlite3"),
             "CONN_MAX_AGE": None,
-            "OPTIONS": {"init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL"},
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+            },
         }
     # Imported here, so that a start on SQLite does not load the driver.
     from registry.database.postgresql.url import parse

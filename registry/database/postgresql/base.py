@@ -7,7 +7,7 @@ import psycopg
 from django.db.backends.postgresql import base
 
 from registry.database import deadlines
-from registry.database.postgresql.connection import Connection
+from registry.database.postgresql.connection import Connection, connect
 
 # SET LOCAL, because a pooler refuses options at the start, and lends a session to others afterwards.
 # The TCP limit is for a process that froze in the middle of a long answer, and so is not idle.
@@ -22,7 +22,7 @@ _TRY_AFTER_SECONDS = 0.25
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection:
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        return Connection.connect(**conn_params)
+        return connect(conn_params)
 
     def init_connection_state(self) -> None:
         with self.wrap_database_errors:
@@ -31,8 +31,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 self.connection.run(b"SET statement_timeout = '%ds'" % deadlines.STATEMENT)
         super().init_connection_state()
 
-    def _set_autocommit(self, autocommit: bool) -> None:
-        super()._set_autocommit(autocommit)  # type: ignore[misc]
+    def set_autocommit(self, autocommit: bool, *args: Any, **kwargs: Any) -> None:
+        super().set_autocommit(autocommit, *args, **kwargs)
         if not autocommit:
             idle, lock = deadlines.transactions
             self.run(_BEGIN % {b"idle": idle, b"lock": lock})
@@ -40,6 +40,19 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def run(self, statements: bytes) -> None:
         with self.wrap_database_errors:
             self.connection.run(statements)
+
+    def rows(self, statement: str, parameters: tuple[Any, ...]) -> list[Any]:
+        """Runs a statement that psycopg prepares once a connection."""
+        if self.connection is None:
+            self.ensure_connection()
+        cursor = self.connection.cursor_for(statement)
+        self.connection.deadline = self.connection.lookup_deadline()
+        wrap = self.make_debug_cursor if self.queries_logged else self.make_cursor
+        wrap(cursor).execute(statement, parameters)
+        found = cursor.fetchall() if cursor.pgresult.ntuples else []
+        # The cursor would keep the result, which may be large, until this statement's next use.
+        cursor.pgresult.clear()
+        return found
 
     def chunked_cursor(self) -> Any:
         """A cursor on the server lasts no longer than its transaction. Without one, all rows are read."""

@@ -1,13 +1,14 @@
 """A connection whose every wait is watched, and which keeps nothing on the server if a pooler shares it."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any, cast
 
 import psycopg
+from psycopg.conninfo import conninfo_attempts
 from psycopg.pq import TransactionStatus
 
 from registry.database import deadlines, watchdog
-from registry.database.prepared import Prepared, checked
 
 BACKEND_PID = b"SELECT pg_backend_pid()"
 
@@ -17,27 +18,26 @@ def is_pooled(wire: Any, backend_pid: Any) -> bool:
     return int(backend_pid.get_value(0, 0)) != wire.backend_pid
 
 
-def _require_database() -> None:
-    if watchdog.silent:
-        # The journal keeps trying. Each thread that did so too would only make its request wait.
-        raise psycopg.OperationalError("the database is silent")
+def connect(parameters: dict[str, Any]) -> "Connection":
+    """Tries each address of each host, as psycopg would, but gives up once the database is silent."""
+    failures = []
+    for attempt in conninfo_attempts(parameters):
+        if watchdog.silent:
+            # The journal keeps trying. Each thread that did so too would only make its request wait.
+            raise psycopg.OperationalError("the database is silent")
+        try:
+            return Connection.connect(**cast(Any, attempt))
+        except psycopg.OperationalError as error:
+            failures.append(str(error))
+    raise psycopg.OperationalError("\n".join(dict.fromkeys(failures)))
 
 
 class Connection(psycopg.Connection):
     def __init__(self, pgconn: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(pgconn, *args, **kwargs)
         self.watch = watchdog.Watch(pgconn.socket)
-
-    @classmethod
-    def _connect_attempt(cls, *args: Any, **kwargs: Any) -> Any:
-        """psycopg makes one for each address of each host, and each may take its whole time."""
-        _require_database()
-        return super()._connect_attempt(*args, **kwargs)
-
-    @classmethod
-    def connect(cls, *args: Any, **kwargs: Any) -> Any:
-        _require_database()
-        return super().connect(*args, **kwargs)
+        # How long the next statement may take.
+        self.deadline: float = deadlines.STATEMENT
 
     @cached_property
     def pooled(self) -> bool:
@@ -45,38 +45,39 @@ class Connection(psycopg.Connection):
         return is_pooled(self.pgconn, self.run(BACKEND_PID))
 
     @cached_property
-    def _statements(self) -> Prepared:
-        return Prepared(self, keep_plans=not self.pooled)
+    def cursor_for(self) -> Callable[[str], psycopg.Cursor]:
+        """One cursor for each statement, because a cursor that repeats itself reuses its adapters."""
+        # This concerns no query of the ORM, whose cursors bind on the client and are never prepared.
+        self.prepare_threshold = None if self.pooled else 0
+        return lru_cache(self.prepared_max)(lambda statement: psycopg.Cursor(self))
+
+    def lookup_deadline(self) -> float:
+        # Within a transaction, a statement may wait for a lock.
+        alone = self.pgconn.transaction_status == TransactionStatus.IDLE
+        return deadlines.LOOKUP if alone else deadlines.STATEMENT
 
     def run(self, statements: bytes) -> Any:
-        """Sends statements in one round trip, and returns the last one's result."""
-        self._expect_answer()
+        """Sends transaction control in one round trip, where a cursor would send its own BEGIN first."""
+        self.watch.expect_answer(self.lookup_deadline())
         try:
-            return checked(self.pgconn.exec_(statements))
+            result = self.pgconn.exec_(statements)
         finally:
             self.watch.answered()
-
-    def rows(self, statement: str, parameters: tuple[Any, ...]) -> list[Any]:
-        statements = self._statements
-        self._expect_answer()
-        try:
-            return statements.rows(statement, parameters)
-        finally:
-            self.watch.answered()
+        if result.error_message:
+            error = psycopg.errors.error_from_result(result)
+            # An error with no SQLSTATE comes from libpq itself: the connection is gone.
+            raise error if error.sqlstate else psycopg.OperationalError(str(error))
+        return result
 
     def wait(self, *args: Any, **kwargs: Any) -> Any:
         """All that psycopg sends passes through here."""
-        self.watch.expect_answer(deadlines.STATEMENT)
+        self.watch.expect_answer(self.deadline)
         try:
             return super().wait(*args, **kwargs)
         finally:
+            self.deadline = deadlines.STATEMENT
             self.watch.answered()
 
     def close(self) -> None:
         super().close()
         self.watch.close()
-
-    def _expect_answer(self) -> None:
-        # Within a transaction, a statement may wait for a lock.
-        alone = self.pgconn.transaction_status == TransactionStatus.IDLE
-        self.watch.expect_answer(deadlines.LOOKUP if alone else deadlines.STATEMENT)

@@ -1,12 +1,12 @@
 """Django's SQLite backend, with what Imprint needs of it."""
 
-import sqlite3
 import time
 from typing import Any
 
+from django.db import OperationalError
 from django.db.backends.sqlite3 import base, features
 
-from registry.database import deadlines
+from registry.database import deadlines, faults
 
 # SQLite keeps no queue. A writer that waits looks whether the lock is free, ever more seldom, so it is made
 # to start afresh after this long. It then looks at least twice in this time.
@@ -31,19 +31,24 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_connection_params(self) -> dict[str, Any]:
         return super().get_connection_params() | {"timeout": deadlines.transactions.lock}
 
-    def _start_transaction_under_autocommit(self) -> None:
+    def rows(self, statement: str, parameters: tuple[Any, ...]) -> list[Any]:
+        with self.cursor() as cursor:
+            return cursor.execute(statement, parameters).fetchall()
+
+    def set_autocommit(self, autocommit: bool, *args: Any, **kwargs: Any) -> None:
+        if autocommit:
+            return super().set_autocommit(autocommit, *args, **kwargs)
+        self.ensure_connection()
         deadline = time.monotonic() + (self.lock_seconds or deadlines.transactions.lock)
-        with self.wrap_database_errors:
-            self.connection.execute(f"PRAGMA busy_timeout = {POLL_MILLISECONDS}")
-            try:
-                while not self.connection.in_transaction:
-                    try:
-                        self.connection.execute("BEGIN IMMEDIATE")
-                    except sqlite3.OperationalError as error:
-                        if (
-                            not error.sqlite_errorname.startswith("SQLITE_BUSY")
-                            or time.monotonic() > deadline
-                        ):
-                            raise
-            finally:
-                self.connection.execute(f"PRAGMA busy_timeout = {deadlines.transactions.lock * 1000}")
+        self.connection.execute(f"PRAGMA busy_timeout = {POLL_MILLISECONDS}")
+        try:
+            while True:
+                try:
+                    return super().set_autocommit(autocommit, *args, **kwargs)
+                except OperationalError as error:
+                    if not faults.is_lock_timeout(error) or time.monotonic() > deadline:
+                        raise
+                    # A busy database has done the connection no harm.
+                    self.errors_occurred = False
+        finally:
+            self.connection.execute(f"PRAGMA busy_timeout = {deadlines.transactions.lock * 1000}")

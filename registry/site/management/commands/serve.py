@@ -7,9 +7,10 @@ from typing import Any
 
 from django.conf import settings
 from django.db import connections
+from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
-from granian.server.mp import MPServer, WorkerProcess
+from granian.server.mp import WorkerProcess
 
 from imprint_client.errors import Conflict, ErrorCode
 from registry.addresses import remember_server_url
@@ -21,13 +22,6 @@ from registry.signin.first_start import setup_path
 # Long polls count towards a worker's open requests, so this is far above the thread pool's size.
 MAX_OPEN_REQUESTS = 16_384
 STOP_SECONDS = 60
-
-
-class Supervisor(MPServer):
-    def _respawn_workers(self, workers: list[int], *args: Any, **kwargs: Any) -> None:
-        for index in workers:
-            metrics.forget_worker(self.wrks[index].inner.pid)
-        super()._respawn_workers(workers, *args, **kwargs)
 
 
 class Command(DatabaseCommand):
@@ -51,11 +45,12 @@ class Command(DatabaseCommand):
         connections.close_all()
         _allow_many_connections()
         if sys.platform == "linux":
-            # Workers forked from a loaded Django start at once and share its memory.
+            # Workers forked from a loaded Django start at once and share its memory. granian has no
+            # option for it.
             WorkerProcess._spawn_method = "fork"
             load_server()
         with metrics.shared_folder():
-            Supervisor(
+            Granian(
                 "imprint",
                 address=address,
                 port=port,
