@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
@@ -54,6 +55,9 @@ class Registry(models.Model):
         default_permissions = ()
         permissions = [(role.value, role.label) for role in Role]
 
+    def get_absolute_url(self) -> str:
+        return reverse("registry", args=[self.slug])
+
     @property
     def public(self) -> bool:
         return self.visibility == Visibility.PUBLIC
@@ -83,6 +87,9 @@ class Entry(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["registry", "name"], name="one_entry_name")]
         indexes = [models.Index(fields=["registry", "published_at"], name="entries_by_time")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("entry", args=[self.registry.slug, self.name])
 
     @property
     def ref(self) -> str:
@@ -120,6 +127,9 @@ class Version(models.Model):
                 fields=["entry", "position"], condition=models.Q(accepted_break=True), name="breaks"
             ),
         ]
+
+    def get_absolute_url(self) -> str:
+        return reverse("version", args=[self.entry.registry.slug, self.entry.name, self.number])
 
     @property
     def ref(self) -> str:
@@ -186,6 +196,9 @@ class Draft(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_draft_number")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("draft", args=[self.entry.registry.slug, self.entry.name, self.pk])
 
     @property
     def content(self) -> dict[str, Any]:
