@@ -12,8 +12,7 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_core.jsontext import Problem, join, problem
-
-from .validation import MAX_PROBLEMS
+from imprint_core.models import MAX_FAULTS
 
 # `{{first-name}}`, `{{user.name}}`, `{{#if x}}`, `{{> tone}}`, `{% if x %}`: not `{{code here}}` or JSON.
 _FOREIGN_TAG = re.compile(
@@ -27,7 +26,7 @@ def cautions(content: Any) -> list[Problem]:
     if not isinstance(content, dict):
         return []
     check = _decision if content.get("type") == "decision" else _prompt
-    return list(islice(check(content), MAX_PROBLEMS))
+    return list(islice(check(content), MAX_FAULTS))
 
 
 def unusable(content: Any) -> list[Problem]:

@@ -1,6 +1,7 @@
 import copy
 import json
 
+import jsonschema_rs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,8 +10,9 @@ from imprint_client import templates
 from imprint_client.errors import Invalid, TooLarge
 from imprint_core.compare.changes import describe
 from imprint_core.compare.contents import compare
-from imprint_core.content import includes, schemas
+from imprint_core.content import includes, models, schemas
 from imprint_core.content.validation import MAX_CONTENT_BYTES, problems, seal
+from imprint_core.models import to_json
 from tests.support.world import choice, prompt
 
 CHAT = {
@@ -139,3 +141,13 @@ def test_patterns_and_recursion_take_bounded_time():
         {"type": "object", "properties": {"id": {"type": "string"}, "next": {"$ref": "#"}}}
     )
     assert nested.errors({"next": {"id": 1}}) == ['next.id: 1 is not of type "string"']
+
+
+@pytest.mark.parametrize(
+    "content", [CHAT, SCORE, choice("a", "b"), prompt("a", inputs={"a": {"default": None}})]
+)
+def test_published_content_loads_whole_and_fits_its_description(content):
+    assert to_json(models.load(json.loads(seal(content).data))) == content
+    described = {"$ref": "#/components/schemas/Content", "components": {"schemas": models.openapi_schemas()}}
+    assert jsonschema_rs.is_valid(described, content)
+    assert not jsonschema_rs.is_valid(described, {**content, "messages": [{"role": "user"}]})

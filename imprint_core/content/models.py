@@ -1,0 +1,229 @@
+"""What a version holds: a prompt or a decision schema.
+
+The docstrings and descriptions here are shown in the API's reference. Published content has no empty
+fields, so a field at its default is one that was left out.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from imprint_client import templates
+from imprint_client.errors import Invalid
+from imprint_client.input_types import TYPES, type_fault
+from imprint_core.models import Fault, Model, Must, Rule, Unique, faults
+
+from . import schemas
+
+# Content as JSON: a draft, which may be incomplete or invalid, or a version on its way to a caller.
+ContentJson = dict[str, Any]
+
+Kind = Literal["yes_no", "choice", "score"]
+# The last four are what Gemini, LangChain and older OpenAI prompts call the same roles.
+Role = Literal["system", "developer", "user", "assistant", "tool", "model", "human", "ai", "function"]
+JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_COMPONENT = "#/components/schemas/{name}"
+
+
+def _schema_faults(schema: dict[str, Any]) -> Iterator[Fault]:
+    try:
+        schemas.check_schema(schema)
+    except Invalid as error:
+        yield Fault((), f"is not a usable JSON Schema: {error.detail['cause']}")
+
+
+Words = Annotated[str, Meta(min_length=1), Must("be text that is not blank", str.strip)]
+Identifier = Annotated[
+    str,
+    Meta(min_length=1),
+    Must("be a name of letters, digits and underscores that does not start with a digit", str.isidentifier),
+]
+JsonSchema = Annotated[dict[str, Any], Must("be a JSON Schema object"), Rule(_schema_faults)]
+Config = Annotated[dict[str, Any], Meta(description="Settings for the caller, such as a temperature.")]
+
+
+class _Part(Model, omit_defaults=True, rename="camel"):
+    pass
+
+
+class Message(_Part):
+    """One message of a chat prompt."""
+
+    role: Role
+    content: Annotated[str, Meta(description="A template, which may hold `{{variables}}` and includes.")]
+    name: Annotated[str, Meta(description="Tells apart speakers that have the same role.")] = ""
+
+
+class Placeholder(_Part):
+    """The place in a chat prompt for messages that the caller gives, such as the conversation so far."""
+
+    placeholder: Annotated[Identifier, Meta(description="The input that holds the messages.")]
+
+
+class Input(_Part):
+    """What a caller gives under one name."""
+
+    type: Annotated[
+        JsonType | list[JsonType] | UnsetType,
+        Meta(description="Without it, any value fits."),
+        Must(f"be one of {', '.join(TYPES)}, or a list of them"),
+    ] = UNSET
+    description: str = ""
+    default: Annotated[Any, Meta(description="Makes the input optional. It may be null.")] = UNSET
+
+
+class Tool(_Part):
+    """A function that the model may call."""
+
+    name: Annotated[
+        str,
+        Meta(min_length=1, max_length=128),
+        Must("be 1 to 128 letters, digits or any of _ - . / :", re.compile(r"[\w./:-]+").fullmatch),
+    ]
+    description: str = ""
+    parameters: Annotated[JsonSchema, Meta(description="A JSON Schema of the arguments.")] = {}
+    strict: Annotated[bool | UnsetType, Meta(description="Asks the model to keep to the schema.")] = UNSET
+
+
+class Include(_Part):
+    """A version whose text was written into this one when it was published."""
+
+    ref: Annotated[Words, Meta(description="Its exact reference, such as `shared/tone@1.2.0`.")]
+    content_hash: Annotated[
+        str,
+        Meta(description="Its fingerprint."),
+        Must("be a fingerprint", re.compile(r"sha256:[0-9a-f]{64}").fullmatch),
+    ]
+
+
+class Option(_Part):
+    """One possible answer to a choice."""
+
+    value: Annotated[Words, Meta(description="What callers get when it is chosen.")]
+    description: Annotated[str, Meta(description="Tells the model when to choose it.")] = ""
+
+
+class Level(_Part):
+    """One step on the scale of a score."""
+
+    label: Annotated[Words, Meta(description="What callers get when it is chosen.")]
+    description: Annotated[str, Meta(description="Tells the model when to choose it.")] = ""
+
+
+def _default_faults(declaration: dict[str, Any]) -> Iterator[Fault]:
+    if "default" in declaration and (fault := type_fault(declaration, declaration["default"])):
+        yield Fault(("default",), fault)
+
+
+def _message_model(item: Any) -> type[Message | Placeholder]:
+    is_placeholder = isinstance(item, Placeholder) or (isinstance(item, dict) and "placeholder" in item)
+    return Placeholder if is_placeholder else Message
+
+
+Inputs = Annotated[
+    dict[Identifier, Annotated[Input, Rule(_default_faults)]],
+    Meta(description="Each input's declaration, by name."),
+    Must("be an object, from each input's name to its declaration"),
+]
+
+if TYPE_CHECKING:
+    AnyMessage = Message | Placeholder
+else:
+    # msgspec tells models apart only by a tag, and these two have none. So `Prompt` converts them itself.
+    _EITHER = [{"$ref": _COMPONENT.format(name=name)} for name in ("Message", "Placeholder")]
+    AnyMessage = Annotated[
+        Any, Meta(extra_json_schema={"oneOf": _EITHER}), Rule(lambda item: faults(_message_model(item), item))
+    ]
+
+
+class Prompt(_Part, tag_field="type", tag="prompt"):
+    """Text for a model, with `{{variables}}`. It has either a template or messages."""
+
+    template: Annotated[Words, Meta(description="The text of a text prompt.")] = ""
+    messages: Annotated[list[AnyMessage], Meta(description="The messages of a chat prompt.")] = []
+    inputs: Inputs = {}
+    literal: Annotated[list[Identifier], Meta(description="Names whose `{{tags}}` stay as written.")] = []
+    config: Config = {}
+    output_schema: Annotated[JsonSchema, Meta(description="A JSON Schema of the model's answer.")] = {}
+    tools: Annotated[list[Tool], Unique("name")] = []
+    includes: Annotated[list[Include], Meta(description="Set by publishing."), Unique("ref")] = []
+
+    def __post_init__(self) -> None:
+        self.messages = [msgspec.convert(item, _message_model(item)) for item in self.messages]
+
+    @classmethod
+    def check(cls, fields: ContentJson) -> Iterator[Fault]:
+        if "template" in fields and "messages" in fields:
+            yield Fault(("messages",), "cannot be given beside a template: keep one of the two")
+        elif "template" not in fields and "messages" not in fields:
+            yield Fault(("template",), "is required, or else messages")
+        declared = fields.get("inputs")
+        for name in templates.placeholders(fields):
+            declaration = declared.get(name) if isinstance(declared, dict) else None
+            if not isinstance(declaration, dict):
+                continue
+            if declaration.get("type", "array") not in ("array", ["array"]):
+                yield Fault(("inputs", name, "type"), "must be array, because this input is a placeholder")
+            default = declaration.get("default", [])
+            if not isinstance(default, list) or not all(isinstance(message, dict) for message in default):
+                yield Fault(("inputs", name, "default"), "must be a list of messages")
+
+
+class DecisionSchema(_Part, tag_field="type", tag="decision"):
+    """A question for a model, with the answers that it may give."""
+
+    kind: Kind
+    instructions: Annotated[Words, Meta(description="The question. The model gets the inputs separately.")]
+    inputs: Inputs = {}
+    options: Annotated[
+        list[Option], Meta(min_length=2, max_length=255, description="For a choice."), Unique("value")
+    ] = []
+    scale: Annotated[
+        list[Level],
+        Meta(min_length=2, max_length=10, description="For a score, lowest first."),
+        Unique("label"),
+    ] = []
+    config: Config = {}
+
+    @classmethod
+    def check(cls, fields: ContentJson) -> Iterator[Fault]:
+        for field, kind in (("options", "choice"), ("scale", "score")):
+            if fields.get("kind") == kind and field not in fields:
+                yield Fault((field,), f"is required for a {kind}")
+            elif fields.get("kind") in KINDS and fields["kind"] != kind and field in fields:
+                yield Fault((field,), f"belongs only to a {kind}")
+
+    @property
+    def outcomes(self) -> dict[str, str]:
+        """Each decision that it allows, as text and in order, with its description."""
+        if self.kind == "yes_no":
+            return {"true": "", "false": ""}
+        if self.kind == "score":
+            return {level.label: level.description for level in self.scale}
+        return {option.value: option.description for option in self.options}
+
+
+Content = Prompt | DecisionSchema
+
+
+def load(published: ContentJson) -> Content:
+    """Content that has been published. It was judged then, and is not judged again."""
+    return msgspec.convert(published, Content)
+
+
+def openapi_schemas() -> dict[str, Any]:
+    """`Content` and its parts, as OpenAPI components by name."""
+    (content, *_), components = msgspec.json.schema_components(
+        [Content, Message, Placeholder], ref_template=_COMPONENT
+    )
+    for component in components.values():
+        for field in component["properties"].values():
+            # The empty default of a field only stands for its absence.
+            field.pop("default", None)
+    return {"Content": content, **components}
