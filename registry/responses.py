@@ -1,17 +1,22 @@
 """Responses that the API and the pages share, and what a view can ask of the server through one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
-from django.http import HttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 
 from imprint_client.errors import ErrorCode, ImprintError
 
 JSON = "application/json"
+_DOWNLOAD_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
 
 _encoder = DjangoJSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
+
+class WrongMethod(ImprintError):
+    status = 405
 
 
 class TooManyRequests(ImprintError):
@@ -36,10 +41,18 @@ def no_content() -> HttpResponse:
     return HttpResponse(status=204)
 
 
+def download(lines: Iterator[str], name: str, suffix: str) -> StreamingHttpResponse:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
+    return StreamingHttpResponse(lines, content_type=_DOWNLOAD_TYPES[suffix], headers=headers)
+
+
 def error_response(error: ImprintError) -> HttpResponse:
     response = json_response(error.as_json(), error.status)
+    response["Cache-Control"] = "no-store"
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, WrongMethod):
+        response["Allow"] = ", ".join(error.detail["allowed"])
     return with_retry_after(response, error)
 
 

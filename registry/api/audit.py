@@ -6,8 +6,8 @@ from rest_framework import serializers
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import AuditRecord
 from registry.accounts.trail import narrow, organization_trail
-from registry.api.base import View
 from registry.api.fields import PageQuery, Shape, Text, Time
+from registry.api.legacy import View
 from registry.api.openapi import list_of, operation
 from registry.catalog.access import RegistryPermission
 from registry.catalog.registries import registry_trail

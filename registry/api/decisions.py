@@ -8,8 +8,8 @@ from rest_framework import serializers
 
 from imprint_client.errors import ErrorCode, Invalid
 from registry.api import evaluations
-from registry.api.base import View
 from registry.api.fields import Json, PageQuery, Shape, Text, Time, validated
+from registry.api.legacy import View
 from registry.api.openapi import list_of, operation
 from registry.api.versions import ENTRY
 from registry.decisions import deciding, log, reports, statistics

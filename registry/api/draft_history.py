@@ -7,9 +7,9 @@ from django.urls import path
 from rest_framework import serializers
 
 from imprint_core.compare.contents import compare
-from registry.api.base import View
 from registry.api.drafts import DraftAnswer
 from registry.api.fields import Json, PageQuery, Shape, Text, Time
+from registry.api.legacy import View
 from registry.api.openapi import list_of, operation
 from registry.catalog import closed_drafts, drafts, recovery, revisions
 from registry.catalog.access import RegistryPermission

@@ -2,8 +2,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from registry.api.base import View
 from registry.api.fields import Json, PageQuery, Shape, Text, Time
+from registry.api.legacy import View
 from registry.api.openapi import list_of, operation
 from registry.api.versions import ENTRY, PublishAnswer, PublishOptions, published_response
 from registry.catalog import drafts

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from registry.api.base import View
 from registry.api.fields import Json, PageQuery, Shape, Text
+from registry.api.legacy import View
 from registry.api.openapi import list_of, operation
 from registry.api.versions import ENTRY
 from registry.catalog.access import RegistryPermission

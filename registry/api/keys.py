@@ -5,8 +5,8 @@ from rest_framework import serializers
 from registry.accounts import keys
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import Scope
-from registry.api.base import View, whole_list
 from registry.api.fields import Shape, Text, Time
+from registry.api.legacy import View, whole_list
 from registry.api.openapi import list_of, operation
 from registry.responses import json_response, no_content
 

@@ -12,8 +12,8 @@ from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import split_reference
 from imprint_core.content.parameters import to_parameters
 from registry.api.answers import reusable
-from registry.api.base import View
 from registry.api.fields import Text
+from registry.api.legacy import View
 from registry.catalog.models import Protocol
 from registry.catalog.resolving import resolve
 from registry.responses import json_bytes

@@ -10,9 +10,9 @@ from imprint_client.errors import ErrorCode, Invalid
 from registry.accounts import departures, invitations, organizations, teams
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import MemberRole, Team
-from registry.api.base import View, whole_list
 from registry.api.fields import Flag, PageQuery, Shape, Text, Time
 from registry.api.keys import KeyAnswer
+from registry.api.legacy import View, whole_list
 from registry.api.openapi import list_of, operation
 from registry.responses import json_response, no_content
 

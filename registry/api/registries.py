@@ -7,8 +7,8 @@ from django.urls import path
 from rest_framework import serializers
 
 from registry.accounts.actors import OrgPermission
-from registry.api.base import View, whole_list
 from registry.api.fields import Flag, PageQuery, Shape, Text, Time
+from registry.api.legacy import View, whole_list
 from registry.api.openapi import list_of, operation
 from registry.catalog import entries, grants, registries
 from registry.catalog.access import Access, RegistryPermission, registries_for

@@ -11,8 +11,8 @@ from imprint_client.errors import ErrorCode, ImprintError, Invalid, TooLarge
 from imprint_client.templates import render
 from imprint_core.content.inputs import check_inputs
 from registry.api.answers import VersionAnswer, list_bytes, reusable, version_bytes
-from registry.api.base import View
 from registry.api.fields import Flag, Json, Shape, Text
+from registry.api.legacy import View
 from registry.api.openapi import operation
 from registry.catalog import feed, usage
 from registry.catalog.models import EntryType

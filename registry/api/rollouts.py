@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from imprint_client.references import clean_name
 from registry.accounts.actors import OrgPermission
-from registry.api.base import View
-from registry.api.fields import Flag, Json, PageQuery, Shape, Text
+from registry.api.base import OrganizationView
 from registry.api.openapi import list_of, operation
-from registry.responses import json_response
+from registry.api.pagination import PageQuerySerializer
+from registry.api.serializers import Flag, Json, Serializer, Text
 from registry.rollouts.agents import list_agents
 from registry.rollouts.store import DatabaseStore
 from releases.casing import camel_case
@@ -25,89 +25,95 @@ def _optional(**options: Any) -> Text:
     return Text(default=None, allow_null=True, **options)
 
 
-class AgentSummary(Shape):
+class AgentSummarySerializer(Serializer):
     agent = Text()
     generation = serializers.IntegerField()
     stable = Text(allow_null=True)
     rollout = serializers.DictField(allow_null=True, help_text="candidate, rollout, planDigest and approver.")
 
 
-class AgentStatus(AgentSummary):
+class ListedAgentSerializer(AgentSummarySerializer):
+    def to_representation(self, agent: Any) -> Any:
+        head = {"generation": agent.generation, "stable": agent.stable or None, "rollout": agent.rollout}
+        return camel_case({"agent": agent.name, **head})
+
+
+class AgentStatusSerializer(AgentSummarySerializer):
     format = serializers.IntegerField()
     tenant = Text()
     history = serializers.ListField(child=serializers.DictField(), help_text="Oldest first.")
 
 
-class PackageRequest(Shape):
+class PackageRequestSerializer(Serializer):
     package = Json(help_text="What prompt-package printed.")
 
 
-class PublishedPackage(Shape):
+class PublishedPackageSerializer(Serializer):
     packageDigest = Text()
     lock = Text(allow_null=True)
     pins = serializers.IntegerField()
     created = Flag()
 
 
-class ReleaseQuery(Shape):
+class ReleaseQuerySerializer(Serializer):
     name = Text(default="stable", help_text="stable, candidate, a digest or its start, or a source revision.")
 
 
-class KeptRelease(PackageRequest):
+class KeptReleaseSerializer(PackageRequestSerializer):
     report = Json(allow_null=True, help_text="Null if it was never activated, or pins what you may not read.")
 
 
-class PlanTerms(Shape):
+class PlanTermsSerializer(Serializer):
     baselineDigest = Text(allow_null=True, max_length=64, help_text="Null for a first release.")
     report = Json(help_text="What eval wrote.")
     rollout = Text(default="full", max_length=100_000)
     allowContractChange = Flag(default=False)
 
 
-class PlanRequest(PackageRequest, PlanTerms):
+class PlanRequestSerializer(PackageRequestSerializer, PlanTermsSerializer):
     pass
 
 
-class PinAuthors(Shape):
+class PinAuthorsSerializer(Serializer):
     pin = Text()
     names = serializers.ListField(child=Text())
 
 
-class ReviewLink(Shape):
+class ReviewLinkSerializer(Serializer):
     path = Text(help_text="The plan's page on this server.")
-    authors = PinAuthors(many=True, help_text="Who wrote each pinned version that the plan brings in.")
+    authors = PinAuthorsSerializer(many=True, help_text="Who wrote each pin that the plan brings in.")
 
 
-class AtGeneration(Shape):
+class AtGenerationSerializer(Serializer):
     expectedGeneration = serializers.IntegerField(default=None, allow_null=True)
 
 
-class ActivationRequest(PlanTerms, AtGeneration):
+class ActivationRequestSerializer(PlanTermsSerializer, AtGenerationSerializer):
     candidateDigest = Text(max_length=64)
     approve = Text(max_length=200, help_text="The plan's digest.")
     approver = Text()
 
 
-class DeploymentRequest(Shape):
+class DeploymentRequestSerializer(Serializer):
     plan = Json(help_text="What deploy plan saved.")
 
 
-class ApplyRequest(DeploymentRequest):
+class ApplyRequestSerializer(DeploymentRequestSerializer):
     approver = _optional()
     authorize = _optional(help_text="The plan's digest.")
 
 
-class AppliedDeployment(Shape):
+class AppliedDeploymentSerializer(Serializer):
     planDigest = Text()
-    agents = AgentStatus(many=True)
+    agents = AgentStatusSerializer(many=True)
 
 
-class RunRequest(Shape):
+class RunRequestSerializer(Serializer):
     subject = Text()
     subjectTenant = _optional()
 
 
-class AdmittedRun(Shape):
+class AdmittedRunSerializer(Serializer):
     run = Text()
     generation = serializers.IntegerField()
     format = serializers.IntegerField()
@@ -119,144 +125,126 @@ class AdmittedRun(Shape):
     )
 
 
-class FinishRequest(Shape):
+class FinishRequestSerializer(Serializer):
     model = Text(help_text="The model identity that the provider returned.")
 
 
-class FinishedRun(FinishRequest):
+class FinishedRunSerializer(FinishRequestSerializer):
     run = Text()
     packageDigest = Text()
 
 
-class StoreView(View):
-    """Access is decided before the agent's name or the body is looked at."""
+class StoreView(OrganizationView):
+    permission = OrgPermission.RELEASE
 
-    def store(self, permission: OrgPermission) -> DatabaseStore:
-        return DatabaseStore(self.actor, self.organization(permission))
-
-    def store_and(self, agent: str, permission: OrgPermission) -> tuple[DatabaseStore, str]:
-        return self.store(permission), clean_name(agent, "agent name")
+    @property
+    def store(self) -> DatabaseStore:
+        return DatabaseStore(self.actor, self.organization)
 
 
-def _answer(value: Any) -> HttpResponse:
-    return json_response(camel_case(value))
+def _agent(name: str) -> str:
+    return clean_name(name, "agent name")
 
 
-def _proposal(asked: dict[str, Any]) -> Proposal:
-    report = verify(asked["report"], "The report")
-    return Proposal(asked["baselineDigest"], report, asked["rollout"], asked["allowContractChange"])
+def _response(value: Any) -> Response:
+    return Response(camel_case(value))
 
 
-class Agents(StoreView):
-    @operation("listAgents", list_of(AgentSummary), query=[PageQuery])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        def show(agent: Any) -> Any:
-            head = {"generation": agent.generation, "stable": agent.stable or None, "rollout": agent.rollout}
-            return camel_case({"agent": agent.name, **head})
-
-        return self.page(list_agents(self.store(OrgPermission.SEE)), "name", show)
+def _proposal(data: dict[str, Any]) -> Proposal:
+    report = verify(data["report"], "The report")
+    return Proposal(data["baselineDigest"], report, data["rollout"], data["allowContractChange"])
 
 
-class Status(StoreView):
-    @operation("getAgent", AgentStatus)
-    def get(self, request: HttpRequest, agent: str) -> HttpResponse:
+class AgentListView(StoreView):
+    permission = OrgPermission.SEE
+
+    @operation("listAgents", list_of(ListedAgentSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request) -> Response:
+        return self.paginate(list_agents(self.store), "name", ListedAgentSerializer)
+
+
+class AgentView(StoreView):
+    permission = OrgPermission.SEE
+
+    @operation("getAgent", AgentStatusSerializer)
+    def get(self, request: Request, agent: str) -> Response:
         """An agent that has no release yet is at generation 0."""
-        store, agent = self.store_and(agent, OrgPermission.SEE)
-        return _answer(store.status(agent))
+        return _response(self.store.status(_agent(agent)))
 
 
-class Release(StoreView):
-    @operation("getRelease", KeptRelease, query=[ReleaseQuery])
-    def get(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, OrgPermission.SEE)
-        return _answer(store.release(agent, self.query(ReleaseQuery)["name"]))
+class ReleaseView(StoreView):
+    permission = OrgPermission.SEE
+
+    @operation("getRelease", KeptReleaseSerializer, query=[ReleaseQuerySerializer])
+    def get(self, request: Request, agent: str) -> Response:
+        return _response(self.store.release(_agent(agent), self.query(ReleaseQuerySerializer)["name"]))
 
 
-class Packages(StoreView):
-    @operation("publishPackage", PublishedPackage, PackageRequest)
-    def post(self, request: HttpRequest, agent: str) -> HttpResponse:
+class PackageView(StoreView):
+    @operation("publishPackage", PublishedPackageSerializer, PackageRequestSerializer)
+    def post(self, request: Request, agent: str) -> Response:
         """Stores a package by its content. Nothing active changes."""
-        store, agent = self.store_and(agent, OrgPermission.RELEASE)
-        return _answer(
-            store.publish(agent, verify_package(self.body(PackageRequest)["package"], "The package"))
-        )
+        agent, data = _agent(agent), self.body(PackageRequestSerializer)
+        return _response(self.store.publish(agent, verify_package(data["package"], "The package")))
 
 
-class Plans(StoreView):
-    @operation("submitPlan", ReviewLink, PlanRequest)
-    def post(self, request: HttpRequest, agent: str) -> HttpResponse:
+class PlanView(StoreView):
+    @operation("submitPlan", ReviewLinkSerializer, PlanRequestSerializer)
+    def post(self, request: Request, agent: str) -> Response:
         """Builds the plan and puts it up for review."""
-        store, agent = self.store_and(agent, OrgPermission.RELEASE)
-        asked = self.body(PlanRequest)
-        candidate = verify_package(asked["package"], "The package")
-        return _answer(store.submit(agent, candidate, _proposal(asked)))
+        agent, data = _agent(agent), self.body(PlanRequestSerializer)
+        candidate = verify_package(data["package"], "The package")
+        return _response(self.store.submit(agent, candidate, _proposal(data)))
 
 
-class Activate(StoreView):
-    @operation("activate", AgentStatus, ActivationRequest)
-    def post(self, request: HttpRequest, agent: str) -> HttpResponse:
+class ActivateView(StoreView):
+    @operation("activate", AgentStatusSerializer, ActivationRequestSerializer)
+    def post(self, request: Request, agent: str) -> Response:
         """Builds the plan from the stored packages, and starts its rollout if it has the approved digest."""
-        store, agent = self.store_and(agent, OrgPermission.RELEASE)
-        asked = self.body(ActivationRequest)
-        approval = asked["approve"], asked["approver"], asked["expectedGeneration"]
-        return _answer(store.activate(agent, asked["candidateDigest"], _proposal(asked), *approval))
+        agent, data = _agent(agent), self.body(ActivationRequestSerializer)
+        approval = data["approve"], data["approver"], data["expectedGeneration"]
+        return _response(self.store.activate(agent, data["candidateDigest"], _proposal(data), *approval))
 
 
-class Promote(StoreView):
-    @operation("promote", AgentStatus, AtGeneration)
-    def post(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, OrgPermission.RELEASE)
-        return _answer(store.promote(agent, self.body(AtGeneration)["expectedGeneration"]))
+class PromoteView(StoreView):
+    @operation("promote", AgentStatusSerializer, AtGenerationSerializer)
+    def post(self, request: Request, agent: str) -> Response:
+        agent, data = _agent(agent), self.body(AtGenerationSerializer)
+        return _response(self.store.promote(agent, data["expectedGeneration"]))
 
 
-class RollBack(StoreView):
-    @operation("rollBack", AgentStatus, AtGeneration)
-    def post(self, request: HttpRequest, agent: str) -> HttpResponse:
-        store, agent = self.store_and(agent, OrgPermission.RELEASE)
-        return _answer(store.roll_back(agent, self.body(AtGeneration)["expectedGeneration"]))
+class RollBackView(StoreView):
+    @operation("rollBack", AgentStatusSerializer, AtGenerationSerializer)
+    def post(self, request: Request, agent: str) -> Response:
+        agent, data = _agent(agent), self.body(AtGenerationSerializer)
+        return _response(self.store.roll_back(agent, data["expectedGeneration"]))
 
 
-class Runs(StoreView):
-    @operation("admitRun", AdmittedRun, RunRequest)
-    def put(self, request: HttpRequest, agent: str, run: str) -> HttpResponse:
+class RunView(StoreView):
+    permission = OrgPermission.ADMIT_RUNS
+
+    @operation("admitRun", AdmittedRunSerializer, RunRequestSerializer)
+    def put(self, request: Request, agent: str, run: str) -> Response:
         """Gives the run its package. The same id gets the same package for good."""
-        store, agent = self.store_and(agent, OrgPermission.ADMIT_RUNS)
-        asked = self.body(RunRequest)
-        return _answer(store.admit(agent, run, asked["subject"], asked["subjectTenant"]))
+        agent, data = _agent(agent), self.body(RunRequestSerializer)
+        return _response(self.store.admit(agent, run, data["subject"], data["subjectTenant"]))
 
-    @operation("finishRun", FinishedRun, FinishRequest)
-    def patch(self, request: HttpRequest, agent: str, run: str) -> HttpResponse:
-        store, agent = self.store_and(agent, OrgPermission.ADMIT_RUNS)
-        return _answer(store.finish(agent, run, self.body(FinishRequest)["model"]))
+    @operation("finishRun", FinishedRunSerializer, FinishRequestSerializer)
+    def patch(self, request: Request, agent: str, run: str) -> Response:
+        return _response(self.store.finish(_agent(agent), run, self.body(FinishRequestSerializer)["model"]))
 
 
-class Deployments(StoreView):
-    @operation("submitDeployment", ReviewLink, DeploymentRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
-        store = self.store(OrgPermission.RELEASE)
-        deployment = verify_deployment(self.body(DeploymentRequest)["plan"], "The plan")
-        return _answer(store.submit_deployment(deployment))
+class DeploymentView(StoreView):
+    @operation("submitDeployment", ReviewLinkSerializer, DeploymentRequestSerializer)
+    def post(self, request: Request) -> Response:
+        deployment = verify_deployment(self.body(DeploymentRequestSerializer)["plan"], "The plan")
+        return _response(self.store.submit_deployment(deployment))
 
 
-class Apply(StoreView):
-    @operation("applyDeployment", AppliedDeployment, ApplyRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
+class ApplyDeploymentView(StoreView):
+    @operation("applyDeployment", AppliedDeploymentSerializer, ApplyRequestSerializer)
+    def post(self, request: Request) -> Response:
         """Switches every agent of the plan, or none."""
-        store, asked = self.store(OrgPermission.RELEASE), self.body(ApplyRequest)
-        deployment = verify_deployment(asked["plan"], "The plan")
-        return _answer(store.deploy(deployment, asked["approver"], asked["authorize"]))
-
-
-urlpatterns = [
-    path("agents/<str:agent>/runs/<path:run>", Runs.as_view()),
-    path("agents", Agents.as_view()),
-    path("agents/<str:agent>", Status.as_view()),
-    path("agents/<str:agent>/release", Release.as_view()),
-    path("agents/<str:agent>/packages", Packages.as_view()),
-    path("agents/<str:agent>/plans", Plans.as_view()),
-    path("agents/<str:agent>/activate", Activate.as_view()),
-    path("agents/<str:agent>/promote", Promote.as_view()),
-    path("agents/<str:agent>/rollback", RollBack.as_view()),
-    path("deployments", Deployments.as_view()),
-    path("deployments/apply", Apply.as_view()),
-]
+        data = self.body(ApplyRequestSerializer)
+        deployment = verify_deployment(data["plan"], "The plan")
+        return _response(self.store.deploy(deployment, data["approver"], data["authorize"]))

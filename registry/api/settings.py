@@ -2,10 +2,15 @@
 
 REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "registry.api.spectacular.Schema",
-    "DEFAULT_AUTHENTICATION_CLASSES": [],
-    "DEFAULT_PERMISSION_CLASSES": [],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "registry.api.authentication.KeyAuthentication",
+        "registry.api.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["registry.api.permissions.DenyAll"],
+    "DEFAULT_PARSER_CLASSES": ["registry.api.formats.StrictJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["registry.api.formats.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "registry.api.formats.AlwaysJSON",
+    "EXCEPTION_HANDLER": "registry.api.exceptions.exception_handler",
 }
 
 SPECTACULAR_SETTINGS = {

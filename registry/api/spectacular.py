@@ -6,8 +6,8 @@ from typing import Any
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import extend_schema
+from rest_framework.fields import JSONField
 
-from registry.api.fields import Json
 from registry.api.openapi import Error
 
 
@@ -17,7 +17,7 @@ class Schema(AutoSchema):
 
     def _get_serializer_field_meta(self, field: Any, direction: Any) -> Any:
         meta = super()._get_serializer_field_meta(field, direction)
-        if isinstance(field, Json):
+        if isinstance(field, JSONField):
             # Any value includes null. Marked nullable, it would become a oneOf that null fits twice.
             meta.pop("nullable", None)
         return meta

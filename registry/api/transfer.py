@@ -4,8 +4,8 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.urls import path
 from rest_framework import serializers
 
-from registry.api.base import View
 from registry.api.fields import Flag, Json, Shape, Text
+from registry.api.legacy import View
 from registry.api.openapi import operation
 from registry.catalog.access import RegistryPermission
 from registry.responses import json_response

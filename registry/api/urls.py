@@ -21,7 +21,7 @@ from registry.api import (
     transfer,
     versions,
 )
-from registry.api.base import caller
+from registry.api.legacy import caller
 from registry.catalog.access import access_registry
 
 
@@ -39,7 +39,6 @@ _MODULES = [
     resolve,
     versions,
     decisions,
-    rollouts,
     drafts,
     draft_history,
     registries,
@@ -49,8 +48,22 @@ _MODULES = [
     audit,
 ]
 
+_AGENTS = [
+    path("agents/<str:agent>/runs/<path:run>", rollouts.RunView.as_view(), name="run"),
+    path("agents", rollouts.AgentListView.as_view(), name="agents"),
+    path("agents/<str:agent>", rollouts.AgentView.as_view(), name="agent"),
+    path("agents/<str:agent>/release", rollouts.ReleaseView.as_view(), name="release"),
+    path("agents/<str:agent>/packages", rollouts.PackageView.as_view(), name="packages"),
+    path("agents/<str:agent>/plans", rollouts.PlanView.as_view(), name="plans"),
+    path("agents/<str:agent>/activate", rollouts.ActivateView.as_view(), name="activate"),
+    path("agents/<str:agent>/promote", rollouts.PromoteView.as_view(), name="promote"),
+    path("agents/<str:agent>/rollback", rollouts.RollBackView.as_view(), name="rollback"),
+    path("deployments", rollouts.DeploymentView.as_view(), name="deployments"),
+    path("deployments/apply", rollouts.ApplyDeploymentView.as_view(), name="apply-deployment"),
+]
+
 urlpatterns = [
-    path("api/v1/", include([route for module in _MODULES for route in module.urlpatterns])),
+    path("api/v1/", include([route for module in _MODULES for route in module.urlpatterns] + _AGENTS)),
     *langfuse.urlpatterns,
     *litellm.urlpatterns,
     path("api/v1/openapi.json", openapi.document),

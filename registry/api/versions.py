@@ -8,8 +8,8 @@ from rest_framework import serializers
 
 from imprint_core.content.cautions import cautions
 from registry.api.answers import VersionAnswer, list_bytes, version_bytes
-from registry.api.base import View, whole_list
 from registry.api.fields import Flag, Json, PageQuery, Shape, Text, Time
+from registry.api.legacy import View, whole_list
 from registry.api.openapi import list_of, operation
 from registry.catalog import inclusions, labels, usage, withdrawals
 from registry.catalog.access import RegistryPermission

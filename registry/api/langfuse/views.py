@@ -12,9 +12,9 @@ from rest_framework import serializers
 from imprint_client.errors import ErrorCode, NotFound, Unauthorized
 from registry.accounts.actors import Actor
 from registry.api.answers import reusable
-from registry.api.base import View, WrongMethod, key_holder
 from registry.api.fields import Flag, Json, Text, Time
 from registry.api.langfuse import answers, listing, prompts, writing
+from registry.api.legacy import View, WrongMethod, key_holder
 from registry.api.versions import MAX_NOTE
 from registry.catalog.access import RegistryPermission, access_registry
 from registry.catalog.aliases import MAX_INTEGER, MAX_NAME

@@ -1,0 +1,48 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from rest_framework import exceptions, pagination, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from imprint_client.errors import ErrorCode, Invalid
+from registry.api.serializers import Serializer, Text
+
+
+class PageQuerySerializer(Serializer):
+    cursor = Text(required=False, max_length=1000, help_text="From the `next` link of the page before.")
+    limit = serializers.IntegerField(default=100, min_value=1, max_value=500)
+
+
+class CursorPagination(pagination.CursorPagination):
+    """Forwards only. A bad `limit` or `cursor` is a 400, where DRF would overlook it or answer 404."""
+
+    def __init__(self, ordering: str) -> None:
+        self.ordering = ordering
+
+    def get_page_size(self, request: Request) -> int:
+        return PageQuerySerializer.parse(request.query_params)["limit"]
+
+    def decode_cursor(self, request: Request) -> pagination.Cursor | None:
+        cursor: Any = super().decode_cursor(request)
+        if cursor and (cursor.reverse or not (cursor.position or cursor.offset)):
+            raise ValueError("no page has this cursor")
+        if cursor and not str(cursor.position).isprintable():
+            raise ValueError("the database may not take this position")
+        return cursor
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
+        try:
+            return super().paginate_queryset(queryset, request, view)
+        except (exceptions.NotFound, ValueError, OverflowError, ValidationError):
+            if "cursor" not in request.query_params:
+                raise
+            raise Invalid(ErrorCode.INVALID_CURSOR, "That is not a cursor of this list.") from None
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return list_response(data, self.get_next_link())
+
+
+def list_response(results: Any, next_link: str | None = None) -> Response:
+    """A list that is short by nature comes whole, in the shape of a page."""
+    return Response({"results": results, "next": next_link})

@@ -1,0 +1,44 @@
+"""Permission classes. Each calls an `access_*` function, which raises its own refusal or fetches the object.
+
+A view names what it takes in `permission`, and in `permission_by_method` where a method takes more.
+"""
+
+from typing import Any
+
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from registry.accounts.actors import access_organization
+from registry.catalog.access import access_registry
+
+
+class DenyAll(BasePermission):
+    """The default, so that a view which names no permission class is closed."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return False
+
+
+class HasRegistryPermission(BasePermission):
+    """Checked even for a method that the view lacks: a private registry answers alike for all of them."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        view.access = access_registry(view.actor, view.get_registry_slug(), view.get_required_permission())
+        return True
+
+
+class HasOrganizationPermission(BasePermission):
+    """In a key's organization, or the one that a person names in `?organization=` or works in now."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if request.method in view.allowed_methods and (permission := view.get_required_permission()):
+            slug = request.query_params.get("organization")
+            view.organization = access_organization(view.actor, permission, slug)
+        return True
+
+
+class HasDraftPermission(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if request.method in view.allowed_methods:
+            view.access, view.draft = view.access_draft(view.kwargs["id"])
+        return True

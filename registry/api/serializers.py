@@ -1,0 +1,95 @@
+"""The base serializer, and fields that are stricter than DRF's own."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+
+from django.http import QueryDict
+from rest_framework import serializers
+from rest_framework.validators import ProhibitSurrogateCharactersValidator
+
+from imprint_client.errors import ErrorCode, Invalid
+
+
+class Text(serializers.CharField):
+    """A string, kept exactly. DRF's own field trims white space and accepts numbers."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(trim_whitespace=False, **options)
+        # DRF's check for surrogates walks the text in Python, and the JSON parser has made it already.
+        slow = ProhibitSurrogateCharactersValidator
+        self.validators = [each for each in self.validators if not isinstance(each, slow)]
+
+    def to_internal_value(self, data: Any) -> str:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return data
+
+
+class Flag(serializers.BooleanField):
+    """true or false. DRF's own field also takes "yes" and 1."""
+
+    def to_internal_value(self, data: Any) -> bool:
+        if not isinstance(data, bool):
+            self.fail("invalid")
+        return data
+
+
+class Time(serializers.DateTimeField):
+    """ISO 8601, taken as UTC when it names no zone. A date alone is its midnight."""
+
+    # Written by the renderer, to the millisecond, unless the field names a format.
+    format = None
+
+    def to_internal_value(self, value: Any) -> datetime:
+        try:
+            parsed = datetime.fromisoformat(value)
+            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+        except (TypeError, ValueError, OverflowError):
+            raise serializers.ValidationError("Write a time as 2030-01-31T09:00:00Z.") from None
+
+
+class Json(serializers.JSONField):
+    """Any JSON value, passed on as it was parsed. `schema`, a msgspec type or a dict, is only for OpenAPI."""
+
+    def __init__(self, schema: Any = None, **options: Any) -> None:
+        super().__init__(**options)
+        self.schema = schema
+
+    def to_internal_value(self, data: Any) -> Any:
+        return data
+
+
+class Serializer(serializers.Serializer):
+    """Refuses fields that it does not name, so that a misspelt one is not silently ignored.
+
+    DRF copies the fields for each instance, which costs more than using them. Here a class's instances share
+    one set, so a field cannot read `context` or `partial`.
+    """
+
+    ignore_unknown_fields = False
+
+    @property
+    def fields(self) -> Any:  # type: ignore[override]
+        return _shared_fields(type(self))
+
+    @classmethod
+    def parse(cls, data: Any) -> dict[str, Any]:
+        """The validated data of a JSON body, or of a query, whose unknown parameters are ignored."""
+        if isinstance(data, QueryDict):
+            data = {name: data[name] for name in _shared_fields(cls) if name in data}
+        elif not isinstance(data, dict):
+            raise Invalid(ErrorCode.INVALID_REQUEST, "The body must be a JSON object.")
+        return _shared_fields(cls).serializer.run_validation(data)
+
+    def to_internal_value(self, data: Any) -> Any:
+        strict = isinstance(data, dict) and not self.ignore_unknown_fields
+        if strict and (unknown := data.keys() - self.fields.keys()):
+            message = f"No such field. The fields are: {', '.join(self.fields) or 'none'}."
+            raise serializers.ValidationError({min(unknown)[:100]: [message]})
+        return super().to_internal_value(data)
+
+
+@cache
+def _shared_fields(serializer_class: type[Serializer]) -> Any:
+    return super(Serializer, serializer_class()).fields
