@@ -1,4 +1,4 @@
-"""Whose work runs next. No caller or organization gets all of a worker's threads, and the rest take turns.
+"""The scheduler of a worker's threads. No caller or organization gets all of them, and the rest take turns.
 
 This runs on the event loop alone, so it needs no lock.
 """
@@ -19,11 +19,11 @@ THREADS = 8
 THREADS_FOR_CHANGES = 6
 WAIT_SECONDS = 10
 # However costly a caller's requests are, this many may wait.
-ALWAYS_WELCOME = 4
+ALWAYS_QUEUED = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Allowance:
+class Quota:
     """What a caller, and the group that it belongs to, may have of one worker at a time."""
 
     group_threads: int
@@ -40,7 +40,7 @@ class Allowance:
     mebibytes: int
 
 
-KNOWN = Allowance(
+KNOWN = Quota(
     group_threads=5,
     group_changes=4,
     reads=4,
@@ -51,7 +51,7 @@ KNOWN = Allowance(
     group_mebibytes=384,
     mebibytes=256,
 )
-ANONYMOUS = Allowance(
+ANONYMOUS = Quota(
     group_threads=2,
     group_changes=1,
     reads=1,
@@ -69,7 +69,7 @@ class Caller(NamedTuple):
 
     group: str
     name: str
-    allowance: Allowance
+    quota: Quota
 
 
 @dataclass(slots=True, eq=False)
@@ -101,12 +101,12 @@ class Lane:
 
     @property
     def costly(self) -> bool:
-        return self.spent > self.caller.allowance.grace_seconds
+        return self.spent > self.caller.quota.grace_seconds
 
     @property
     def flooded(self) -> bool:
-        allowed, waiting = self.caller.allowance, len(self.waiting)
-        if not self.costly or waiting <= ALWAYS_WELCOME:
+        allowed, waiting = self.caller.quota, len(self.waiting)
+        if not self.costly or waiting <= ALWAYS_QUEUED:
             return False
         expected = waiting * self.spent / self.finished
         lasting = self.spent > allowed.backlog_seconds and waiting > allowed.lasting_backlog
@@ -122,7 +122,7 @@ class Group:
     changing: int = 0
 
 
-class Turns:
+class Scheduler:
     def __init__(self, start: Callable[[Job], None]) -> None:
         self._start = start
         self._groups: dict[str, Group] = {}
@@ -181,7 +181,7 @@ class Turns:
     def _start_next(self) -> bool:
         for group in self._queue:
             for lane in group.queue:
-                if group.running >= lane.caller.allowance.group_threads:
+                if group.running >= lane.caller.quota.group_threads:
                     break
                 if self._has_room(group, lane):
                     job, _ = lane.waiting.popitem(last=False)
@@ -194,7 +194,7 @@ class Turns:
         return False
 
     def _has_room(self, group: Group, lane: Lane) -> bool:
-        allowed = lane.caller.allowance
+        allowed = lane.caller.quota
         # The last thread is for a group that has none.
         if self._running >= THREADS - bool(group.running) or group.running >= allowed.group_threads:
             return False

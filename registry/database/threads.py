@@ -12,7 +12,7 @@ from asgiref.sync import sync_to_async
 from django.db import connections
 
 from registry.database import deadlines, watchdog
-from registry.database.scheduler import KNOWN, Caller, Job, Turns
+from registry.database.scheduler import KNOWN, Caller, Job, Scheduler
 
 T = TypeVar("T")
 
@@ -28,19 +28,19 @@ class Pool:
         self._loop = asyncio.get_event_loop()
         # The thread that worked last comes first: its connection is open, and its plans are made.
         self._idle: list[Inbox] = []
-        self.turns = Turns(self._start)
+        self.scheduler = Scheduler(self._start)
 
     def submit(self, function: Callable[..., Any], *arguments: Any, first: bool = False) -> Job:
-        lane = self.turns.lane(*working_for.get())
+        lane = self.scheduler.lane(*working_for.get())
         job = Job(function, arguments, self._loop.create_future(), lane, first)
-        self.turns.add(job)
+        self.scheduler.add(job)
         return job
 
     async def keep_deadlines(self) -> None:
         while True:
             await asyncio.sleep(watchdog.TICK_SECONDS)
             watchdog.tick()
-            self.turns.expire()
+            self.scheduler.expire()
 
     def _start(self, job: Job) -> None:
         if not self._idle:
@@ -66,7 +66,7 @@ class Pool:
 
     def _finish(self, job: Job, inbox: Inbox, spent: float, value: Any, error: BaseException | None) -> None:
         self._idle.append(inbox)
-        self.turns.finish(job, spent)
+        self.scheduler.finish(job, spent)
         if job.result.cancelled():
             return
         if error is None:

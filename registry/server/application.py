@@ -15,31 +15,33 @@ from registry.database import faults, threads
 from registry.events.journal import journal
 from registry.responses import JSON, TooManyRequests
 from registry.server import bridge, housekeeping, transport
-from registry.server.cache import Answer, AnswerCache, Question
-from registry.server.metrics import Meters
+from registry.server.cache import CachedResponse, CacheKey, ResponseCache
+from registry.server.metrics import Metrics
 from registry.server.middleware import refusal_for
 
 # A caller who ignores Retry-After would otherwise keep the event loop busy with refusing it.
 FLOOD_PAUSE_SECONDS = 0.5
 # The status that nginx made known for a request whose client did not wait for it.
 CLIENT_LEFT = 499
+# The headers that a cached response keeps. Nothing of one browser's session is repeated to another.
+_REPEATED = frozenset({"ETag", "Cache-Control", "X-Content-Type-Options", "Strict-Transport-Security"})
 
 
-class Server:
+class Application:
     def __init__(self) -> None:
         self._bridge = bridge.Bridge()
-        self._cache = AnswerCache()
+        self._cache = ResponseCache()
         # Loads every view now, and not in the first request.
         get_resolver().url_patterns  # noqa: B018
 
     def __rsgi_init__(self) -> None:
-        self._meters = Meters()
+        self._metrics = Metrics()
         journal.on_change = self._cache.outdate
         pool = threads.start()
         self._bridge.start(pool)
         loop = asyncio.get_event_loop()
-        duties = [pool.keep_deadlines(), journal.follow(), housekeeping.run(self._tally)]
-        self._tasks = [loop.create_task(duty) for duty in duties]
+        background = [pool.keep_deadlines(), journal.follow(), housekeeping.run(self._tally)]
+        self._tasks = [loop.create_task(each) for each in background]
         for number in (signal.SIGTERM, signal.SIGINT):
             _also_on(number, lambda: loop.call_soon_threadsafe(journal.release_waiters))
         # The event loop waits this long for the interpreter while a view computes.
@@ -50,48 +52,41 @@ class Server:
         housekeeping.finish()
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
-        question = None
+        key = None
         if scope.method == "GET":
-            headers, answers = scope.headers, self._cache.answers
-            question = (scope.path, scope.query_string, headers.get("authorization"))
-            if question in answers:
+            headers = scope.headers
+            key = (scope.path, scope.query_string, headers.get("authorization"))
+            if key in self._cache.responses:
                 if not await journal.catch_up():
                     return await self._refuse(scope, protocol, faults.unavailable())
-                answer, now = answers.get(question), time.time()
-                if answer is not None and now < answer.reuse.until:
-                    if not answer.hits:
-                        self._cache.hit.append(answer)
-                        answers.move_to_end(question)
-                    answer.hits += 1
-                    answer.last_hit = now
-                    if answer.etag in headers.get("if-none-match", ""):
-                        return protocol.write(304, answer.headers)
-                    if len(answer.body) > transport.AT_ONCE:
-                        return await transport.send(protocol, 200, answer.headers, answer.body)
-                    return protocol.write_bytes(200, answer.headers, answer.body)
-        return await self._through_django(scope, protocol, question)
+                if cached := self._cache.get(key):
+                    if cached.etag in headers.get("if-none-match", ""):
+                        return protocol.write(304, cached.headers)
+                    if len(cached.body) > transport.AT_ONCE:
+                        return await transport.send(protocol, 200, cached.headers, cached.body)
+                    return protocol.write_bytes(200, cached.headers, cached.body)
+        return await self._through_django(scope, protocol, key)
 
-    async def _through_django(self, scope: Any, protocol: Any, question: Question | None) -> None:
+    async def _through_django(self, scope: Any, protocol: Any, key: CacheKey | None) -> None:
         started, clock = time.perf_counter(), self._cache.clock
         try:
             handled = await self._bridge.handle(scope, protocol)
-        except (RSGIReadError, transport.Left):
-            self._meters.observe("refused", CLIENT_LEFT, time.perf_counter() - started)
+        except (RSGIReadError, transport.ClientDisconnected):
+            self._metrics.observe("refused", CLIENT_LEFT, time.perf_counter() - started)
             return
         except Exception as error:
             refusal = refusal_for(error, "the server")
-            self._meters.observe("refused", refusal.status, time.perf_counter() - started)
+            self._metrics.observe("refused", refusal.status, time.perf_counter() - started)
             await self._refuse(scope, protocol, refusal)
             return
         request, response = handled.request, handled.response
-        if question and (marked := request.META.get("imprint.reuse")):
+        if key and (marked := request.META.get("imprint.reuse")):
             reuse, body = marked
-            # Nothing that belongs to one browser's session is repeated to another.
             kept = [pair for pair in response.items() if pair[0] in _REPEATED]
-            answer = Answer([*kept, ("Content-Type", JSON)], body, response["ETag"], reuse)
-            self._cache.store(question, answer, clock)
+            cached = CachedResponse([*kept, ("Content-Type", JSON)], body, response["ETag"], reuse)
+            self._cache.store(key, cached, clock)
         route = request.resolver_match.route if request.resolver_match else "other"
-        self._meters.observe(route, response.status_code, time.perf_counter() - started)
+        self._metrics.observe(route, response.status_code, time.perf_counter() - started)
 
     async def _refuse(self, scope: Any, protocol: Any, refusal: ImprintError) -> None:
         if isinstance(refusal, TooManyRequests):
@@ -104,12 +99,9 @@ class Server:
             )
 
     def _tally(self) -> None:
-        self._meters.cached.inc(self._cache.tally())
-        self._meters.cache_bytes.set(self._cache.size)
-        self._meters.waiting.set(journal.waiting)
-
-
-_REPEATED = frozenset({"ETag", "Cache-Control", "X-Content-Type-Options", "Strict-Transport-Security"})
+        self._metrics.cached.inc(self._cache.tally())
+        self._metrics.cache_bytes.set(self._cache.size)
+        self._metrics.waiting.set(journal.waiting)
 
 
 def _also_on(number: int, action: Any) -> None:

@@ -20,8 +20,8 @@ from registry.database.threads import Pool, in_thread, working_for
 from registry.events.journal import journal
 from registry.responses import Deferred
 from registry.server import transport
-from registry.server.callers import Callers, changes
-from registry.server.memory import Holding
+from registry.server.callers import CallerDirectory, changes
+from registry.server.memory import Reservation
 from registry.server.middleware import refuse
 
 # What a download is charged for its batch of rows and its pieces under way.
@@ -37,7 +37,7 @@ class Handled:
 class Bridge:
     def __init__(self) -> None:
         self._handler = WSGIHandler()
-        self._callers = Callers()
+        self._callers = CallerDirectory()
         # The pool looks after its threads' connections, at less cost than these do.
         signals.request_finished.disconnect(close_old_connections)
         signals.request_started.disconnect(reset_queries)
@@ -57,32 +57,34 @@ class Bridge:
             await journal.catch_up()
         caller = await self._callers.identify(scope)
         working_for.set((caller, changes(scope)))
-        holding = Holding(caller)
+        reservation = Reservation(caller)
         try:
-            handled = await self._in_turn(scope, protocol, holding)
+            handled = await self._in_turn(scope, protocol, reservation)
             while isinstance(handled.response, Deferred):
                 handled.response = await _finish(handled.response, protocol)
-            await _send(handled.response, protocol, holding)
+            await _send(handled.response, protocol, reservation)
         finally:
-            holding.release()
+            reservation.release()
         return handled
 
     def refusal(self, scope: Any, error: Exception) -> HttpResponse:
         """For a request that no view answered. It needs no thread and no database."""
         return refuse(WSGIRequest(self._environ(scope, b"")), error)
 
-    async def _in_turn(self, scope: Any, protocol: Any, holding: Holding) -> Handled:
-        holding.require_room()
-        body = await transport.read_body(scope, protocol, holding)
-        job = self._pool.submit(self._respond, scope, body, holding, first=True)
+    async def _in_turn(self, scope: Any, protocol: Any, reservation: Reservation) -> Handled:
+        reservation.require_room()
+        body = await transport.read_body(scope, protocol, reservation)
+        job = self._pool.submit(self._respond, scope, body, reservation, first=True)
         if not job.waiting:
             return await job.result
-        with transport.on_leaving(protocol, lambda: self._pool.turns.drop(job, transport.Left())):
+        with transport.on_disconnect(
+            protocol, lambda: self._pool.scheduler.drop(job, transport.ClientDisconnected())
+        ):
             return await job.result
 
-    def _respond(self, scope: Any, body: bytes, holding: Holding) -> Handled:
+    def _respond(self, scope: Any, body: bytes, reservation: Reservation) -> Handled:
         # Answers to the caller's earlier requests may have piled up, unread, while this one waited.
-        holding.require_room()
+        reservation.require_room()
         request = WSGIRequest(self._environ(scope, body))
         return Handled(request, self._handler.get_response(request))
 
@@ -116,7 +118,7 @@ class Bridge:
 
 async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
     if deferred.only_waits and (task := asyncio.current_task()):
-        with transport.on_leaving(protocol, task.cancel):
+        with transport.on_disconnect(protocol, task.cancel):
             response = await deferred.finish()
     else:
         response = await deferred.finish()
@@ -127,13 +129,13 @@ async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
     return response
 
 
-async def _send(response: Any, protocol: Any, holding: Holding) -> None:
+async def _send(response: Any, protocol: Any, reservation: Reservation) -> None:
     status, headers = response.status_code, transport.header_list(response)
     if not response.streaming:
         body = response.content
-        holding.add(len(body))
+        reservation.add(len(body))
         return await transport.send(protocol, status, headers, body)
-    holding.add(DOWNLOAD_BYTES)
+    reservation.add(DOWNLOAD_BYTES)
     with closing(response):
         chunks = iter(response)
         # Before the status is sent, so that a download that cannot begin is refused.

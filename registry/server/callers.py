@@ -1,4 +1,4 @@
-"""Who a request is from, as far as sharing out a worker goes. It decides nobody's rights.
+"""Tells the scheduler whose a request is. This is not authentication, and decides nobody's rights.
 
 A credential counts only once the database knows it, or a flood could make up a new one for each request.
 """
@@ -32,7 +32,7 @@ def changes(scope: Any) -> bool:
     return scope.method not in _READING and scope.path not in _POSTS_THAT_READ
 
 
-class Callers:
+class CallerDirectory:
     def __init__(self) -> None:
         self._keys: dict[str, Caller] = {}
         self._sessions: dict[str, Caller] = {}

@@ -12,6 +12,7 @@ from registry.accounts import lapses
 from registry.catalog import usage
 from registry.database.threads import in_thread
 from registry.decisions import retention
+from registry.evaluations import trials
 from registry.server.middleware import refusal_for
 from registry.transfer import uploads
 
@@ -20,6 +21,7 @@ HOURLY: list[Callable[[], object]] = [
     lapses.record_expiries,
     usage.prune,
     retention.forget_expired,
+    trials.prune,
     uploads.prune,
     SessionStore.clear_expired,
 ]

@@ -9,7 +9,7 @@ OPEN_REQUEST = 32 * 1024
 _held: dict[Caller | str, int] = {}
 
 
-class Holding:
+class Reservation:
     """One request's part. Release it when the request ends."""
 
     __slots__ = ("_caller", "_size")
@@ -30,7 +30,7 @@ class Holding:
         self.add(-self._size)
 
     def require_room(self) -> None:
-        allowed = self._caller.allowance
+        allowed = self._caller.quota
         own, together = _held[self._caller] / 2**20, _held[self._caller.group] / 2**20
         # A caller who holds next to nothing is not refused for what others of its group hold.
         if own > allowed.mebibytes or (own > 1 and together > allowed.group_mebibytes):

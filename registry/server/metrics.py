@@ -40,7 +40,7 @@ def _running(pid: int) -> bool:
     return True
 
 
-class Meters:
+class Metrics:
     def __init__(self) -> None:
         # Imported here, after `serve` has named the folder that the workers share.
         from prometheus_client import Counter, Gauge, Histogram

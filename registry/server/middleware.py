@@ -21,7 +21,7 @@ FOR_PROGRAMS = ("/api/", "/beta/", "/healthz", "/metrics")
 _DJANGO_ANSWERS = (Http404, PermissionDenied, BadRequest, SuspiciousOperation, MultiPartParserError)
 
 
-class Fault(ImprintError):
+class ServerError(ImprintError):
     status = 500
 
 
@@ -29,7 +29,9 @@ def refusal_for(error: Exception, where: str) -> ImprintError:
     refusal = faults.explain(error)
     if refusal is None:
         log.error("Fault in %s", where, exc_info=error)
-        return Fault(ErrorCode.SERVER_ERROR, "Imprint failed on this request. The server's log says where.")
+        return ServerError(
+            ErrorCode.SERVER_ERROR, "Imprint failed on this request. The server's log says where."
+        )
     if refusal is not error:
         log.error("%s (%s)", refusal.message, type(error.__cause__ or error).__name__)
     return refusal

@@ -10,7 +10,7 @@ from django.http import HttpResponseBase
 from granian.rsgi import RSGIProtocolClosed
 
 from imprint_client.errors import ErrorCode, TooLarge, Unavailable
-from registry.server.memory import Holding
+from registry.server.memory import Reservation
 
 # A client that neither sends nor reads a piece in this time is given up.
 STALL_SECONDS = 60
@@ -23,11 +23,11 @@ _WATCH_AFTER_SECONDS = 0.05
 Headers = list[tuple[str, str]]
 
 
-class Left(Exception):
+class ClientDisconnected(Exception):
     """The client closed its connection."""
 
 
-async def read_body(scope: Any, protocol: Any, holding: Holding) -> bytes:
+async def read_body(scope: Any, protocol: Any, reservation: Reservation) -> bytes:
     if scope.method in ("GET", "HEAD"):
         return b""
     limit, declared = settings.DATA_UPLOAD_MAX_MEMORY_SIZE, scope.headers.get("content-length")
@@ -36,12 +36,12 @@ async def read_body(scope: Any, protocol: Any, holding: Holding) -> bytes:
     try:
         async with asyncio.timeout(STALL_SECONDS) as stall:
             if declared and int(declared) <= PIECE:
-                holding.add(int(declared))
+                reservation.add(int(declared))
                 return await protocol.read()
             body = bytearray()
             async for piece in protocol.reader():
-                holding.add(len(piece))
-                holding.require_room()
+                reservation.add(len(piece))
+                reservation.require_room()
                 if (len(body) + len(piece)) // PIECE > len(body) // PIECE:
                     stall.reschedule(asyncio.get_running_loop().time() + STALL_SECONDS)
                 body += piece
@@ -89,7 +89,7 @@ async def stream(protocol: Any, status: int, headers: Headers, pieces: AsyncIter
 
 
 @contextmanager
-def on_leaving(protocol: Any, action: Callable[[], object]) -> Iterator[None]:
+def on_disconnect(protocol: Any, action: Callable[[], object]) -> Iterator[None]:
     """Acts if the client closes its connection while the block runs."""
 
     pending: asyncio.TimerHandle | asyncio.Task[None]

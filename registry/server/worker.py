@@ -10,9 +10,9 @@ import django
 @cache
 def load_server() -> Any:
     django.setup()
-    from registry.server.application import Server
+    from registry.server.application import Application
 
-    server = Server()
+    server = Application()
     # Keeps the collector from touching, and so copying, the memory that forked workers share.
     gc.freeze()
     return server

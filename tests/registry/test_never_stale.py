@@ -127,23 +127,23 @@ def test_a_signed_in_persons_answer_is_not_repeated_to_nobody(server, world, cli
 
 
 def answer(*topics, size=1):
-    return cache.Answer([], b"x" * size, "", Reuse(topics, 0, None, None))
+    return cache.CachedResponse([], b"x" * size, "", Reuse(topics, 0, None, None))
 
 
 def test_an_answer_computed_while_its_topic_changed_is_not_kept():
-    kept = cache.AnswerCache()
+    kept = cache.ResponseCache()
     started = kept.clock
     kept.outdate({"entry:support/a"})
     kept.store("a", answer("entry:support/a"), started)
     kept.store("b", answer("entry:support/b"), started)
-    assert list(kept.answers) == ["b"]
+    assert list(kept.responses) == ["b"]
     kept.outdate(None)
     kept.store("c", answer("entry:support/c"), started)
-    assert (list(kept.answers), kept.size) == ([], 0)
+    assert (list(kept.responses), kept.size) == ([], 0)
 
 
 def test_the_cache_is_bounded():
-    kept = cache.AnswerCache()
+    kept = cache.ResponseCache()
     for index in range(100):
         kept.store(str(index), answer(f"entry:support/{index}", size=2**20), kept.clock)
-    assert 0 < kept.size <= cache.MAX_BYTES and "99" in kept.answers
+    assert 0 < kept.size <= cache.MAX_BYTES and "99" in kept.responses

@@ -154,17 +154,17 @@ class Worker:
 
     def __init__(self):
         self.running = []
-        self.turns = scheduler.Turns(self.running.append)
+        self.scheduler = scheduler.Scheduler(self.running.append)
         self.loop = asyncio.new_event_loop()
 
-    def ask(self, group, name, times=1, changes=False, allowance=scheduler.KNOWN):
+    def ask(self, group, name, times=1, changes=False, quota=scheduler.KNOWN):
         for _ in range(times):
-            lane = self.turns.lane(scheduler.Caller(group, name, allowance), changes)
-            self.turns.add(job := scheduler.Job(print, (), self.loop.create_future(), lane, first=True))
+            lane = self.scheduler.lane(scheduler.Caller(group, name, quota), changes)
+            self.scheduler.add(job := scheduler.Job(print, (), self.loop.create_future(), lane, first=True))
         return job
 
     def finish(self, index=0, seconds=0.001):
-        self.turns.finish(self.running.pop(index), seconds)
+        self.scheduler.finish(self.running.pop(index), seconds)
 
 
 @pytest.fixture
@@ -199,11 +199,11 @@ def test_a_newcomer_does_not_wait_behind_a_backlog(worker):
 
 
 def test_cheap_requests_are_refused_only_to_an_anonymous_caller_who_never_lets_up(worker):
-    def refused(allowance, burst, more):
-        jobs = [worker.ask("a", "1", allowance=allowance) for _ in range(burst)]
+    def refused(quota, burst, more):
+        jobs = [worker.ask("a", "1", quota=quota) for _ in range(burst)]
         for _ in range(more):
             worker.finish()
-            jobs.append(worker.ask("a", "1", allowance=allowance))
+            jobs.append(worker.ask("a", "1", quota=quota))
         while worker.running:
             worker.finish()
         return [job.result.exception() for job in jobs if job.result.done()]
@@ -217,7 +217,7 @@ def test_cheap_requests_are_refused_only_to_an_anonymous_caller_who_never_lets_u
 def test_a_wait_for_a_thread_ends_in_503(worker, monkeypatch):
     monkeypatch.setattr(scheduler, "WAIT_SECONDS", 0)
     last = worker.ask("a", "1", times=scheduler.KNOWN.reads + 1)
-    worker.turns.expire()
+    worker.scheduler.expire()
     assert (last.result.exception().status, last.result.exception().code) == (503, "server_busy")
 
 
@@ -228,8 +228,8 @@ def test_every_job_is_run_or_refused_and_nothing_is_left_over(worker):
             worker.finish(dice.randrange(len(worker.running)), dice.choice([0.001, 0.5]))
         else:
             group = dice.choice("abcd")
-            allowance = scheduler.ANONYMOUS if group == "a" else scheduler.KNOWN
-            jobs.append(worker.ask(group, dice.choice("123"), 1, dice.random() < 0.3, allowance))
+            quota = scheduler.ANONYMOUS if group == "a" else scheduler.KNOWN
+            jobs.append(worker.ask(group, dice.choice("123"), 1, dice.random() < 0.3, quota))
         held = Counter(job.lane.caller.group for job in worker.running)
         assert (
             held.total() <= scheduler.THREADS
@@ -237,7 +237,7 @@ def test_every_job_is_run_or_refused_and_nothing_is_left_over(worker):
         )
     while worker.running:
         worker.finish()
-    assert not any(job.waiting for job in jobs) and not worker.turns._groups
+    assert not any(job.waiting for job in jobs) and not worker.scheduler._groups
     assert {job.result.exception().status for job in jobs if job.result.done()} == {429}
 
 
