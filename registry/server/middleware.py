@@ -42,11 +42,7 @@ def refuse(request: HttpRequest, error: Exception) -> HttpResponse:
     refusal = refusal_for(error, request.resolver_match.route if request.resolver_match else "a request")
     if not request.path.startswith(FOR_PROGRAMS):
         return with_retry_after(error_page(request, refusal), refusal)
-    response = error_response(refusal)
-    response["Cache-Control"] = "no-store"
-    if "allowed" in refusal.detail and refusal.status == 405:
-        response["Allow"] = ", ".join(refusal.detail["allowed"])
-    return response
+    return error_response(refusal)
 
 
 class ErrorMiddleware:

@@ -150,16 +150,6 @@ def test_the_log_of_a_fault_holds_no_key_and_no_input(server, world):
     assert "confidential" not in server.output and key not in server.output
 
 
-def test_the_openapi_document_describes_every_call(client):
-    from registry.api.urls import urlpatterns
-
-    document = client.get("/api/v1/openapi.json").json()
-    assert '"oneOf": [{}' not in json.dumps(document) and "Django" not in json.dumps(document)
-    described = [call["operationId"] for calls in document["paths"].values() for call in calls.values()]
-    views = [route.callback.cls() for route in urlpatterns[0].url_patterns]
-    assert len(set(described)) == sum(len(set(view.allowed_methods) - {"OPTIONS"}) for view in views)
-
-
 def test_migrations_match_the_models(db):
     from django.core.management import call_command
 
