@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
+from types import SimpleNamespace
 from typing import Any
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid, TooLarge
@@ -95,7 +96,7 @@ def read_table(
     A formula with no value stops the file, unless the caller keeps it and asks each `Row.unsolved`.
     """
     check_size(len(data), name)
-    wanted = _Wanted(_headings(columns), _headings(optional))
+    wanted = _WantedColumns(_headings(columns), _headings(optional))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise _invalid(f"{name} is an .xls workbook, or has a password. Save it as .xlsx with no password.")
     if data.startswith(b"PK\x03\x04") or name.lower().endswith(".xlsx"):
@@ -115,15 +116,11 @@ def shorten(cell: str) -> str:
 
 def csv_lines(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Iterator[str]:
     """CSV a line at a time. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    writer = csv.writer(_Echo())
+    # writerow returns what its file's write does, which here is the line.
+    writer = csv.writer(SimpleNamespace(write=str))
     yield "\ufeff" + writer.writerow(map(_safe_cell, header))  # Without a BOM, Excel garbles UTF-8.
     for row in rows:
         yield writer.writerow(map(_safe_cell, row))
-
-
-class _Echo:
-    def write(self, line: str) -> str:
-        return line
 
 
 def _safe_cell(value: Any) -> Any:
@@ -150,7 +147,7 @@ def _headings(columns: Columns) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _WantedColumns:
     required: dict[str, list[str]]
     optional: dict[str, list[str]]
 
@@ -167,22 +164,22 @@ class _Wanted:
                 found.setdefault(name, place)
         return found
 
-    def fit(self, cells: list[str]) -> tuple[int, int, int]:
-        """How much a row looks like the header: the best fit is the largest."""
+    def header_score(self, cells: list[str]) -> tuple[int, int, int]:
+        """How much a row looks like the header. Higher is better."""
         places = self.places(cells)
         filled = 0 if places else sum(bool(cell.strip()) for cell in cells)
         return len(places.keys() & self.required.keys()), len(places), filled
 
 
 @dataclass
-class _Budget:
-    """What has been read of one file, on all its sheets."""
+class _SizeLimit:
+    """Counts the cells and text of one file, over all its sheets, and refuses too many."""
 
     name: str
     cells: int = 0
     characters: int = 0
 
-    def spend(self, cells: int, characters: int) -> None:
+    def count(self, cells: int, characters: int) -> None:
         self.cells += cells
         self.characters += characters
         if self.cells > MAX_CELLS:
@@ -190,20 +187,24 @@ class _Budget:
         check_size(self.characters, f"The text in {self.name}")
 
 
-class _Sheet:
-    """One way to read a file as rows: a worksheet, or text split by one separator."""
+class _TableReader:
+    """Finds the header of a worksheet, or of text split by one separator, and reads the rows beneath."""
 
-    def __init__(self, records: Iterable[list[str]], name: str, wanted: _Wanted, budget: _Budget) -> None:
+    def __init__(
+        self, records: Iterable[list[str]], name: str, wanted: _WantedColumns, limit: _SizeLimit
+    ) -> None:
         self.name, self.wanted = name, wanted
-        self.records = _filled(records, budget)
+        self.records = _nonblank_rows(records, limit)
         self.top: list[Record] = []
         self.fault: ImprintError | None = None
         try:
             self.top.extend(islice(self.records, HEADER_WITHIN_ROWS))
         except Invalid as fault:  # It counts only if this proves to be the right separator.
             self.fault = fault
-        self.header_row, self.header = max(self.top, key=lambda row: wanted.fit(row[1]), default=(0, []))
-        self.fit = wanted.fit(self.header)
+        self.header_row, self.header = max(
+            self.top, key=lambda row: wanted.header_score(row[1]), default=(0, [])
+        )
+        self.score = wanted.header_score(self.header)
         self.places = wanted.places(self.header)
         self.missing = [column for column in wanted.required if column not in self.places]
 
@@ -224,7 +225,7 @@ class _Sheet:
         return Table(list(names.values()), rows)
 
     def _check_width(self, number: int, cells: list[str]) -> None:
-        """A worksheet's cells are where they were typed."""
+        """A worksheet has no separator that could have cut a cell in two."""
 
     def _names(self) -> dict[int, str]:
         if not self.top:
@@ -244,7 +245,7 @@ class _Sheet:
         return names
 
 
-class _Delimited(_Sheet):
+class _DelimitedReader(_TableReader):
     def _check_width(self, number: int, cells: list[str]) -> None:
         """A cell too many is a note beside the row, unless the separator may have cut a text or a number."""
         width = len(self.header)
@@ -267,43 +268,43 @@ def _too_many(name: str) -> TooLarge:
     )
 
 
-def _filled(records: Iterable[list[str]], budget: _Budget) -> Iterator[Record]:
+def _nonblank_rows(records: Iterable[list[str]], limit: _SizeLimit) -> Iterator[Record]:
     """The rows that hold something, with their numbers."""
     number = 0
     try:
         for number, cells in enumerate(records, 1):
             text = "".join(cells)
-            budget.spend(len(cells) or 1, len(text))
+            limit.count(len(cells) or 1, len(text))
             if text.strip():
                 yield number, cells
     except csv.Error as error:
         raise _invalid(
-            f"{budget.name}, row {number + 1}: a double quote is not closed, or is not doubled inside a "
+            f"{limit.name}, row {number + 1}: a double quote is not closed, or is not doubled inside a "
             f"quoted cell ({error})."
         ) from None
 
 
-def _read_delimited(text: str, name: str, wanted: _Wanted) -> Table:
+def _read_delimited(text: str, name: str, wanted: _WantedColumns) -> Table:
     separators = SEPARATORS
     if declared := SEPARATOR_LINE.match(text):
         separators, text = declared[1], text[declared.end() :]
 
-    def split(separator: str, spaced: bool) -> _Sheet:
+    def split(separator: str, spaced: bool) -> _TableReader:
         lines = (line[0] for line in re.finditer(r"[^\r\n]*[\r\n]|[^\r\n]+", text))
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
-        return _Delimited(reader, name, wanted, _Budget(name))
+        records = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+        return _DelimitedReader(records, name, wanted, _SizeLimit(name))
 
-    def sheet(separator: str) -> _Sheet:
+    def reader_for(separator: str) -> _TableReader:
         # Space after a separator is part of the cell, unless the header is typed that way too.
         plain = split(separator, spaced=False)
         typed_with_spaces = len(plain.header) > 1 and all(cell[:1] == " " for cell in plain.header[1:])
         return split(separator, spaced=True) if typed_with_spaces else plain
 
-    sheets = [sheet(separator) for separator in separators]
-    best = max(sheet.fit for sheet in sheets)
+    readers = [reader_for(separator) for separator in separators]
+    best = max(reader.score for reader in readers)
     faults = []
     # A header of one column fits every separator; the right one splits no row.
-    for candidate in (sheet for sheet in sheets if sheet.fit == best):
+    for candidate in (reader for reader in readers if reader.score == best):
         try:
             return candidate.table()
         except Invalid as fault:
@@ -313,15 +314,15 @@ def _read_delimited(text: str, name: str, wanted: _Wanted) -> Table:
     raise faults[0]
 
 
-def _read_workbook(data: bytes, name: str, wanted: _Wanted) -> Table:
+def _read_workbook(data: bytes, name: str, wanted: _WantedColumns) -> Table:
     with workbooks.worksheets(data, name) as worksheets:
-        budget = _Budget(name)
-        sheets = {each: _Sheet(each.rows, name, wanted, budget) for each in worksheets}
+        limit = _SizeLimit(name)
+        sheets = {each: _TableReader(each.rows, name, wanted, limit) for each in worksheets}
         visible = {each.title: sheet for each, sheet in sheets.items() if not each.hidden and sheet.top}
         if not visible:
             raise _invalid(f"{name} is empty.")
         fitting = {title: sheet for title, sheet in visible.items() if sheet.places and not sheet.missing}
-        chosen = fitting or dict([max(visible.items(), key=lambda pair: pair[1].fit)])
+        chosen = fitting or dict([max(visible.items(), key=lambda pair: pair[1].score)])
         tables = [sheet.table(title if len(chosen) > 1 else "") for title, sheet in chosen.items()]
     rows = [row for table in tables for row in table.rows]
     if len(rows) > MAX_ROWS:
@@ -331,7 +332,7 @@ def _read_workbook(data: bytes, name: str, wanted: _Wanted) -> Table:
     return Table(header, rows, left)
 
 
-def _unread(worksheet: workbooks.Worksheet, sheet: _Sheet) -> Unread:
+def _unread(worksheet: workbooks.Worksheet, sheet: _TableReader) -> Unread:
     if worksheet.hidden:
         return Unread(worksheet.title, "it is hidden")
     cause = f"it has no column headed {sheet.missing[0]!r}" if sheet.missing else "it has none of the columns"

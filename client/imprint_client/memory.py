@@ -1,4 +1,4 @@
-"""The versions that a client holds, and the thread that keeps them current."""
+"""The versions that a client caches, and the thread that keeps them current."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ _BATCH = 30
 # How Imprint says that a key or a reference is no good. Any other failure may be a proxy's, or pass.
 _REFUSALS = {
     (401, ErrorCode.INVALID_KEY),
-    (403, "forbidden"),
+    (403, ErrorCode.FORBIDDEN),
     (403, ErrorCode.FOREIGN_ORGANIZATION),
     (404, ErrorCode.REGISTRY_NOT_FOUND),
     (404, ErrorCode.ENTRY_NOT_FOUND),

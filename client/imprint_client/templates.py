@@ -14,6 +14,8 @@ from .references import parse_reference
 FEW_USES = 3
 MAX_REPEATED_CHARACTERS = 32_000_000
 
+# Content as JSON: a draft, which may be incomplete or invalid, or a version on its way to a caller.
+ContentJson = dict[str, Any]
 Message = dict[str, Any]
 
 _TAG = re.compile(r"\{\{([^{}]*)\}\}")
@@ -86,7 +88,7 @@ def variables(content: Any) -> list[str]:
     return list(dict.fromkeys(part.name for part in parts if isinstance(part, Variable)))
 
 
-def declared_inputs(content: dict[str, Any]) -> dict[str, dict[str, Any]]:
+def declared_inputs(content: ContentJson) -> dict[str, dict[str, Any]]:
     """Every input with its declaration: an undeclared variable takes any value, a placeholder a list."""
     inputs: dict[str, dict[str, Any]] = {name: {} for name in variables(content)}
     declared = content.get("inputs")
@@ -125,7 +127,7 @@ class Template:
 
     __slots__ = ("_classes", "_declared", "_defaults", "_messages", "_repeated", "_required", "_text")
 
-    def __init__(self, content: dict[str, Any], *, typed: bool = False) -> None:
+    def __init__(self, content: ContentJson, *, typed: bool = False) -> None:
         if "template" not in content and "messages" not in content:
             raise Invalid(
                 ErrorCode.NOT_A_PROMPT, "Only a prompt, with a template or messages, can be rendered."
@@ -136,14 +138,14 @@ class Template:
         self._classes = [(name, allowed_classes(spec)) for name, spec in self._declared.items()]
         self._defaults = {name: spec["default"] for name, spec in inputs.items() if "default" in spec}
         self._required = dict.fromkeys(name for name in inputs if name not in self._defaults).keys()
-        self._text = _Blanks(content["template"], literal) if "template" in content else None
+        self._text = _CompiledText(content["template"], literal) if "template" in content else None
         self._messages = [
-            (message, None if "placeholder" in message else _Blanks(message["content"], literal))
+            (message, None if "placeholder" in message else _CompiledText(message["content"], literal))
             for message in content.get("messages", ())
         ]
         uses = Counter(self._text.names() if self._text else ())
-        for message, blanks in self._messages:
-            uses.update(blanks.names() if blanks else [message["placeholder"]])
+        for message, compiled in self._messages:
+            uses.update(compiled.names() if compiled else [message["placeholder"]])
         self._repeated = [(name, times) for name, times in uses.items() if times > FEW_USES]
 
     def render(self, inputs: Mapping[str, Any]) -> str | list[Message]:
@@ -156,13 +158,13 @@ class Template:
                 check_types(self._declared, inputs)
                 break
         if self._repeated:
-            self._refuse_blow_up(inputs)
+            self._check_repeated_size(inputs)
         if self._text is not None:
             return self._text.fill(inputs)
         rendered: list[Message] = []
-        for message, blanks in self._messages:
-            if blanks is not None:
-                rendered.append({**message, "content": blanks.fill(inputs)})
+        for message, compiled in self._messages:
+            if compiled is not None:
+                rendered.append({**message, "content": compiled.fill(inputs)})
                 continue
             history = inputs[message["placeholder"]]
             if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
@@ -170,7 +172,7 @@ class Template:
             rendered += history
         return rendered
 
-    def _refuse_blow_up(self, inputs: Mapping[str, Any]) -> None:
+    def _check_repeated_size(self, inputs: Mapping[str, Any]) -> None:
         sizes = {name: times * len(_as_text(name, inputs[name])) for name, times in self._repeated}
         if sum(sizes.values()) > MAX_REPEATED_CHARACTERS:
             message = (
@@ -180,7 +182,7 @@ class Template:
             raise TooLarge(ErrorCode.TOO_LARGE, message)
 
 
-def render(content: dict[str, Any], inputs: Mapping[str, Any]) -> str | list[Message]:
+def render(content: ContentJson, inputs: Mapping[str, Any]) -> str | list[Message]:
     return Template(content).render(inputs)
 
 
@@ -188,7 +190,7 @@ def render_text(text: str, inputs: Mapping[str, Any]) -> str:
     return str(render({"template": text}, inputs))
 
 
-class _Blanks:
+class _CompiledText:
     """A text as pieces, with the places where values go."""
 
     __slots__ = ("_pieces", "_places")

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
-from imprint_core.content.inputs import allowed_types, named_types
+from imprint_client.input_types import allowed_types, named_types
 from imprint_core.content.validation import without_empty_fields
 
 from . import subschema
+from .outline import Outline, Part
 
 BUMPS = ("patch", "minor", "major")
 
@@ -22,7 +22,10 @@ _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "To
 
 def changes(old: Any, new: Any) -> list[Change]:
     """Either side may be an incomplete draft."""
-    old, new = readable(old), readable(new)
+    return between(Outline(old), Outline(new))
+
+
+def between(old: Outline, new: Outline) -> list[Change]:
     parts = (_kind, _wording, _options, _scale, _inputs, _tools, _output, _config, _includes)
     return [change for part in parts for change in part(old, new)]
 
@@ -56,45 +59,53 @@ def _same(old: Any, new: Any) -> bool:
     )
 
 
-def _form(content: Content) -> Any:
-    if content.get("type") == "decision":
-        return content.get("kind")
-    return "chat" if "messages" in content else "text" if "template" in content else None
+def _kind(old: Outline, new: Outline) -> Iterator[Change]:
+    if old.form and new.form and old.form != new.form:
+        yield _change("kind", "changed", "major", old.form, new.form)
 
 
-def _kind(old: Content, new: Content) -> Iterator[Change]:
-    if _form(old) != _form(new) and _form(old) and _form(new):
-        yield _change("kind", "changed", "major", _form(old), _form(new))
-
-
-def _wording(old: Content, new: Content) -> Iterator[Change]:
+def _wording(old: Outline, new: Outline) -> Iterator[Change]:
     for field in ("template", "instructions", "messages"):
-        if old.get(field) != new.get(field):
-            change = "added" if field not in old else "removed" if field not in new else "changed"
+        before, after = old.fields.get(field), new.fields.get(field)
+        if before != after:
+            change = "added" if before is None else "removed" if after is None else "changed"
             yield _change(field, change, "patch")
-    if not _same(old.get("literal"), new.get("literal")):
-        yield _change("literal", "changed", "patch", old.get("literal"), new.get("literal"))
+    if not _same(old.literal, new.literal):
+        yield _change("literal", "changed", "patch", old.literal, new.literal)
 
 
-def _options(old: Content, new: Content) -> Iterator[Change]:
-    before, after = keyed(old, "options", "value"), keyed(new, "options", "value")
-    renames = _renames(before, after)
-    for value, option in before.items():
-        if value in renames:
-            yield _change("options", "renamed", "major", value, renames[value])
-        elif value not in after:
-            yield _change("options", "removed", "major", old=value)
-        elif option != after[value]:
-            yield _change("options", "changed", "patch", value, value)
+def _options(old: Outline, new: Outline) -> Iterator[Change]:
+    renames = _renamed_options(old.options, new.options)
+    return _outcomes("options", old.options, new.options, renames, reordering="minor")
+
+
+def _scale(old: Outline, new: Outline) -> Iterator[Change]:
+    before, after = old.scale, new.scale
+    places = zip(before, after, strict=True) if len(before) == len(after) else ()
+    renames = {label: target for label, target in places if label not in after and target not in before}
+    # A score counts levels from the lowest, so their order is their meaning.
+    return _outcomes("scale", before, after, renames, reordering="major")
+
+
+def _outcomes(
+    field: str, before: dict[str, Part], after: dict[str, Part], renames: dict[str, str], reordering: str
+) -> Iterator[Change]:
+    for name, outcome in before.items():
+        if name in renames:
+            yield _change(field, "renamed", "major", name, renames[name])
+        elif name not in after:
+            yield _change(field, "removed", "major", old=name)
+        elif outcome != after[name]:
+            yield _change(field, "changed", "patch", name, name)
     targets = set(renames.values())
-    for value in after:
-        if value not in before and value not in targets:
-            yield _change("options", "added", "major", new=value)
+    for name in after:
+        if name not in before and name not in targets:
+            yield _change(field, "added", "major", new=name)
     if _reordered(before, after):
-        yield _change("options", "reordered", "minor", list(before), list(after))
+        yield _change(field, "reordered", reordering, list(before), list(after))
 
 
-def _renames(before: dict[str, Content], after: dict[str, Content]) -> dict[str, str]:
+def _renamed_options(before: dict[str, Part], after: dict[str, Part]) -> dict[str, str]:
     removed = [value for value in before if value not in after]
     added = {value: str(after[value].get("description", "")) for value in after if value not in before}
     if not removed or not added:
@@ -119,26 +130,6 @@ def _reordered(before: dict[str, Any], after: dict[str, Any]) -> bool:
     return [key for key in before if key in after] != [key for key in after if key in before]
 
 
-def _scale(old: Content, new: Content) -> Iterator[Change]:
-    before, after = keyed(old, "scale", "label"), keyed(new, "scale", "label")
-    places = zip(before, after, strict=True) if len(before) == len(after) else ()
-    renames = {label: target for label, target in places if label not in after and target not in before}
-    for label, level in before.items():
-        if label in renames:
-            yield _change("scale", "renamed", "major", label, renames[label])
-        elif label not in after:
-            yield _change("scale", "removed", "major", old=label)
-        elif level != after[label]:
-            yield _change("scale", "changed", "patch", label, label)
-    targets = set(renames.values())
-    for label in after:
-        if label not in before and label not in targets:
-            yield _change("scale", "added", "major", new=label)
-    # A score counts levels from the lowest, so their order is their meaning.
-    if _reordered(before, after):
-        yield _change("scale", "reordered", "major", list(before), list(after))
-
-
 def _by_name(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[str, str, Any, Any]]:
     for name in {**before, **after}:
         if name not in before:
@@ -149,8 +140,8 @@ def _by_name(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[st
             yield name, "changed", before[name], after[name]
 
 
-def _inputs(old: Content, new: Content) -> Iterator[Change]:
-    for name, change, before, after in _by_name(_declarations(old), _declarations(new)):
+def _inputs(old: Outline, new: Outline) -> Iterator[Change]:
+    for name, change, before, after in _by_name(old.inputs, new.inputs):
         if change == "changed":
             bump = needed_bump({"bump": bump} for bump, _ in _input_differences(before, after))
         else:
@@ -158,22 +149,14 @@ def _inputs(old: Content, new: Content) -> Iterator[Change]:
         yield _change("inputs", change, bump, before, after, name=name)
 
 
-def _declarations(content: Content) -> dict[str, dict[str, Any]]:
-    declared = templates.declared_inputs(content)
-    for name in templates.placeholders(content):
-        declared[name]["placeholder"] = True
-    return declared
-
-
-def _input_differences(before: Content, after: Content) -> Iterator[tuple[str, str]]:
-    if after.get("placeholder") and not before.get("placeholder"):
+def _input_differences(before: Part, after: Part) -> Iterator[tuple[str, str]]:
+    was_placeholder, is_placeholder = before.get("placeholder"), after.get("placeholder")
+    old_types, new_types = allowed_types(before), allowed_types(after)
+    if is_placeholder and not was_placeholder:
         yield "major", "now takes a list of messages"
-    elif not allowed_types(before) <= allowed_types(after):
-        yield "major", f"takes {_types(after)} instead of {_types(before)}"
-    elif allowed_types(before) != allowed_types(after) or before.get("placeholder") != after.get(
-        "placeholder"
-    ):
-        yield "minor", f"takes {_types(after)} instead of {_types(before)}"
+    elif old_types != new_types or was_placeholder != is_placeholder:
+        bump = "minor" if old_types <= new_types else "major"
+        yield bump, f"takes {_types(after)} instead of {_types(before)}"
     if "default" in before and "default" not in after:
         yield "major", "lost its default, so it is required"
     elif "default" in after and "default" not in before:
@@ -184,14 +167,14 @@ def _input_differences(before: Content, after: Content) -> Iterator[tuple[str, s
         yield "patch", "has another description"
 
 
-def _types(declaration: Content) -> str:
+def _types(declaration: Part) -> str:
     if declaration.get("placeholder"):
         return "a list of messages"
     return " or ".join(named_types(declaration)) if "type" in declaration else "any value"
 
 
-def _tools(old: Content, new: Content) -> Iterator[Change]:
-    before, after = keyed(old, "tools", "name"), keyed(new, "tools", "name")
+def _tools(old: Outline, new: Outline) -> Iterator[Change]:
+    before, after = old.tools, new.tools
     for name, change, was, now in _by_name(before, after):
         reworded = change == "changed" and _same({**was, "description": ""}, {**now, "description": ""})
         bump = "major" if change == "added" else "patch" if reworded else "minor"
@@ -200,8 +183,8 @@ def _tools(old: Content, new: Content) -> Iterator[Change]:
         yield _change("tools", "reordered", "patch", list(before), list(after))
 
 
-def _output(old: Content, new: Content) -> Iterator[Change]:
-    before, after = old.get("outputSchema", {}), new.get("outputSchema", {})
+def _output(old: Outline, new: Outline) -> Iterator[Change]:
+    before, after = old.output_schema, new.output_schema
     if _same(before, after):
         return
     if before and after and _same(subschema.without_wording(before), subschema.without_wording(after)):
@@ -212,22 +195,18 @@ def _output(old: Content, new: Content) -> Iterator[Change]:
     yield _change("outputSchema", change, bump, before or None, after or None)
 
 
-def _config(old: Content, new: Content) -> Iterator[Change]:
-    configs: list[Content] = [
-        side["config"] if isinstance(side.get("config"), dict) else {} for side in (old, new)
-    ]
-    for name, change, was, now in _by_name(*configs):
+def _config(old: Outline, new: Outline) -> Iterator[Change]:
+    for name, change, was, now in _by_name(old.config, new.config):
         yield _change("config", change, "minor", was, now, name=name)
 
 
-def _includes(old: Content, new: Content) -> Iterator[Change]:
-    before, after = list(keyed(old, "includes", "ref")), list(keyed(new, "includes", "ref"))
-    if before != after:
-        yield _change("includes", "changed", "patch", before, after)
+def _includes(old: Outline, new: Outline) -> Iterator[Change]:
+    if old.includes != new.includes:
+        yield _change("includes", "changed", "patch", old.includes, new.includes)
 
 
 def describe(change: Change) -> str:
-    """In words for people."""
+    """A change as a sentence."""
     if higher := change.get("towards"):
         return f"Its callers’ range would give them {higher}, where this differs: {_describe(change)}"
     return _describe(change)
@@ -263,9 +242,8 @@ def _describe(change: Change) -> str:
     if what != "changed":
         return f"{subject} was {what}."
     if field == "inputs":
-        return (
-            f"{subject} {' and '.join(text for _, text in _input_differences(old, new)) or 'was restated'}."
-        )
+        differences = " and ".join(text for _, text in _input_differences(old, new))
+        return f"{subject} {differences or 'was restated'}."
     if field == "config":
         return f"{subject} changed from {_brief(old)} to {_brief(new)}."
     return f"{subject} has {'another description' if change['bump'] == 'patch' else 'other parameters'}."

@@ -1,17 +1,18 @@
 """Two contents side by side: what changed, the bump that it needs, and the marked text."""
 
 import json
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Callable, Iterator
+from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 
 from imprint_client.canonical import canonical_bytes
 
-from .changes import changes, keyed, needed_bump, readable
+from .changes import between, needed_bump
+from .outline import Outline
 from .textdiff import diff_lines
 
 _TEXT_FIELDS = {"template": "Text", "instructions": "Instructions"}
-_LISTS = {"options": ("Options", "value"), "scale": ("Scale", "label")}
+_OUTCOME_FIELDS = {"options": "Options", "scale": "Scale"}
 _JSON_FIELDS = {"inputs": "Inputs", "tools": "Tools", "outputSchema": "Output schema", "config": "Config"}
 
 
@@ -23,34 +24,34 @@ class _Message(NamedTuple):
 
 def compare(old: Any, new: Any) -> dict[str, Any]:
     """Either side may be an incomplete draft. `bump` is None when nothing differs."""
-    found = changes(old, new)
-    sections = list(_sections(readable(old), readable(new)))
+    sides = Outline(old), Outline(new)
+    found, sections = between(*sides), list(_sections(*sides))
     return {"bump": needed_bump(found) if found else None, "changes": found, "text": sections}
 
 
-def _sections(old: dict[str, Any], new: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    present = {*old, *new}
-    for field, title in _TEXT_FIELDS.items():
-        if field in present:
-            yield text_section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
-    for before, after in _paired(_messages(old), _messages(new)):
-        sides = [message for message in (before, after) if message]
-        roles = " → ".join(dict.fromkeys(message.role for message in sides))
-        place = sides[-1].place
-        title = f"Message {place + 1}: {roles}" + (
-            "" if len(sides) == 2 else " (added)" if after else " (removed)"
-        )
-        section = text_section(
-            f"messages[{place}]", title, before.text if before else "", after.text if after else ""
-        )
-        section["changed"] |= len(sides) == 1 or sides[0].role != sides[1].role
-        yield section
-    for field, (title, key) in _LISTS.items():
-        if field in present:
-            yield text_section(field, title, _described(old, field, key), _described(new, field, key))
-    for field, title in _JSON_FIELDS.items():
-        if field in present:
-            yield text_section(field, title, _as_text(old.get(field)), _as_text(new.get(field)))
+def _sections(old: Outline, new: Outline) -> Iterator[dict[str, Any]]:
+    def sections(titles: dict[str, str], text_of: Callable[[Outline, str], str]) -> Iterator[dict[str, Any]]:
+        for field, title in titles.items():
+            if field in old.fields or field in new.fields:
+                yield text_section(field, title, text_of(old, field), text_of(new, field))
+
+    yield from sections(_TEXT_FIELDS, _field_text)
+    # Messages that are the same are paired first, then the rest by role, then what is left by place.
+    keys = [lambda message: f"{message.role}\n{message.text}", lambda message: message.role]
+    yield from starmap(_message_section, _paired(_messages(old), _messages(new), keys))
+    yield from sections(_OUTCOME_FIELDS, _outcomes_text)
+    yield from sections(_JSON_FIELDS, _field_text)
+
+
+def _message_section(before: _Message | None, after: _Message | None) -> dict[str, Any]:
+    sides = [message for message in (before, after) if message]
+    roles = " → ".join(dict.fromkeys(message.role for message in sides))
+    place = sides[-1].place
+    remark = "" if before and after else " (added)" if after else " (removed)"
+    texts = (message.text if message else "" for message in (before, after))
+    section = text_section(f"messages[{place}]", f"Message {place + 1}: {roles}{remark}", *texts)
+    section["changed"] |= len(sides) == 1 or sides[0].role != sides[1].role
+    return section
 
 
 def text_section(field: str, title: str, old: str, new: str) -> dict[str, Any]:
@@ -64,17 +65,18 @@ def _as_text(value: Any) -> str:
     return json.dumps(json.loads(canonical_bytes(value)), indent=2, ensure_ascii=False)
 
 
-def _described(content: dict[str, Any], field: str, key: str) -> str:
-    items = keyed(content, field, key).items()
-    return "\n".join(
-        f"{name}: {item['description']}" if "description" in item else name for name, item in items
-    )
+def _field_text(side: Outline, field: str) -> str:
+    return _as_text(side.fields.get(field))
 
 
-def _messages(content: dict[str, Any]) -> list[_Message]:
-    listed = content["messages"] if isinstance(content.get("messages"), list) else []
+def _outcomes_text(side: Outline, field: str) -> str:
+    items = (side.options if field == "options" else side.scale).items()
+    return "\n".join(f"{name}: {it['description']}" if "description" in it else name for name, it in items)
+
+
+def _messages(side: Outline) -> list[_Message]:
     messages = []
-    for place, item in enumerate(listed):
+    for place, item in enumerate(side.messages):
         if isinstance(item, dict) and "placeholder" in item:
             messages.append(_Message(place, "placeholder", _as_text(item["placeholder"])))
         elif isinstance(item, dict):
@@ -83,12 +85,7 @@ def _messages(content: dict[str, Any]) -> list[_Message]:
     return messages
 
 
-def _paired(old: list[_Message], new: list[_Message]) -> Iterator[tuple[_Message | None, _Message | None]]:
-    """Match messages that are the same, then the rest by role, then what is left by place."""
-    yield from _aligned(old, new, [lambda m: f"{m.role}\n{m.text}", lambda m: m.role])
-
-
-def _aligned(old: list[_Message], new: list[_Message], keys: list[Any]) -> Iterator[tuple[Any, Any]]:
+def _paired(old: list[_Message], new: list[_Message], keys: list[Any]) -> Iterator[tuple[Any, Any]]:
     if not keys or not old or not new:
         yield from zip_longest(old, new)
         return
@@ -96,6 +93,6 @@ def _aligned(old: list[_Message], new: list[_Message], keys: list[Any]) -> Itera
 
     left = right = 0
     for a, b, size in shared_runs(list(map(keys[0], old)), list(map(keys[0], new))):
-        yield from _aligned(old[left:a], new[right:b], keys[1:])
+        yield from _paired(old[left:a], new[right:b], keys[1:])
         left, right = a + size, b + size
         yield from zip(old[a:left], new[b:right], strict=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Invalid
+from imprint_client.input_types import allowed_types
 from imprint_core.content import schemas
-from imprint_core.content.inputs import allowed_types
 
 _WORDING = frozenset({"title", "description", "$comment", "examples"})
 _NO_CONSTRAINT = _WORDING | {"default", "deprecated", "readOnly", "writeOnly", "$id", "$schema"}

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from imprint_client import templates
+from imprint_client.templates import ContentJson
 from imprint_core.jsontext import Problem, join, problem
 from imprint_core.models import MAX_FAULTS
 
@@ -37,7 +38,7 @@ def unusable(content: Any) -> list[Problem]:
     return []
 
 
-def _prompt(content: dict[str, Any]) -> Iterator[Problem]:
+def _prompt(content: ContentJson) -> Iterator[Problem]:
     literal = templates.literals(content)
     spellings: dict[str, str] = {}
     used = set(templates.placeholders(content))
@@ -69,7 +70,7 @@ def _about_foreign_tag(tag: str) -> str:
     return f"has {tag}, which stays as it is written: a variable is a name of letters, digits and underscores"
 
 
-def _decision(content: dict[str, Any]) -> Iterator[Problem]:
+def _decision(content: ContentJson) -> Iterator[Problem]:
     if not content.get("inputs"):
         yield problem("inputs", "is empty, so nothing that a caller sends reaches the model")
     yield from _unfilled(
@@ -79,7 +80,7 @@ def _decision(content: dict[str, Any]) -> Iterator[Problem]:
         yield from _answers(content, *answers)
 
 
-def _answers(content: dict[str, Any], field: str, key: str) -> Iterator[Problem]:
+def _answers(content: ContentJson, field: str, key: str) -> Iterator[Problem]:
     names: dict[str, str] = {}
     descriptions: dict[str, str] = {}
     for path, answer in _items(content, field):
@@ -102,7 +103,7 @@ def _answers(content: dict[str, Any], field: str, key: str) -> Iterator[Problem]
 
 
 def _unfilled(path: str, text: Any, advice: str = "") -> Iterator[Problem]:
-    """For a text that is no template."""
+    """Warns of a tag in a text that is not a template."""
     for part in templates.parse(text) if isinstance(text, str) else ():
         if not isinstance(part, templates.Text):
             yield problem(path, f"has {text[part.start : part.end]}, which is never filled in here{advice}")

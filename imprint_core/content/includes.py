@@ -6,7 +6,7 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ImprintError, Invalid, Unavailable
-from imprint_client.templates import Include, Text, Variable
+from imprint_client.templates import ContentJson, Include, Text, Variable
 from imprint_core.jsontext import problem
 
 from . import validation
@@ -14,7 +14,8 @@ from . import validation
 MAX_DEPTH = 8
 MAX_INCLUDES = 100
 
-Fetch = Callable[[str], tuple[str, str, dict[str, Any]]]
+# From a reference to the version that it stands for: its exact reference, its fingerprint and its content.
+Fetch = Callable[[str], tuple[str, str, ContentJson]]
 
 
 def references(content: Any) -> list[str]:
@@ -30,9 +31,9 @@ def expand(content: Any, fetch: Fetch) -> Any:
     if found := validation.problems(content):
         raise validation.invalid_content(found)
     expansion = _Expansion(validation.without_empty_fields(content), fetch)
-    expansion.confirm_claims()
+    expansion.check_pins()
     for path, reference in tags:
-        expansion.take(path, reference)
+        expansion.include(path, reference)
     return expansion.result()
 
 
@@ -47,10 +48,12 @@ def _tags(content: Any) -> list[tuple[str, str]]:
 
 
 class _Expansion:
-    def __init__(self, content: dict[str, Any], fetch: Fetch) -> None:
+    """Works on JSON: a model would reorder an input named `properties`, and so change the fingerprint."""
+
+    def __init__(self, content: ContentJson, fetch: Fetch) -> None:
         self.content = content
         self.fetch = fetch
-        self.included: dict[str, dict[str, Any]] = {}
+        self.included: dict[str, ContentJson] = {}
         self.pins: dict[str, str] = {}
         self.inputs: dict[str, dict[str, Any]] = dict(content.get("inputs", {}))
         self.own_literal = templates.literals(content)
@@ -58,8 +61,8 @@ class _Expansion:
         self.size = 0
         self.fetches = 0
 
-    def confirm_claims(self) -> None:
-        """Resolved content may be published again, so a list of pins stands if it is true."""
+    def check_pins(self) -> None:
+        """Published content may be sent again with its `includes`, which are kept if the text holds them."""
         for index, claim in enumerate(self.content.get("includes", ())):
             path = f"includes[{index}]"
             pinned, content_hash, included = self._fetch(path, claim["ref"])
@@ -70,7 +73,7 @@ class _Expansion:
                 )
             self.pins[pinned] = content_hash
 
-    def take(self, path: str, reference: str) -> None:
+    def include(self, path: str, reference: str) -> None:
         if reference not in self.included:
             pinned, content_hash, included = self._fetch(path, reference)
             self.pins[pinned] = content_hash
@@ -86,7 +89,7 @@ class _Expansion:
         self.size += len(self.included[reference]["template"])
         validation.check_size(self.size)
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> ContentJson:
         written = {path: self._write(path, text) for path, text in templates.texts(self.content)}
         content = {**self.content, "inputs": self.inputs}
         if "template" in content:
@@ -98,7 +101,7 @@ class _Expansion:
         content["includes"] = [{"ref": ref, "contentHash": pin} for ref, pin in self.pins.items()]
         return validation.without_empty_fields(content)
 
-    def _fetch(self, path: str, reference: str) -> tuple[str, str, dict[str, Any]]:
+    def _fetch(self, path: str, reference: str) -> tuple[str, str, ContentJson]:
         self.fetches += 1
         if self.fetches > MAX_INCLUDES:
             raise _refuse(path, f"is past the limit of {MAX_INCLUDES} different includes")

@@ -10,7 +10,7 @@ from imprint_client.input_types import TYPES, allowed_types, named_types, type_f
 __all__ = ["TYPES", "allowed_types", "check_inputs", "named_types", "type_fault", "type_of", "value_text"]
 
 
-def check_inputs(content: dict[str, Any], inputs: Any) -> dict[str, Any]:
+def check_inputs(content: templates.ContentJson, inputs: Any) -> dict[str, Any]:
     """The content's own inputs, with defaults filled. Extra ones are left out."""
     if not isinstance(inputs, dict):
         raise Invalid(ErrorCode.INVALID_INPUTS, "The inputs must be an object, from each name to its value.")

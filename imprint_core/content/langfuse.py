@@ -8,6 +8,7 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.templates import ContentJson
 
 from . import mustache
 from .parameters import PARAMETERS, from_parameter, to_parameters
@@ -16,21 +17,21 @@ from .parameters import PARAMETERS, from_parameter, to_parameters
 _PROMPT_TAG = re.compile(r"@@@langfusePrompt:name=([^|@]{1,512})\|(label|version)=([^|@]{1,100})@@@")
 
 
-def filled_in(content: dict[str, Any]) -> set[str]:
+def filled_in(content: ContentJson) -> set[str]:
     """The names that Langfuse's SDKs fill in, which need not be identifiers."""
     names = {name for _, text in templates.texts(content) for name in mustache.names(text)}
     return (names - templates.literals(content)) | set(templates.variables(content))
 
 
-def depends_on_reading(content: dict[str, Any]) -> bool:
-    """Whether it matters to an SDK that this is Mustache, or that it is not."""
+def depends_on_reading(content: ContentJson) -> bool:
+    """Whether an SDK would get another text if this were read as Mustache."""
     literal = templates.literals(content)
     texts = (text for _, text in templates.texts(content))
     return any(mustache.escape(text, literal) != mustache.escape_prose(text, literal) for text in texts)
 
 
-def presumed_mustache(content: dict[str, Any]) -> bool | None:
-    """For a version that was stored with no word of its reading: whether it may be Langfuse's Mustache.
+def presumed_mustache(content: ContentJson) -> bool | None:
+    """Whether a version may be Langfuse's Mustache, when nothing was stored to say so.
 
     None if it holds what Langfuse cannot say, such as defaults. It is then an edit of the version beneath.
     """
@@ -39,7 +40,7 @@ def presumed_mustache(content: dict[str, Any]) -> bool | None:
     return True if content.keys() <= {"type", "template", "messages", "config", "includes"} else None
 
 
-def digest(content: dict[str, Any]) -> str:
+def digest(content: ContentJson) -> str:
     """Equal for a content and its Langfuse form. It is stored, so changing it takes a migration."""
     config = content.get("config")
     own = config.keys() - PARAMETERS.values() if isinstance(config, dict) else ()
@@ -84,7 +85,7 @@ def with_tags(prompt: Any, targets: Mapping[str, tuple[str, str, str]]) -> Any:
     return rewritten(prompt, lambda text: "".join(write(text, part) for part in templates.parse(text)))
 
 
-def to_content(kind: str | None, prompt: Any, config: Any = None) -> dict[str, Any]:
+def to_content(kind: str | None, prompt: Any, config: Any = None) -> ContentJson:
     """Content for a Langfuse `type`, `prompt` and `config`. Sealing it finds what else is wrong."""
     if kind in (None, "text") and isinstance(prompt, str):
         body: dict[str, Any] = {"template": prompt}
@@ -97,7 +98,7 @@ def to_content(kind: str | None, prompt: Any, config: Any = None) -> dict[str, A
     return {"type": "prompt", **body, "config": config}
 
 
-def from_content(content: dict[str, Any]) -> dict[str, Any]:
+def from_content(content: ContentJson) -> dict[str, Any]:
     """The `type`, `prompt` and `config` of a Langfuse answer."""
     config = dict(content.get("config", {}))
     for name, value in to_parameters(content).items():
@@ -111,7 +112,7 @@ def from_content(content: dict[str, Any]) -> dict[str, Any]:
     return {"type": "chat", "prompt": messages, "config": config}
 
 
-def is_form_of(sent: dict[str, Any], content: dict[str, Any]) -> bool:
+def is_form_of(sent: ContentJson, content: ContentJson) -> bool:
     """Whether `sent`, from `to_content`, is what a client gets of this content."""
     form = from_content(content)
     fetched = to_content(form["type"], form["prompt"], form["config"])
@@ -121,7 +122,7 @@ def is_form_of(sent: dict[str, Any], content: dict[str, Any]) -> bool:
     return _comparable(sent) == _comparable(fetched)
 
 
-def revised(base: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
+def revised(base: ContentJson, sent: ContentJson) -> ContentJson:
     """`sent` as the next version of `base`: what Langfuse's form cannot say is kept while it applies."""
     content = dict(sent)
     config = content["config"] = dict(sent["config"]) if isinstance(sent["config"], dict) else sent["config"]
@@ -137,14 +138,13 @@ def revised(base: dict[str, Any], sent: dict[str, Any]) -> dict[str, Any]:
     named = set(templates.variables({**sent, "literal": []}))
     literal = [name for name in base.get("literal", ()) if name in named]
     content["literal"] = list(dict.fromkeys([*literal, *sent.get("literal", ())]))
-    gone = {*templates.variables(base), *templates.placeholders(base)} - templates.declared_inputs(
-        content
-    ).keys()
+    used_before = {*templates.variables(base), *templates.placeholders(base)}
+    gone = used_before - templates.declared_inputs(content).keys()
     content["inputs"] = {name: spec for name, spec in base.get("inputs", {}).items() if name not in gone}
     return content
 
 
-def _comparable(content: dict[str, Any]) -> bytes:
+def _comparable(content: ContentJson) -> bytes:
     """As bytes, because Python holds True equal to 1 and ignores the order of a schema's properties."""
     texts = {field: content[field] for field in ("template", "messages") if content.get(field)}
     return canonical_bytes({**texts, "config": content["config"] or {}})

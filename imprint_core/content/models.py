@@ -14,12 +14,10 @@ from msgspec import UNSET, Meta, UnsetType
 from imprint_client import templates
 from imprint_client.errors import Invalid
 from imprint_client.input_types import TYPES, type_fault
+from imprint_client.templates import ContentJson as ContentJson
 from imprint_core.models import Fault, Model, Must, Rule, Unique, faults
 
 from . import schemas
-
-# Content as JSON: a draft, which may be incomplete or invalid, or a version on its way to a caller.
-ContentJson = dict[str, Any]
 
 Kind = Literal["yes_no", "choice", "score"]
 # The last four are what Gemini, LangChain and older OpenAI prompts call the same roles.

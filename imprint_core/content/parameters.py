@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from imprint_client.templates import ContentJson
+
 # From the content's field to the parameter.
 PARAMETERS = {"tools": "tools", "outputSchema": "response_format"}
 
 
-def to_parameters(content: dict[str, Any]) -> dict[str, Any]:
+def to_parameters(content: ContentJson) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     if "tools" in content:
         parameters["tools"] = [{"type": "function", "function": tool} for tool in content["tools"]]

@@ -6,7 +6,7 @@ from imprint_client.canonical import canonical_bytes, fingerprint
 from imprint_client.errors import ErrorCode, Invalid, TooLarge
 from imprint_core import jsontext
 from imprint_core.jsontext import Problem
-from imprint_core.models import faults
+from imprint_core.models import ModelError, faults, parse
 
 from .models import KINDS, ROLES, Content, ContentJson, DecisionSchema, Prompt  # noqa: F401
 
@@ -17,14 +17,19 @@ _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
 class Sealed(NamedTuple):
+    """Content that can be published: as JSON, as a model, and as the bytes that its fingerprint covers."""
+
     content: ContentJson
+    parsed: Content
     data: bytes
     content_hash: str
 
 
 def problems(content: Any) -> list[Problem]:
     """Why `content` cannot be published. Each message reads on from its path."""
-    return jsontext.faults(content) or _problems(without_empty_fields(content))
+    if found := jsontext.faults(content):
+        return found
+    return [fault.problem() for fault in faults(Content, without_empty_fields(content))]
 
 
 def seal(content: Any) -> Sealed:
@@ -33,9 +38,10 @@ def seal(content: Any) -> Sealed:
     content = without_empty_fields(content)
     data = canonical_bytes(content)
     check_size(len(data))
-    if found := _problems(content):
-        raise invalid_content(found)
-    return Sealed(content, data, fingerprint(data))
+    try:
+        return Sealed(content, parse(Content, content), data, fingerprint(data))
+    except ModelError as error:
+        raise invalid_content([fault.problem() for fault in error.faults]) from None
 
 
 def invalid_content(found: list[Problem]) -> Invalid:
@@ -71,7 +77,3 @@ def _trimmed(value: Any, optional: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {key: held for key, held in value.items() if key not in optional or held not in _EMPTY}
-
-
-def _problems(content: Any) -> list[Problem]:
-    return [fault.problem() for fault in faults(Content, content)]

@@ -1,4 +1,7 @@
-"""Posts JSON to a provider, with bounded retries, and keeps its key out of every error."""
+"""Posts JSON to a provider, with bounded retries, and keeps its key out of every error.
+
+It uses aiohttp, because httpx's pool takes many times the CPU with hundreds of calls in flight.
+"""
 
 import asyncio
 import json
