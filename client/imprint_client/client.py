@@ -15,14 +15,14 @@ from .transport import DEFAULT_TIMEOUT, Call, Server
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-    from .memory import Fetch
+    from .cache import Fetch
 
 # A decision waits for a model, and for the server's retries of it.
 DECISION_TIMEOUT = 120.0
 
 
 class Wait:
-    """For the outcome of a request that another caller is making."""
+    """A step that waits for a request that another caller is making."""
 
     def __init__(self, outcome: "Future[Any]", timeout: float) -> None:
         self.outcome = outcome
@@ -35,7 +35,7 @@ Steps = Generator[Call | Wait, Any, T]
 Inputs = Mapping[str, Any] | None
 
 
-class _Calls:
+class _BaseClient:
     def __init__(
         self,
         url: str | None = None,
@@ -52,8 +52,8 @@ class _Calls:
         With `follow=False` there is no background thread, and every `resolve` asks the server.
         """
         # The server and its commands import this package too, and need none of this.
-        from .memory import Memory
-        from .saved import CacheFolder, InstalledPins
+        from .cache import VersionCache
+        from .disk import CacheFolder, InstalledPins
 
         self._server = server = Server(url, api_key, timeout)
         disks: list[CacheFolder | InstalledPins] = []
@@ -61,18 +61,18 @@ class _Calls:
             disks.append(CacheFolder(cache, server.url, server.api_key))
         if lock is not None:
             disks.append(InstalledPins(lock))
-        self._memory = Memory(server, disks, follow)
-        self._current = self._memory.current
-        weakref.finalize(self, self._memory.close)
+        self._cache = VersionCache(server, disks, follow)
+        self._current = self._cache.current
+        weakref.finalize(self, self._cache.close)
 
     def _resolve(self, reference: str, timeout: float | None) -> Steps[Version]:
         parse_reference(reference)
         timeout = left = self._server.timeout if timeout is None else timeout
         deadline = time.monotonic() + timeout
         while True:
-            with self._memory.fetching(reference, left) as (fetch, leading):
+            with self._cache.fetching(reference, left) as (fetch, leading):
                 if leading:
-                    self._memory.settle(fetch, (yield from self._fetch(fetch)))
+                    self._cache.settle(fetch, (yield from self._fetch(fetch)))
                 try:
                     outcome = fetch.outcome.result() if leading else (yield Wait(fetch.outcome, left))
                 except TimeoutError:
@@ -83,11 +83,13 @@ class _Calls:
             # Another caller's cancellation, or shorter time-out, is no reason for this one to give up.
             cut_short = outcome is None or (outcome.code == ErrorCode.TIMEOUT and fetch.timeout < timeout)
             if leading or not cut_short or left <= 0:
-                return self._memory.recover(reference, _own(outcome or self._server.timed_out()))
+                return self._cache.recover(reference, _copied(outcome or self._server.timed_out()))
 
     def _fetch(self, fetch: "Fetch") -> Steps[Version | ImprintError]:
         path = f"/resolve/{quote(fetch.reference.strip(), safe='/@')}"
-        call = Call("GET", path, timeout=fetch.timeout, patient=not self._memory.last_good(fetch.reference))
+        call = Call(
+            "GET", path, timeout=fetch.timeout, wait_if_limited=not self._cache.last_good(fetch.reference)
+        )
         try:
             return Version.from_answer(fetch.reference, (yield call))
         except ImprintError as error:
@@ -113,7 +115,7 @@ class _Calls:
         yield Call("PATCH", _run_path(run.agent, run.id), {"model": model}, timeout)
 
 
-class Client(_Calls):
+class Client(_BaseClient):
     """Make one for the whole process. It is safe to share between threads, and across a fork."""
 
     def resolve(self, reference: str, *, timeout: float | None = None) -> Version:
@@ -153,7 +155,7 @@ class Client(_Calls):
         self._run(self._finish(run, model, timeout))
 
     def close(self) -> None:
-        self._memory.close()
+        self._cache.close()
         self._server.close()
 
     def __enter__(self) -> Self:
@@ -181,7 +183,7 @@ class Client(_Calls):
         return self._server.parse(self._server.send(step))
 
 
-class AsyncClient(_Calls):
+class AsyncClient(_BaseClient):
     """`Client` for asyncio: the same calls, awaited."""
 
     async def resolve(self, reference: str, *, timeout: float | None = None) -> Version:
@@ -216,7 +218,7 @@ class AsyncClient(_Calls):
         await self._run(self._finish(run, model, timeout))
 
     async def close(self) -> None:
-        self._memory.close()
+        self._cache.close()
         await self._server.close_async()
 
     async def __aenter__(self) -> Self:
@@ -246,7 +248,7 @@ class AsyncClient(_Calls):
         return self._server.parse(await self._server.send_async(step))
 
 
-def _own(error: ImprintError) -> ImprintError:
+def _copied(error: ImprintError) -> ImprintError:
     """A copy to raise, because callers who share one error would also share its traceback."""
     from copy import copy
 

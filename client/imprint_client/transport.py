@@ -29,7 +29,7 @@ class Call(NamedTuple):
     timeout: float | None = None
     headers: dict[str, str] | None = None
     # Whether to wait out a 429. A caller with a saved answer has no need to.
-    patient: bool = True
+    wait_if_limited: bool = True
 
     @property
     def route(self) -> tuple[str, str]:
@@ -164,7 +164,7 @@ class Server:
         for _ in range(ATTEMPTS):
             pause = self._pause(call)
             left = max(deadline - time.monotonic() - pause, 0)
-            if pause and not (call.patient and left):
+            if pause and not (call.wait_if_limited and left):
                 return
             yield pause, left
 

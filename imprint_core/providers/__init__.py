@@ -8,7 +8,7 @@ from imprint_client.errors import Conflict, ErrorCode
 from . import local, openai_chat, openai_decisions, system_one
 from .answers import Answer, Question, Reply, ToolCall, Usage, outcomes
 from .config import Provider, load_providers
-from .errors import ProviderFailure, ProviderTimeout, guarded
+from .errors import ProviderFailure, ProviderTimeout, reporting_failures
 
 __all__ = [
     "Answer",
@@ -58,7 +58,7 @@ async def decide(provider: Provider, schema: Mapping[str, Any], inputs: Mapping[
     """Asks for one decision on checked inputs. The answer is always one of the schema's outcomes."""
     check_decides(provider, schema["kind"])
     question = Question.of(schema, inputs)
-    async with guarded(provider):
+    async with reporting_failures(provider):
         return await _DECIDERS[provider.protocol](provider, question)
 
 
@@ -72,5 +72,5 @@ async def chat(
 ) -> Reply:
     """One chat turn. Tools are `{"name", "description", "parameters"}`; the provider sets the model."""
     check_chats(provider)
-    async with guarded(provider):
+    async with reporting_failures(provider):
         return await openai_chat.chat(provider, messages, tools, output_schema, parameters or {})

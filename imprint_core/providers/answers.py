@@ -13,11 +13,11 @@ _ROUNDING = 0.05
 
 
 class BadAnswer(Exception):
-    """Completes the sentence "Provider 'main' ...". It never quotes the answer, which may quote an input."""
+    """Its message follows "Provider 'main'". It never quotes the answer, which may quote an input."""
 
 
-class Refusal(Exception):
-    pass
+class ModelRefused(Exception):
+    """The model declined to answer, or a content filter stopped it."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from imprint_client.errors import ErrorCode, ImprintError
 
-from .answers import BadAnswer, Refusal
+from .answers import BadAnswer, ModelRefused
 from .config import Provider
 
 
@@ -24,7 +24,7 @@ class ProviderTimeout(ProviderFailure):
 
 
 @asynccontextmanager
-async def guarded(provider: Provider) -> AsyncIterator[None]:
+async def reporting_failures(provider: Provider) -> AsyncIterator[None]:
     """Holds a call, with its retries, to the provider's time-out, and names what went wrong."""
     try:
         async with asyncio.timeout(provider.timeout):
@@ -32,7 +32,7 @@ async def guarded(provider: Provider) -> AsyncIterator[None]:
     except TimeoutError:
         what = f"did not answer within {provider.timeout:g} s."
         raise ProviderTimeout.of(provider, ErrorCode.PROVIDER_TIMEOUT, what) from None
-    except Refusal:
+    except ModelRefused:
         raise ProviderFailure.of(provider, ErrorCode.PROVIDER_REFUSED, "refused to answer.") from None
     except BadAnswer as error:
         raise ProviderFailure.of(provider, ErrorCode.INVALID_ANSWER, f"{error}.") from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .answers import Answer, BadAnswer, Question, Refusal, Reply, ToolCall, Usage, model_identity
+from .answers import Answer, BadAnswer, ModelRefused, Question, Reply, ToolCall, Usage, model_identity
 from .config import Provider
 from .errors import ProviderFailure
 from .transport import post
@@ -15,7 +15,7 @@ from .transport import post
 LETTERS = "ABCDEFGHIJKLMNOPQRST"
 # "B", "**B**" and "B) billing" are answers. "A parcel" and "I cannot" only start with a letter.
 _LETTER_ANSWER = re.compile(r"\W*([A-Z])(?:\W*$|[.):]\s)")
-_OURS_TO_SET = {"model", "messages", "stream", "stream_options", "n"}
+_RESERVED_PARAMETERS = {"model", "messages", "stream", "stream_options", "n"}
 
 
 async def chat(
@@ -25,7 +25,7 @@ async def chat(
     output_schema: Mapping[str, Any] | None,
     parameters: Mapping[str, Any],
 ) -> Reply:
-    request = {name: value for name, value in parameters.items() if name not in _OURS_TO_SET}
+    request = {name: value for name, value in parameters.items() if name not in _RESERVED_PARAMETERS}
     if tools:
         request["tools"] = [{"type": "function", "function": tool} for tool in tools]
     if output_schema is not None:
@@ -133,7 +133,7 @@ async def _complete(
     )
     choice = body["choices"][0]
     if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
-        raise Refusal
+        raise ModelRefused
     return body, choice
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .answers import Answer, BadAnswer, Question, Refusal, model_identity
+from .answers import Answer, BadAnswer, ModelRefused, Question, model_identity
 from .config import Provider
 from .transport import post
 
@@ -13,7 +13,7 @@ async def decide(provider: Provider, question: Question) -> Answer:
     body = await post(provider, "/decisions", request)
     (answer,) = body["answers"]
     if answer["type"] == "refusal":
-        raise Refusal
+        raise ModelRefused
     if answer["type"] != asked["type"]:
         raise BadAnswer("answered another kind of question")
     model = model_identity(body)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 ATTEMPTS = 3
 FIRST_PAUSE = 0.2
 MAX_ANSWER_BYTES = 8 * 2**20
-_PASSING_FAULTS = {408, 429, 500, 502, 503, 504, 529}
+_RETRIED_STATUSES = {408, 429, 500, 502, 503, 504, 529}
 _ENDPOINTS = ("/chat/completions", "/decisions", "/systemone")
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple["aiohttp.ClientSession", AsyncGenerator[None, None]]] = {}
@@ -57,7 +57,7 @@ async def post(provider: Provider, endpoint: str, body: dict[str, Any]) -> Any:
                 return json.loads(data)
             asked_pause = retry_after(response.headers.get("Retry-After"))
             failure = _failure(provider, response.status, data, key, asked_pause)
-            if response.status not in _PASSING_FAULTS:
+            if response.status not in _RETRIED_STATUSES:
                 break
         pause = FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1) if asked_pause is None else asked_pause
         if attempt == ATTEMPTS - 1 or time.monotonic() + pause >= deadline:

@@ -35,8 +35,8 @@ def gate(impostor):
 
 def count_callers(client, monkeypatch):
     """A list that grows as each caller has either begun a fetch or joined one."""
-    callers, shared = [], client._memory._shared
-    monkeypatch.setattr(client._memory, "_shared", lambda each: callers.append(each) or shared(each))
+    callers, shared = [], client._cache._shared
+    monkeypatch.setattr(client._cache, "_shared", lambda each: callers.append(each) or shared(each))
     return callers
 
 

@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
+from .disk import CacheFolder, InstalledPins
 from .errors import ErrorCode, ImprintError, Unauthorized
 from .references import split_reference
 from .results import Version
-from .saved import CacheFolder, InstalledPins
 from .transport import Call, Server, error_from
 
 MAX_REFERENCES = 10_000
@@ -56,7 +56,9 @@ class Fetch:
         self.outcome.set_running_or_notify_cancel()
 
 
-class Memory:
+class VersionCache:
+    """Each reference's last good version. The change feed says which of them are still current."""
+
     def __init__(self, server: Server, disks: Sequence[CacheFolder | InstalledPins], follow: bool) -> None:
         # What is served without asking. Read without the lock, and never rebound.
         self.current: dict[str, Version] = {}
@@ -64,8 +66,8 @@ class Memory:
         self._server = server
         self._disks = disks
         self._follow = follow
-        self._start_afresh()
-        _memories.add(self)
+        self._reset()
+        _caches.add(self)
 
     @contextmanager
     def fetching(self, reference: str, timeout: float) -> Iterator[tuple[Fetch, bool]]:
@@ -122,8 +124,8 @@ class Memory:
             self._stopped.set()
             self.current.clear()
 
-    def _start_afresh(self) -> None:
-        """Also after a fork, which copies the lock and the answers but not the thread that tends them."""
+    def _reset(self) -> None:
+        """Runs again after a fork, which copies the lock and the answers but not the feed's thread."""
         self._lock = threading.RLock()
         self._stopped = threading.Event()
         self._fetches: set[Fetch] = set()
@@ -245,7 +247,7 @@ class Memory:
 
 def _ask(server: Server, method: str, path: str, json: Any = None, timeout: float | None = None) -> Any:
     """Fails at a 429, so that answers are marked stale while the feed waits it out."""
-    return server.parse(server.send(Call(method, path, json, timeout, patient=False)))
+    return server.parse(server.send(Call(method, path, json, timeout, wait_if_limited=False)))
 
 
 def _is_refusal(error: ImprintError) -> bool:
@@ -263,11 +265,11 @@ def _identity(version: Version) -> tuple[str, str, bool]:
 
 
 def _after_fork() -> None:
-    for memory in _memories:
-        memory._start_afresh()
-        memory._server.forget_connections()
+    for cache in _caches:
+        cache._reset()
+        cache._server.forget_connections()
 
 
-_memories: weakref.WeakSet[Memory] = weakref.WeakSet()
+_caches: weakref.WeakSet[VersionCache] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
