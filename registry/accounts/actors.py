@@ -1,19 +1,20 @@
 """Who is asking, and what they may do in an organization."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
 from django.http import HttpRequest
 
-from imprint_client.errors import ErrorCode, Forbidden
+from imprint_client.errors import ErrorCode, Forbidden, Unauthorized
+from registry.accounts import queries, tokens
 from registry.accounts.models import ApiKey, MemberRole, Membership, Organization, Scope, User
 
 ORGANIZATION_IN_SESSION = "organization"
 
 
 class OrgPermission(Enum):
-    """The role that a person needs, the scope that a key needs, and whether a limited key will do."""
+    """The role that a person needs, the scope that a key needs, and whether the key may be a limited one."""
 
     SEE = (MemberRole.MEMBER, Scope.READ, True)
     ADMIT_RUNS = (MemberRole.RELEASER, Scope.DECIDE, True)
@@ -73,12 +74,12 @@ class Actor:
         return next(iter(chosen or self.organizations), None)
 
     def may(self, permission: OrgPermission, organization_id: int) -> bool:
-        role, scope, limited_will_do = permission.value
+        role, scope, allows_limited_key = permission.value
         if self.key:
             return (
                 self.key.organization_id == organization_id
                 and Scope(self.key.scope).includes(scope)
-                and (limited_will_do or self.key.registries is None)
+                and (allows_limited_key or self.key.registries is None)
             )
         membership = self.memberships.get(organization_id)
         return self.operator or (membership is not None and MemberRole(membership.role).includes(role))
@@ -86,9 +87,9 @@ class Actor:
     def require(self, permission: OrgPermission, organization: Organization | None) -> Organization:
         if organization is not None and self.may(permission, organization.pk):
             return organization
-        role, scope, limited_will_do = permission.value
+        role, scope, allows_limited_key = permission.value
         if self.key:
-            whole = "" if limited_will_do else " that is not limited to some registries"
+            whole = "" if allows_limited_key else " that is not limited to some registries"
             raise Forbidden(
                 ErrorCode.FORBIDDEN, f"This takes the organization's key of scope {scope}{whole}."
             )
@@ -114,3 +115,19 @@ def visitor(request: HttpRequest) -> Actor:
             else Actor()
         )
     return request.META["imprint.actor"]
+
+
+def authenticate(secret: str) -> Actor:
+    return _key_holder(tokens.digest(secret))
+
+
+def reauthenticate(actor: Actor) -> Actor:
+    """The same caller with their present rights, for a request that has waited."""
+    return _key_holder(actor.key.digest) if actor.key else replace(actor)
+
+
+def _key_holder(digest: str) -> Actor:
+    key = queries.find_key(digest)
+    if key is None or key.revoked_at or key.expired:
+        raise Unauthorized(ErrorCode.INVALID_KEY, "The API key is unknown, expired or revoked.")
+    return Actor(key=key)

@@ -1,4 +1,4 @@
-"""Changing a member's role and ending a membership, with all that rested on them.
+"""Changing a member's role and ending a membership, with all that depends on them.
 
 Whoever made a key has seen its secret, and could go on using it. So their keys end with their right to make
 keys, unless someone decides to keep them.
@@ -12,11 +12,12 @@ from django.dispatch import Signal
 from imprint_client.errors import Conflict, ErrorCode
 from registry.accounts import keys, teams
 from registry.accounts.actors import Actor, OrgPermission
-from registry.accounts.lapses import end_invitations
+from registry.accounts.invitations import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Membership, Organization
 from registry.accounts.organizations import find_member
 from registry.database.transactions import writing
-from registry.events import audit, topics
+from registry.events import audit
+from registry.events.audit import Action
 
 # Sent with `actor` and `membership` inside the transaction that ends it, for the catalog to end its grants.
 member_leaving = Signal()
@@ -51,11 +52,13 @@ def set_member_role(
             detail = {"from": membership.role, "to": role, **_kept(changed)}
             membership.role = MemberRole(role)
             membership.save(update_fields=["role"])
-            audit.record(actor, organization.pk, "member.changed", email, detail)
+            audit.record(actor, organization.pk, Action.MEMBER_CHANGED, email, detail)
     return changed
 
 
-def remove_member(actor: Actor, organization: Organization, email: str, keep_keys: Keep = False) -> Changed:
+def remove_member(
+    actor: Actor, organization: Organization, email: str, keep_keys: Keep = False
+) -> Changed:
     """Ends a membership, and with it the person's teams and grants there. Anyone may leave."""
     _require_self_or_admin(actor, organization, email)
     with writing():
@@ -66,8 +69,7 @@ def remove_member(actor: Actor, organization: Organization, email: str, keep_key
         for team in organization.teams.filter(group__user=user):
             teams.move(actor, team, user, belongs=False)
         membership.delete()
-        topic = topics.people(organization.pk)
-        audit.record(actor, organization.pk, "member.removed", user.email, _kept(changed), topic=topic)
+        audit.record(actor, organization.pk, Action.MEMBER_REMOVED, user.email, _kept(changed))
     return changed
 
 

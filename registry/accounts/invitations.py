@@ -7,13 +7,12 @@ from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from registry.accounts import tokens
-from registry.accounts.actors import Actor, OrgPermission
-from registry.accounts.keys import reauthenticate
-from registry.accounts.lapses import end_invitations
+from registry.accounts.actors import Actor, OrgPermission, reauthenticate
 from registry.accounts.models import Invitation, MemberRole, Membership, Organization, User
 from registry.accounts.organizations import admit
 from registry.database.transactions import writing
 from registry.events import audit
+from registry.events.audit import Action
 
 LIFETIME = timedelta(days=7)
 
@@ -39,7 +38,7 @@ def invite(actor: Actor, organization: Organization, email: str, role: str) -> t
             inviter=actor.identity,
             expires_at=expires_at,
         )
-        audit.record(actor, organization.pk, "invitation.created", email, {"role": role})
+        audit.record(actor, organization.pk, Action.INVITATION_CREATED, email, {"role": role})
     return invitation, f"/invitations/{token}"
 
 
@@ -54,7 +53,16 @@ def cancel_invitation(actor: Actor, organization: Organization, invitation_id: i
         if invitation is None:
             raise NotFound(ErrorCode.INVITATION_NOT_FOUND, f"There is no open invitation {invitation_id}.")
         invitation.delete()
-        audit.record(actor, organization.pk, "invitation.cancelled", invitation.email)
+        audit.record(actor, organization.pk, Action.INVITATION_CANCELLED, invitation.email)
+
+
+def end_invitations(actor: Actor, organization: Organization, reason: str, **which: str) -> None:
+    """Call inside `writing()`, with the change that ends them."""
+    for invitation in organization.invitations.filter(expires_at__gt=timezone.now(), **which):
+        invitation.delete()
+        audit.record(
+            actor, organization.pk, Action.INVITATION_CANCELLED, invitation.email, {"reason": reason}
+        )
 
 
 def find_invitation(token: str) -> Invitation:

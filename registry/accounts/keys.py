@@ -1,32 +1,19 @@
 """API keys."""
 
 from collections import defaultdict
-from dataclasses import replace
 from datetime import datetime
 
 from django.utils import timezone
 
-from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound, Unauthorized
+from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound
 from registry.accounts import tokens
-from registry.accounts.actors import Actor, OrgPermission
-from registry.accounts.lapses import end_invitations
+from registry.accounts.actors import Actor, OrgPermission, reauthenticate
+from registry.accounts.actors import authenticate as authenticate
+from registry.accounts.invitations import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Organization, Scope
-from registry.database import sql
 from registry.database.transactions import writing
-from registry.events import audit, topics
-
-_BY_DIGEST = f"SELECT {sql.columns(ApiKey, 'k')} FROM accounts_apikey k WHERE k.digest = %s"
-
-
-def authenticate(secret: str) -> Actor:
-    return _holder(tokens.digest(secret))
-
-
-def reauthenticate(actor: Actor) -> Actor:
-    """The same caller with today's rights, for a request that has waited."""
-    if actor.key:
-        return _holder(actor.key.digest)
-    return replace(actor)
+from registry.events import audit
+from registry.events.audit import Action
 
 
 def create_key(
@@ -71,7 +58,7 @@ def create_key(
         key.save()
         expiry = expires_at and expires_at.isoformat(timespec="seconds")
         detail = {"id": key.pk, "scope": scope, "registries": registries, "expiresAt": expiry}
-        audit.record(actor, organization.pk, "key.created", name, detail)
+        audit.record(actor, organization.pk, Action.KEY_CREATED, name, detail)
     return key, secret
 
 
@@ -115,19 +102,10 @@ def end_key(actor: Actor, key: ApiKey, **detail: str) -> None:
     """Revokes a key and its invitations. Call inside `writing()`, having checked the right to."""
     key.revoked_at = timezone.now()
     key.save(update_fields=["revoked_at"])
-    topic = topics.key(key.pk)
-    audit.record(actor, key.organization_id, "key.revoked", key.name, {"id": key.pk, **detail}, topic=topic)
+    audit.record(actor, key.organization_id, Action.KEY_REVOKED, key.name, {"id": key.pk, **detail})
     end_invitations(
         actor, key.organization, "the key that made it was revoked", inviter=Actor(key=key).identity
     )
-
-
-def _holder(digest: str) -> Actor:
-    found = sql.rows(_BY_DIGEST, digest)
-    key = sql.load(ApiKey, found[0]) if found else None
-    if key is None or key.revoked_at or key.expired:
-        raise Unauthorized(ErrorCode.INVALID_KEY, "The API key is unknown, expired or revoked.")
-    return Actor(key=key)
 
 
 def _reaches(actor: Actor, key: ApiKey) -> bool:

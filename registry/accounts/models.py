@@ -3,8 +3,10 @@ from django.contrib.auth.models import Group, PermissionsMixin
 from django.db import models
 from django.utils import timezone
 
+from registry.events.models import AuditRecord  # noqa: F401
 
-class Ladder(models.TextChoices):
+
+class OrderedChoices(models.TextChoices):
     """Choices of which each includes those before it."""
 
     def includes(self, other: str) -> bool:
@@ -12,13 +14,13 @@ class Ladder(models.TextChoices):
         return order.index(self) >= order.index(type(self)(other))
 
 
-class MemberRole(Ladder):
+class MemberRole(OrderedChoices):
     MEMBER = "member"
     RELEASER = "releaser"
     ADMIN = "admin"
 
 
-class Scope(Ladder):
+class Scope(OrderedChoices):
     READ = "read"
     DECIDE = "decide"
     PUBLISH = "publish"
@@ -97,24 +99,23 @@ class ApiKey(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-class AuditRecord(models.Model):
-    """Who did what and when. The trail is also the journal that caches and clients follow."""
+class OperatorLink(models.Model):
+    """Printed for the operator. It sets this person's password or, with none, makes the first admin."""
 
-    organization = models.ForeignKey(Organization, models.PROTECT, related_name="+", db_index=False)
-    time = models.DateTimeField(default=timezone.now)
-    actor = models.TextField()
-    # The actor without an address, for places that all readers see.
-    actor_name = models.TextField()
-    action = models.CharField(max_length=50)
-    target = models.TextField()
-    registry = models.CharField(max_length=100, blank=True)
-    detail = models.JSONField(default=dict)
-    # Which answers this change outdates: see `topics`.
-    topic = models.CharField(max_length=220, blank=True)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
 
     class Meta:
-        indexes = [
-            models.Index(fields=["organization", "id"], name="audit_by_organization"),
-            models.Index(fields=["registry", "id"], name="audit_by_registry"),
-            models.Index(fields=["topic", "action", "id"], name="audit_by_topic"),
-        ]
+        db_table = "signin_operatorlink"
+
+
+class Attempt(models.Model):
+    """A password that was wrong, or is being checked, counted towards one limit."""
+
+    # A keyed digest, because people type passwords into the address field.
+    counter = models.CharField(max_length=64, db_index=True)
+    time = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        db_table = "signin_attempt"

@@ -8,6 +8,7 @@ from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import MemberRole, Membership, Organization, User
 from registry.database.transactions import writing
 from registry.events import audit
+from registry.events.audit import Action
 
 
 def create_organization(actor: Actor, slug: str, name: str = "") -> Organization:
@@ -17,7 +18,7 @@ def create_organization(actor: Actor, slug: str, name: str = "") -> Organization
         if Organization.objects.filter(slug=slug).exists():
             raise Conflict(ErrorCode.SLUG_TAKEN, f"There is already an organization {slug}.")
         organization = Organization.objects.create(slug=slug, name=name or slug)
-        audit.record(actor, organization.pk, "organization.created", slug)
+        audit.record(actor, organization.pk, Action.ORGANIZATION_CREATED, slug)
         if actor.user:
             admit(actor, organization, actor.user, MemberRole.ADMIN)
     return organization
@@ -39,16 +40,10 @@ def update_organization(
     given = {"name": name, "separate_approver": separate_approver}
     changed = {key: value for key, value in given.items() if value not in (None, getattr(organization, key))}
     if changed:
-        before = {key: getattr(organization, key) for key in changed}
+        detail = changed | {"before": {key: getattr(organization, key) for key in changed}}
         with writing():
             Organization.objects.filter(pk=organization.pk).update(**changed)
-            audit.record(
-                actor,
-                organization.pk,
-                "organization.changed",
-                organization.slug,
-                changed | {"before": before},
-            )
+            audit.record(actor, organization.pk, Action.ORGANIZATION_CHANGED, organization.slug, detail)
         organization.refresh_from_db()
     return organization
 
@@ -58,7 +53,7 @@ def admit(actor: Actor, organization: Organization, user: User, role: str) -> Me
     with writing():
         membership, added = organization.memberships.get_or_create(user=user, defaults={"role": role})
         if added:
-            audit.record(actor, organization.pk, "member.added", user.email, {"role": role})
+            audit.record(actor, organization.pk, Action.MEMBER_ADDED, user.email, {"role": role})
     return membership
 
 

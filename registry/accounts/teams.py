@@ -10,7 +10,8 @@ from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Organization, Team, User
 from registry.accounts.organizations import find_member
 from registry.database.transactions import writing
-from registry.events import audit, topics
+from registry.events import audit
+from registry.events.audit import Action
 
 # Sent with `actor` and `team` inside the transaction that deletes it, so that the catalog can end its grants.
 team_ending = Signal()
@@ -37,7 +38,7 @@ def create_team(actor: Actor, organization: Organization, slug: str) -> Team:
             raise Conflict(ErrorCode.SLUG_TAKEN, f"There is already a team {slug}.")
         group = Group.objects.create(name=f"{organization.pk}/{slug}")
         team = organization.teams.create(slug=slug, group=group)
-        audit.record(actor, organization.pk, "team.created", slug)
+        audit.record(actor, organization.pk, Action.TEAM_CREATED, slug)
     return team
 
 
@@ -48,8 +49,7 @@ def delete_team(actor: Actor, organization: Organization, slug: str) -> None:
         team_ending.send(Team, actor=actor, team=team)
         detail = {"members": sorted(user.email for user in team.group.user_set.all())}
         team.group.delete()
-        topic = topics.people(organization.pk)
-        audit.record(actor, organization.pk, "team.deleted", team.slug, detail, topic=topic)
+        audit.record(actor, organization.pk, Action.TEAM_DELETED, team.slug, detail)
 
 
 def set_team_member(actor: Actor, organization: Organization, slug: str, email: str, belongs: bool) -> None:
@@ -64,6 +64,5 @@ def set_team_member(actor: Actor, organization: Organization, slug: str, email: 
 def move(actor: Actor, team: Team, user: User, belongs: bool) -> None:
     """Into the team or out of it. Call inside `writing()`, having checked the right to."""
     (user.groups.add if belongs else user.groups.remove)(team.group_id)
-    action = "team.joined" if belongs else "team.left"
-    topic = topics.people(team.organization_id)
-    audit.record(actor, team.organization_id, action, team.slug, {"person": user.email}, topic=topic)
+    action = Action.TEAM_JOINED if belongs else Action.TEAM_LEFT
+    audit.record(actor, team.organization_id, action, team.slug, {"person": user.email})

@@ -1,30 +1,22 @@
-"""Who may do what in a registry. Nothing in one is reached except through `access_registry`."""
+"""Who may do what in a registry. `_reach` is the rule, and nothing in one is reached without an `Access`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
+from guardian.core import ObjectPermissionChecker
+from guardian.shortcuts import get_objects_for_user
 
 from imprint_client.errors import ErrorCode, Forbidden, NotFound
-from registry.accounts.actors import Actor, OrgPermission
+from registry.accounts.actors import Actor, OrgPermission, reauthenticate
 from registry.accounts.models import Scope
-from registry.catalog.models import PersonGrant, Registry, Role, TeamGrant, Visibility
-from registry.database import sql
-from registry.events import audit
-
-_REGISTRIES = f"SELECT {sql.columns(Registry, 'r')} FROM catalog_registry r"
-_BY_SLUG = f"{_REGISTRIES} WHERE r.slug = %s"
-_OWN_OR_PUBLIC = f"{_REGISTRIES} WHERE r.organization_id = %s OR r.visibility = 'public'"
-
-_ROLES = """
-    SELECT p.codename FROM catalog_persongrant g JOIN auth_permission p ON p.id = g.permission_id
-    WHERE g.content_object_id = %s AND g.user_id = %s
-    UNION ALL
-    SELECT p.codename FROM catalog_teamgrant g JOIN auth_permission p ON p.id = g.permission_id
-    JOIN accounts_user_groups m ON m.group_id = g.group_id
-    WHERE g.content_object_id = %s AND m.user_id = %s"""
+from registry.catalog import queries
+from registry.catalog.models import Registry, Role, Visibility
+from registry.events import audit, feed, topics
+from registry.events.audit import Action
 
 
 class RegistryPermission(Enum):
@@ -39,6 +31,36 @@ class RegistryPermission(Enum):
     MANAGE_GRANTS = (Role.ADMIN, Scope.ADMIN, "Managing grants")
 
 
+class Reach(NamedTuple):
+    """The registries in which an actor has a permission. Each field adds some."""
+
+    everywhere: bool = False
+    public: bool = False
+    # Those of these organizations: all of them, or only the `slugs`.
+    organizations: Collection[int] = ()
+    slugs: Collection[str] | None = None
+    # Those on which guardian finds one of these roles for the person, or for a team of theirs.
+    roles: Collection[str] = ()
+
+
+def _reach(actor: Actor, permission: RegistryPermission) -> Reach:
+    role, scope, _ = permission.value
+    reading = permission is RegistryPermission.READ
+    if key := actor.key:
+        if not Scope(key.scope).includes(scope):
+            return Reach(public=reading)
+        # Any organization may run a public schema; the decision is logged as its own.
+        public = reading or permission is RegistryPermission.DECIDE
+        return Reach(public=public, organizations=[key.organization_id], slugs=key.registries)
+    if actor.user is None:
+        return Reach(everywhere=actor.operator, public=reading)
+    # An organization's admins hand out grants in all its registries, but need one to read.
+    own = actor.memberships if permission is RegistryPermission.MANAGE_GRANTS else ()
+    administered = [pk for pk in own if actor.may(OrgPermission.ADMINISTER, pk)]
+    roles = [each.value for each in Role if each.includes(role)]
+    return Reach(public=reading, organizations=administered, roles=roles)
+
+
 @dataclass
 class Access:
     """An actor in a registry. Each catalog function takes one and requires what it needs."""
@@ -47,34 +69,28 @@ class Access:
     registry: Registry
 
     @cached_property
-    def role(self) -> Role | None:
-        """A person's highest grant, their own or a team's."""
-        if self.actor.user is None:
-            return None
-        held = {name for (name,) in sql.rows(_ROLES, *(self.registry.pk, self.actor.user.pk) * 2)}
-        return next((role for role in reversed(Role) if role.value in held), None)
+    def _roles(self) -> set[str]:
+        # Not `get_perms`, which would give a superuser every role.
+        checker = ObjectPermissionChecker(self.actor.user)
+        return {*checker.get_user_perms(self.registry), *checker.get_group_perms(self.registry)}
+
+    def _within(self, reach: Reach) -> bool:
+        registry = self.registry
+        listed = reach.slugs is None or registry.slug in reach.slugs
+        return (
+            reach.everywhere
+            or (reach.public and registry.public)
+            or (listed and registry.organization_id in reach.organizations)
+            or any(role in self._roles for role in reach.roles)
+        )
+
+    def allows(self, permission: RegistryPermission) -> bool:
+        return self._within(_reach(self.actor, permission))
 
     @property
     def insider(self) -> bool:
-        """Whether the actor is here by a grant or the organization's own key, and not as the public."""
-        if key := self.actor.key:
-            covered = key.registries is None or self.registry.slug in key.registries
-            return key.organization_id == self.registry.organization_id and covered
-        return self.actor.operator or self.role is not None
-
-    def allows(self, permission: RegistryPermission) -> bool:
-        role, scope, _ = permission.value
-        if permission is RegistryPermission.READ and self.registry.public:
-            return True
-        if key := self.actor.key:
-            # Any organization may run a public schema; the decision is logged as its own.
-            welcome = self.insider or (permission is RegistryPermission.DECIDE and self.registry.public)
-            return welcome and Scope(key.scope).includes(scope)
-        if self.actor.operator or (self.role is not None and self.role.includes(role)):
-            return True
-        return permission is RegistryPermission.MANAGE_GRANTS and self.actor.may(
-            OrgPermission.ADMINISTER, self.registry.organization_id
-        )
+        """Whether the actor could read the registry if it were private."""
+        return self._within(_reach(self.actor, RegistryPermission.READ)._replace(public=False))
 
     def require(self, permission: RegistryPermission) -> None:
         if self.allows(permission):
@@ -86,9 +102,15 @@ class Access:
         needed = f"the organization's key of scope {scope}" if self.actor.key else f"the {role} role"
         raise Forbidden(ErrorCode.FORBIDDEN, f"{purpose} takes {needed} in {self.registry.slug}.")
 
-    def record(self, action: str, target: str, detail: dict[str, Any] | None = None, topic: str = "") -> None:
-        organization_id, slug = self.registry.organization_id, self.registry.slug
-        audit.record(self.actor, organization_id, action, target, detail, registry=slug, topic=topic)
+    def record(
+        self,
+        action: Action | str,
+        target: str,
+        detail: dict[str, Any] | None = None,
+        unpublished: bool = False,
+    ) -> None:
+        owner, slug = self.registry.organization_id, self.registry.slug
+        audit.record(self.actor, owner, action, target, detail, registry=slug, unpublished=unpublished)
 
 
 def access_registry(
@@ -104,8 +126,7 @@ def access_registry(
             ErrorCode.FOREIGN_ORGANIZATION, "The reference names an organization that is not yours."
         )
     slug = slug.strip().lower()
-    found = sql.rows(_BY_SLUG, slug) if slug.isprintable() else []
-    registry = sql.load(Registry, found[0]) if found else None
+    registry = queries.find_registry(slug) if slug.isprintable() else None
     if registry is None or (organization and registry.organization_id not in own):
         raise NotFound(ErrorCode.REGISTRY_NOT_FOUND, f"There is no registry {slug}.")
     access = Access(actor, registry)
@@ -113,29 +134,33 @@ def access_registry(
     return access
 
 
-def readable_slugs(actor: Actor) -> frozenset[str]:
-    """Those of `registries_for`, without the ORM's cost for a key."""
-    if actor.key is None:
-        return frozenset(registries_for(actor).values_list("slug", flat=True))
-    found = (sql.load(Registry, row) for row in sql.rows(_OWN_OR_PUBLIC, actor.key.organization_id))
-    return frozenset(
-        registry.slug for registry in found if Access(actor, registry).allows(RegistryPermission.READ)
-    )
-
-
 def registries_for(
     actor: Actor, permission: RegistryPermission = RegistryPermission.READ
 ) -> QuerySet[Registry]:
-    """The registries in which the actor may read, observe, edit, publish or administer."""
-    role, scope, _ = permission.value
-    if actor.operator:
-        return Registry.objects.all()
-    allowed = Q(visibility=Visibility.PUBLIC) if permission is RegistryPermission.READ else Q(pk__in=[])
-    if actor.key and Scope(actor.key.scope).includes(scope):
-        limit = Q() if actor.key.registries is None else Q(slug__in=actor.key.registries)
-        allowed |= Q(organization_id=actor.key.organization_id) & limit
-    elif actor.user:
-        enough = Q(permission__codename__in=[each.value for each in Role if each.includes(role)])
-        allowed |= Q(pk__in=PersonGrant.objects.filter(enough, user=actor.user).values("content_object"))
-        allowed |= Q(pk__in=TeamGrant.objects.filter(enough, group__user=actor.user).values("content_object"))
-    return Registry.objects.filter(allowed)
+    """The registries in which `Access.allows` the actor this."""
+    reach = _reach(actor, permission)
+    allowed = Q(organization__in=reach.organizations)
+    if reach.slugs is not None:
+        allowed &= Q(slug__in=reach.slugs)
+    if reach.public:
+        allowed |= Q(visibility=Visibility.PUBLIC)
+    if reach.roles:
+        # Only a grant on the registry itself counts: neither being a superuser nor a global permission does.
+        options = {"any_perm": True, "with_superuser": False, "accept_global_perms": False}
+        allowed |= Q(pk__in=get_objects_for_user(actor.user, reach.roles, Registry, **options).values("pk"))
+    return Registry.objects.all() if reach.everywhere else Registry.objects.filter(allowed)
+
+
+def changes_since(actor: Actor, cursor: int | None) -> feed.Page:
+    """The change feed, as far as the actor may read it."""
+    return feed.read(lambda: _subscriber(reauthenticate(actor)), cursor)
+
+
+def _subscriber(actor: Actor) -> feed.Subscriber:
+    if actor.key is None:
+        own = {topics.people(pk) for pk in actor.memberships}
+        return feed.Subscriber(set(registries_for(actor).values_list("slug", flat=True)), own)
+    # `registries_for` without the ORM's cost, because a thousand clients may ask at once.
+    candidates = queries.own_or_public_registries(actor.key.organization_id)
+    readable = {each.slug for each in candidates if Access(actor, each).allows(RegistryPermission.READ)}
+    return feed.Subscriber(readable, {topics.key(actor.key.pk)})

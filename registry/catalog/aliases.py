@@ -6,6 +6,7 @@ from registry.catalog.entries import record_change
 from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
 from registry.database import sql
 from registry.database.transactions import writing
+from registry.events.audit import Action
 
 MAX_NAME = 512
 MAX_INTEGER = 999_999_999
@@ -33,7 +34,9 @@ def last_created(entry_id: int) -> int | None:
 def make_last_created(access: Access, version: Version) -> None:
     """Gives a version the next integer, unless it is the last created already. Call inside `writing()`."""
     if last_created(version.entry_id) != version.pk:
-        record_change(access, version.entry, "alias.added", version.ref, {"alias": add_next_integer(version)})
+        record_change(
+            access, version.entry, Action.ALIAS_ADDED, version.ref, {"alias": add_next_integer(version)}
+        )
 
 
 def add_next_integer(version: Version) -> int:
@@ -52,7 +55,7 @@ def add_integers(access: Access, version: Version, integers: list[int]) -> None:
         if alias.version_id != version.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"Integer {integer} already names {alias.version.ref}.")
         if added:
-            record_change(access, version.entry, "alias.added", version.ref, {"alias": integer})
+            record_change(access, version.entry, Action.ALIAS_ADDED, version.ref, {"alias": integer})
 
 
 def add_name(access: Access, entry: Entry, name: str) -> None:
@@ -66,4 +69,4 @@ def add_name(access: Access, entry: Entry, name: str) -> None:
         if alias.entry_id != entry.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"The name {name!r} already stands for {alias.entry.ref}.")
         if added:
-            record_change(access, entry, "alias.added", entry.ref, {"alias": name})
+            record_change(access, entry, Action.ALIAS_ADDED, entry.ref, {"alias": name})

@@ -22,6 +22,7 @@ from registry.catalog.models import ClosedDraft, Draft, Entry, EntryType, Versio
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
+from registry.events.audit import Action
 
 _AnyDraft = TypeVar("_AnyDraft", Draft, ClosedDraft)
 
@@ -152,7 +153,7 @@ def discard_draft(access: Access, draft: Draft, revision: int | None = None) -> 
     access.require(RegistryPermission.EDIT)
     with writing():
         draft = _at_revision(access, draft, revision)
-        access.record("draft.discarded", f"{draft.entry.ref}@{draft.number}")
+        access.record(Action.DRAFT_DISCARDED, f"{draft.entry.ref}@{draft.number}")
         closed_drafts.close(access, draft)
 
 
@@ -167,7 +168,7 @@ def publish_draft(
         published = publish(access, name, draft.content, draft.number, note, accept_breaking, draft=draft)
         if published.created:
             writers = [{"identity": identity, "name": writer} for identity, writer in draft.writers.items()]
-            access.record("draft.published", published.version.ref, {"writers": writers})
+            access.record(Action.DRAFT_PUBLISHED, published.version.ref, {"writers": writers})
         closed_drafts.close(access, draft, published.version)
     return published
 

@@ -12,7 +12,7 @@ from registry.catalog.models import Entry, EntryType
 from registry.catalog.search import index_entry, matching
 from registry.database import sql
 from registry.database.transactions import writing
-from registry.events import topics
+from registry.events.audit import Action
 
 _BY_NAME = f"SELECT {sql.columns(Entry, 'e')} FROM catalog_entry e WHERE e.registry_id = %s AND e.name = %s"
 
@@ -78,17 +78,15 @@ def describe_entry(
                 setattr(entry, key, given[key])
             entry.save(update_fields=changed)
             index_entry(entry, entry.latest.content if entry.latest else None)
-            record_change(access, entry, "entry.described", entry.ref, {"fields": changed})
+            record_change(access, entry, Action.ENTRY_DESCRIBED, entry.ref, {"fields": changed})
     return entry
 
 
 def record_change(
-    access: Access, entry: Entry, action: str, target: str, detail: dict[str, Any] | None = None
+    access: Access, entry: Entry, action: Action, target: str, detail: dict[str, Any] | None = None
 ) -> None:
     """Audits a change to an entry, and so outdates its cached answers."""
-    # The feed must not reveal a name that has only drafts.
-    topic = topics.entry(access.registry.slug, entry.name) if entry.published_at else ""
-    access.record(action, target, detail, topic)
+    access.record(action, target, detail, unpublished=not entry.published_at)
 
 
 def list_entries(access: Access, query: str = "") -> QuerySet[Entry]:

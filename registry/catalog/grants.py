@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
-from guardian.shortcuts import assign_perm
+from guardian.shortcuts import assign_perm, remove_perm
 
 from registry.accounts.actors import Actor
 from registry.accounts.models import Membership, Team, User
@@ -14,7 +13,7 @@ from registry.accounts.teams import find_team
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import Registry, Role
 from registry.database.transactions import writing
-from registry.events import topics
+from registry.events.audit import Action
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,15 @@ def give_grant(access: Access, grantee: str, role: str) -> Grant:
     """`grantee` is a member's address or a team's slug."""
     access.require(RegistryPermission.MANAGE_GRANTS)
     with writing():
-        return assign(access, _find(access, grantee), Role(role))
+        holder = _find(access, grantee)
+        assign(access, holder, Role(role))
+    return Grant(holder, Role(role).value)
 
 
 def remove_grant(access: Access, grantee: str) -> None:
     access.require(RegistryPermission.MANAGE_GRANTS)
     with writing():
-        _end(access, _find(access, grantee))
+        assign(access, _find(access, grantee), None)
 
 
 def granted_role(access: Access, grantee: str) -> str | None:
@@ -59,50 +60,43 @@ def granted_role(access: Access, grantee: str) -> str | None:
     return _role(access, _find(access, grantee))
 
 
-def assign(access: Access, holder: User | Team, role: Role) -> Grant:
-    """Sets a holder's one role. The caller has checked the right to."""
+def assign(access: Access, holder: User | Team, role: Role | None, **detail: str) -> None:
+    """Sets a holder's one role, or with None removes it. The caller has checked the right to."""
     before = _role(access, holder)
-    if before != role:
-        _held(access, holder).delete()
-        principal: User | Group = holder if isinstance(holder, User) else holder.group
+    if before == role:
+        return
+    principal = holder if isinstance(holder, User) else holder.group
+    if before:
+        remove_perm(before, principal, access.registry)
+    if role:
         assign_perm(role.value, principal, access.registry)
-        topic = topics.people(access.registry.organization_id)
-        access.record("grant.given", _name(holder), {"from": before, "to": role.value}, topic)
-    return Grant(holder, role.value)
+        access.record(Action.GRANT_GIVEN, _name(holder), {"from": before, "to": role.value})
+    else:
+        access.record(Action.GRANT_REMOVED, _name(holder), {"role": before, **detail})
 
 
 def end_grants(actor: Actor, membership: Membership, **_: Any) -> None:
     for registry in membership.organization.registries.filter(person_grants__user=membership.user):
-        _end(Access(actor, registry), membership.user, reason="they left the organization")
+        assign(Access(actor, registry), membership.user, None, reason="they left the organization")
 
 
 def end_team_grants(actor: Actor, team: Team, **_: Any) -> None:
     for registry in Registry.objects.filter(team_grants__group=team.group):
-        _end(Access(actor, registry), team, reason="the team was deleted")
-
-
-def _end(access: Access, holder: User | Team, **detail: str) -> None:
-    if role := _role(access, holder):
-        _held(access, holder).delete()
-        topic = topics.people(access.registry.organization_id)
-        access.record("grant.removed", _name(holder), {"role": role, **detail}, topic)
+        assign(Access(actor, registry), team, None, reason="the team was deleted")
 
 
 def _role(access: Access, holder: User | Team) -> str | None:
-    return _held(access, holder).values_list("permission__codename", flat=True).first()
+    grants: QuerySet[Any] = (
+        access.registry.person_grants.filter(user=holder)
+        if isinstance(holder, User)
+        else access.registry.team_grants.filter(group=holder.group)
+    )
+    return grants.values_list("permission__codename", flat=True).first()
 
 
 def _find(access: Access, grantee: str) -> User | Team:
-    organization_id = access.registry.organization_id
-    return (
-        find_member(organization_id, grantee).user if "@" in grantee else find_team(organization_id, grantee)
-    )
-
-
-def _held(access: Access, holder: User | Team) -> QuerySet[Any]:
-    if isinstance(holder, User):
-        return access.registry.person_grants.filter(user=holder)
-    return access.registry.team_grants.filter(group=holder.group)
+    owner = access.registry.organization_id
+    return find_member(owner, grantee).user if "@" in grantee else find_team(owner, grantee)
 
 
 def _name(holder: User | Team) -> str:

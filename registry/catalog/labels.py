@@ -10,7 +10,6 @@ from django.utils import timezone
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from imprint_client.references import clean_label
 from imprint_core.compare.changes import Change
-from registry.accounts.models import AuditRecord
 from registry.catalog import numbers, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
@@ -20,6 +19,8 @@ from registry.catalog.models import Entry, Label, Protocol, Version
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
 from registry.events import topics
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
 
 
 class Unchecked(Enum):
@@ -87,7 +88,7 @@ def move_label(
         moved = before or Label(entry=entry, name=label)
         moved.version, moved.moved_at = version, timezone.now()
         moved.save()
-        record_change(access, entry, "label.moved", f"{entry.ref}@{label}", detail)
+        record_change(access, entry, Action.LABEL_MOVED, f"{entry.ref}@{label}", detail)
     return Moved(moved, step.breaks)
 
 
@@ -105,7 +106,7 @@ def remove_label(access: Access, name: str, label: str, expected: Expectation = 
             raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{entry.ref} has no label {label}.")
         before.delete()
         detail = {"label": label, "from": before.version.number, "to": None}
-        record_change(access, entry, "label.removed", f"{entry.ref}@{label}", detail)
+        record_change(access, entry, Action.LABEL_REMOVED, f"{entry.ref}@{label}", detail)
 
 
 def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:
@@ -115,7 +116,7 @@ def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:
 
 
 def _moves(
-    entry: Entry, actions: tuple[str, ...] = ("label.moved", "label.removed")
+    entry: Entry, actions: tuple[Action, ...] = (Action.LABEL_MOVED, Action.LABEL_REMOVED)
 ) -> QuerySet[AuditRecord]:
     moves = AuditRecord.objects.filter(
         topic=topics.entry(entry.registry.slug, entry.name), action__in=actions
@@ -132,7 +133,7 @@ def _judge(
     if current:
         given = current.version
     # Callers outlive a label's removal, so setting it again is a move from where it was.
-    elif removal := _moves(entry, ("label.removed",)).filter(target=target).first():
+    elif removal := _moves(entry, (Action.LABEL_REMOVED,)).filter(target=target).first():
         given = entry.versions.get(number=removal.detail["from"])
     else:
         return Step()

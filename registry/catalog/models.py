@@ -8,10 +8,10 @@ from django.urls import reverse
 from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
-from registry.accounts.models import ApiKey, Ladder, Organization
+from registry.accounts.models import ApiKey, OrderedChoices, Organization
 
 
-class Role(Ladder):
+class Role(OrderedChoices):
     READER = "reader"
     EDITOR = "editor"
     PUBLISHER = "publisher"

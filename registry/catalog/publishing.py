@@ -22,6 +22,7 @@ from registry.catalog.resolving import get_version, set_withdrawal
 from registry.catalog.search import index_entry
 from registry.database import sql
 from registry.database.transactions import writing
+from registry.events.audit import Action
 
 _SAME_CONTENT = "SELECT number FROM catalog_version WHERE entry_id = %s AND content_hash = %s"
 
@@ -158,7 +159,7 @@ def _write(access: Access, name: str, judged: Judgement, note: str, typed: Any, 
         index_entry(entry, sealed.content)
     entry.published_at = version.published_at
     detail = {"contentHash": version.content_hash, **audit_detail(judged.breaks)}
-    record_change(access, entry, "version.published", version.ref, detail)
+    record_change(access, entry, Action.VERSION_PUBLISHED, version.ref, detail)
     if origin.aliases:
         aliases.add_integers(access, version, origin.aliases)
     else:

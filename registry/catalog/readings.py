@@ -8,6 +8,7 @@ from registry.catalog.access import Access
 from registry.catalog.entries import record_change
 from registry.catalog.models import Draft, Entry, Reading, Version
 from registry.database import sql
+from registry.events.audit import Action
 
 # How many versions with the text and config that were sent are compared in full, last first.
 _CANDIDATES = 20
@@ -46,7 +47,7 @@ def run_sections(access: Access, version: Version) -> bool:
         return False
     changed = Reading.objects.filter(version=version, mustache=False).update(mustache=True)
     if changed:
-        record_change(access, version.entry, "version.marked", version.ref, {"syntax": "mustache"})
+        record_change(access, version.entry, Action.VERSION_MARKED, version.ref, {"syntax": "mustache"})
     return bool(changed)
 
 

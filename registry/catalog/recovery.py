@@ -9,6 +9,7 @@ from registry.catalog.entries import find_entry
 from registry.catalog.history import History
 from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision
 from registry.database.transactions import writing
+from registry.events.audit import Action
 
 
 def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = None) -> Draft:
@@ -42,7 +43,7 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
         )
         revisions.record(reopened, restored_from=last.revision)
         closed.delete()
-        access.record("draft.restored", f"{entry.ref}@{reopened.number}")
+        access.record(Action.DRAFT_RESTORED, f"{entry.ref}@{reopened.number}")
     return reopened
 
 
@@ -92,4 +93,4 @@ def erase_history(access: Access, draft: Draft | ClosedDraft, revision: int | No
             kept.delete()
             draft.delete()
             DiscardedEntry.objects.filter(pk=draft.discarded_entry_id or 0, drafts=None).delete()
-        access.record("draft.history_erased", f"{access.registry.slug}/{name}@{draft.number}")
+        access.record(Action.DRAFT_HISTORY_ERASED, f"{access.registry.slug}/{name}@{draft.number}")

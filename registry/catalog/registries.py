@@ -7,12 +7,13 @@ from django.db.models import QuerySet
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import clean_label, clean_name
 from registry.accounts.actors import Actor, OrgPermission
-from registry.accounts.models import AuditRecord, Organization
+from registry.accounts.models import Organization
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.grants import assign
 from registry.catalog.models import Registry, Role, Visibility
 from registry.database.transactions import writing
-from registry.events import topics
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
 
 
 def create_registry(
@@ -31,7 +32,7 @@ def create_registry(
             slug=slug, visibility=Visibility(visibility), description=description
         )
         access = Access(actor, registry)
-        access.record("registry.created", slug, {"visibility": visibility}, topics.registry(slug))
+        access.record(Action.REGISTRY_CREATED, slug, {"visibility": visibility})
         if actor.user:
             assign(access, actor.user, Role.ADMIN)
     return access
@@ -48,9 +49,8 @@ def update_registry(access: Access, **settings: Any) -> Registry:
         changed = {name: value for name, value in settings.items() if getattr(registry, name) != value}
         if changed:
             Registry.objects.filter(pk=registry.pk).update(**changed)
-            topic = topics.registry(registry.slug) if "visibility" in changed else ""
             before = {name: getattr(registry, name) for name in changed}
-            access.record("registry.changed", registry.slug, {**changed, "before": before}, topic)
+            access.record(Action.REGISTRY_CHANGED, registry.slug, {**changed, "before": before})
             registry.refresh_from_db()
     return registry
 

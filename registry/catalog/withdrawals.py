@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.compare.changes import Change
-from registry.accounts.models import AuditRecord
 from registry.catalog import numbers, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
@@ -16,6 +15,8 @@ from registry.catalog.resolving import get_version, set_withdrawal
 from registry.catalog.search import index_entry
 from registry.database.transactions import writing
 from registry.events import topics
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
 
 
 def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
@@ -33,7 +34,7 @@ def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
         if not version.withdrawn or version.withdrawal.reason != reason:
             withdrawal, _ = Withdrawal.objects.update_or_create(version=version, defaults={"reason": reason})
             _settle(version, withdrawal)
-            record_change(access, version.entry, "version.withdrawn", version.ref, {"reason": reason})
+            record_change(access, version.entry, Action.VERSION_WITHDRAWN, version.ref, {"reason": reason})
     return version
 
 
@@ -47,7 +48,7 @@ def restore(access: Access, name: str, number: str, accept_breaking: bool = Fals
             require_acceptance(access, breaks, accept_breaking, f"Restoring {version.number}", way_out)
             Withdrawal.objects.filter(version=version).delete()
             _settle(version, None)
-            record_change(access, version.entry, "version.restored", version.ref, audit_detail(breaks))
+            record_change(access, version.entry, Action.VERSION_RESTORED, version.ref, audit_detail(breaks))
     return version
 
 
@@ -76,7 +77,7 @@ def withdrawal_history(
     access.require(RegistryPermission.OBSERVE)
     records = AuditRecord.objects.filter(
         topic=topics.entry(access.registry.slug, entry.name),
-        action__in=["version.withdrawn", "version.restored"],
+        action__in=[Action.VERSION_WITHDRAWN, Action.VERSION_RESTORED],
         target__in=[f"{entry.ref}@{version.number}" for version in versions],
     )
     found = defaultdict(list)

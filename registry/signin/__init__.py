@@ -1,1 +1,1 @@
-"""How people get in: the first start, links, passwords, single sign-on and the limit on attempts."""
+"""What a new installation starts with: its first admin, and sample content."""

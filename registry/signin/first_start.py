@@ -11,12 +11,11 @@ from registry.accounts.actors import Actor
 from registry.accounts.keys import create_key
 from registry.accounts.models import MemberRole, Organization, Scope, User
 from registry.accounts.organizations import admit, create_organization
+from registry.accounts.signin import cancel_links, find_link, issue_link, vouch_for
 from registry.catalog.access import Access
 from registry.catalog.grants import assign
 from registry.catalog.models import Role
 from registry.database.transactions import writing
-from registry.signin import links
-from registry.signin.people import vouch_for
 from registry.signin.samples import load_samples
 
 LIFETIME = timedelta(days=7)
@@ -31,7 +30,7 @@ class Started:
 
 def setup_path() -> str | None:
     """A new link's path, or None once there is an account. Other servers' links stay good."""
-    return None if User.objects.exists() else f"/setup/{links.issue(None, LIFETIME)}"
+    return None if User.objects.exists() else f"/setup/{issue_link(None, LIFETIME)}"
 
 
 def check_link(token: str) -> None:
@@ -39,7 +38,7 @@ def check_link(token: str) -> None:
         raise NotFound(
             ErrorCode.LINK_NOT_FOUND, "Imprint is already set up. Sign in, or ask an admin to invite you."
         )
-    if links.find(token) is None:
+    if find_link(token) is None:
         raise NotFound(
             ErrorCode.LINK_NOT_FOUND, "This link is wrong or has expired. Restart Imprint for a new one."
         )
@@ -52,7 +51,7 @@ def set_up(
     hashed = make_password(password)
     with writing():
         check_link(token)
-        links.cancel(None)
+        cancel_links(None)
         admin = User.objects.create(email=email, name=name, password=hashed)
         vouch_for(admin)
         if isinstance(organization, str):

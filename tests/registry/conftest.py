@@ -32,7 +32,9 @@ def refused():
 
     def contents():
         models = [
-            model for label in ("accounts", "catalog") for model in apps.get_app_config(label).get_models()
+            model
+            for label in ("events", "accounts", "catalog")
+            for model in apps.get_app_config(label).get_models()
         ]
         return [list(model.objects.order_by("pk").values_list()) for model in models]
 

@@ -1,9 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from registry.accounts.signin import reset_path
 from registry.addresses import server_url
 from registry.database.command import DatabaseCommand
-from registry.signin.people import reset_path
 
 
 class Command(DatabaseCommand):
