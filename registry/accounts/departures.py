@@ -56,9 +56,7 @@ def set_member_role(
     return changed
 
 
-def remove_member(
-    actor: Actor, organization: Organization, email: str, keep_keys: Keep = False
-) -> Changed:
+def remove_member(actor: Actor, organization: Organization, email: str, keep_keys: Keep = False) -> Changed:
     """Ends a membership, and with it the person's teams and grants there. Anyone may leave."""
     _require_self_or_admin(actor, organization, email)
     with writing():
