@@ -1,13 +1,13 @@
 import json
 import uuid
 from functools import cached_property
-from typing import Any
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
+from imprint_core.content.models import Content, ContentJson, load
 from registry.accounts.models import ApiKey, OrderedChoices, Organization
 
 
@@ -136,11 +136,15 @@ class Version(models.Model):
         return f"{self.entry.ref}@{self.number}"
 
     @cached_property
-    def content(self) -> dict[str, Any]:
+    def content(self) -> ContentJson:
         return json.loads(self.canonical)
 
+    @cached_property
+    def parsed(self) -> Content:
+        return load(self.content)
+
     @property
-    def typed_content(self) -> dict[str, Any]:
+    def typed_content(self) -> ContentJson:
         """What a new draft starts from."""
         return json.loads(self.typed or self.canonical)
 
@@ -201,7 +205,7 @@ class Draft(models.Model):
         return reverse("draft", args=[self.entry.registry.slug, self.entry.name, self.pk])
 
     @property
-    def content(self) -> dict[str, Any]:
+    def content(self) -> ContentJson:
         return json.loads(self.text)
 
 
@@ -227,7 +231,7 @@ class DraftRevision(models.Model):
         constraints = [models.UniqueConstraint(fields=["draft_id", "revision"], name="one_draft_revision")]
 
     @property
-    def content(self) -> dict[str, Any]:
+    def content(self) -> ContentJson:
         return json.loads(self.text)
 
 
