@@ -75,6 +75,13 @@ class Deferred(HttpResponse):
         self.only_waits = only_waits
 
 
+def deferred_json(function: Callable[..., Awaitable[Any]], *args: Any, only_waits: bool = False) -> Deferred:
+    async def finish() -> HttpResponse:
+        return json_response(await function(*args))
+
+    return Deferred(finish, only_waits)
+
+
 @dataclass(slots=True)
 class Reuse:
     """Lets the server repeat a response, to the same credential, until one of these topics changes."""

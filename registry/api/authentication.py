@@ -41,16 +41,18 @@ class SessionAuthentication(authentication.SessionAuthentication):
 class LangfuseAuthentication(authentication.BaseAuthentication):
     """HTTP Basic. The user's name, which Langfuse calls the public key, is a registry's slug."""
 
-    def authenticate(self, request: Request) -> tuple[str, Actor]:
+    slug: str
+
+    def authenticate(self, request: Request) -> tuple[None, Actor]:
         scheme, _, encoded = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
         try:
-            slug, secret = base64.b64decode(encoded).decode().split(":", 1)
+            self.slug, secret = base64.b64decode(encoded).decode().split(":", 1)
         except ValueError:
             scheme = ""
         if scheme.lower() != "basic":
             message = "Use Basic authentication: a registry's slug, and an Imprint key."
             raise Unauthorized(ErrorCode.INVALID_KEY, message)
-        return slug, _key_holder(secret)
+        return None, _key_holder(secret)
 
 
 def _key_holder(secret: str) -> Actor:

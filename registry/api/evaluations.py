@@ -1,63 +1,66 @@
 """Before publishing: trying a draft, an entry's examples, and trials over many cases."""
 
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
-from rest_framework import serializers
+from typing import Any
 
-from registry.api.fields import Json, PageQuery, Shape, Text
-from registry.api.legacy import View
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from registry.api.base import DraftView, RegistryView
 from registry.api.openapi import list_of, operation
-from registry.api.versions import ENTRY
+from registry.api.pagination import PageQuerySerializer
+from registry.api.serializers import Json, Serializer, Text
 from registry.catalog.access import RegistryPermission
-from registry.catalog.drafts import access_draft
 from registry.database.threads import in_thread
-from registry.decisions.models import Source
 from registry.evaluations import side_by_side, trial_reports, trials
 from registry.evaluations.examples import MAX_EXAMPLES, Case, examples_of
-from registry.responses import Deferred, json_response, no_content
+from registry.evaluations.models import Source
+from registry.responses import Deferred, deferred_json
 
 
-class Expectation(Shape):
+class ExpectationSerializer(Serializer):
     expected = Json(default=None, allow_null=True)
 
 
-class NewExample(Expectation):
+class NewExampleSerializer(ExpectationSerializer):
     inputs = serializers.DictField()
 
 
-class ExampleAnswer(NewExample):
+class ExampleSerializer(Serializer):
     id = serializers.IntegerField()
+    inputs = serializers.DictField()
+    expected = Json(allow_null=True)
 
 
-class AddExamples(Shape):
-    examples = serializers.ListField(child=NewExample(), max_length=MAX_EXAMPLES)
+class AddExamplesSerializer(Serializer):
+    examples = serializers.ListField(child=NewExampleSerializer(), max_length=MAX_EXAMPLES)
 
 
-class ExamplesAdded(Shape):
+class ExamplesAddedSerializer(Serializer):
     added = serializers.IntegerField()
     known = serializers.IntegerField(help_text="Cases whose inputs were there already.")
     changed = serializers.IntegerField(help_text="Of those, how many expected something else.")
 
 
-class OnProvider(Shape):
+class OnProviderSerializer(Serializer):
     provider = Text(default=None, allow_null=True, max_length=100)
 
 
-class TryRequest(OnProvider):
+class TryRequestSerializer(OnProviderSerializer):
     inputs = Json(default=dict)
 
 
-class TryAnswer(Shape):
+class TryResultSerializer(Serializer):
     provider = Text()
     draft = serializers.DictField(help_text="A decision, a prompt's reply, or `error`.")
     published = serializers.DictField(allow_null=True)
 
 
-class TrialRequest(OnProvider):
+class TrialRequestSerializer(OnProviderSerializer):
     vars()["source"] = serializers.ChoiceField(Source.values, default=Source.EXAMPLES.value)
 
 
-class TrialAnswer(Shape):
+class TrialSerializer(Serializer):
     id = serializers.IntegerField()
     vars()["source"] = Text()
     revision = serializers.IntegerField()
@@ -68,82 +71,65 @@ class TrialAnswer(Shape):
     result = serializers.DictField(allow_null=True)
 
 
-class Examples(View):
+class ExampleListView(RegistryView):
     permission = RegistryPermission.EDIT
 
-    @operation("listExamples", list_of(ExampleAnswer), query=[PageQuery])
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
+    @operation("listExamples", list_of(ExampleSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request, registry: str, name: str) -> Response:
         examples = examples_of(self.access, name)
-        return self.page(examples.rows, "id", examples.as_json)
+        return self.paginate(examples.rows, "id", ExampleSerializer, examples.as_json)
 
-    @operation("addExamples", ExamplesAdded, AddExamples)
-    def post(self, request: HttpRequest, name: str) -> HttpResponse:
+    @operation("addExamples", ExamplesAddedSerializer, AddExamplesSerializer)
+    def post(self, request: Request, registry: str, name: str) -> Response:
         """All or none. A case whose inputs are there already only changes what is expected."""
         examples = examples_of(self.access, name)
-        given = enumerate(self.body(AddExamples)["examples"])
-        return json_response(
-            examples.add([Case(**case, place=f"examples[{place}]") for place, case in given])
-        )
+        given = enumerate(self.body(AddExamplesSerializer)["examples"])
+        return Response(examples.add([Case(**case, place=f"examples[{place}]") for place, case in given]))
 
 
-class OneExample(View):
+class ExampleView(RegistryView):
     permission = RegistryPermission.EDIT
 
-    @operation("changeExample", ExampleAnswer, Expectation)
-    def patch(self, request: HttpRequest, name: str, id: int) -> HttpResponse:
+    @operation("changeExample", ExampleSerializer, ExpectationSerializer)
+    def patch(self, request: Request, registry: str, name: str, id: int) -> Response:
         examples = examples_of(self.access, name)
-        return json_response(examples.as_json(examples.expect(id, self.body(Expectation)["expected"])))
+        example = examples.expect(id, self.body(ExpectationSerializer)["expected"])
+        return Response(ExampleSerializer(examples.as_json(example)).data)
 
     @operation("removeExample", {204: None})
-    def delete(self, request: HttpRequest, name: str, id: int) -> HttpResponse:
+    def delete(self, request: Request, registry: str, name: str, id: int) -> Response:
         examples_of(self.access, name).remove(id)
-        return no_content()
+        return Response(status=204)
 
 
-class Try(View):
-    @operation("tryDraft", TryAnswer, TryRequest)
-    def post(self, request: HttpRequest, id: str) -> HttpResponse:
+class TryView(DraftView):
+    @operation("tryDraft", TryResultSerializer, TryRequestSerializer)
+    def post(self, request: Request, id: str) -> Deferred:
         """Runs the draft and the published version on the same inputs. Nothing is logged."""
-        access, draft = access_draft(self.actor, id)
-        asked = self.body(TryRequest)
-        runner = side_by_side.set_up(access, draft, asked["provider"])
-
-        async def finish() -> HttpResponse:
-            return json_response(await side_by_side.try_inputs(runner, asked["inputs"]))
-
-        return Deferred(finish)
+        data = self.body(TryRequestSerializer)
+        runner = side_by_side.set_up(self.access, self.draft, data["provider"])
+        return deferred_json(side_by_side.try_inputs, runner, data["inputs"])
 
 
-class Trials(View):
-    @operation("startTrial", {200: TrialAnswer, 201: TrialAnswer}, TrialRequest)
-    def post(self, request: HttpRequest, id: str) -> HttpResponse:
+class TrialListView(DraftView):
+    @operation("startTrial", {200: TrialSerializer, 201: TrialSerializer}, TrialRequestSerializer)
+    def post(self, request: Request, id: str) -> Response:
         """Lines up the examples, or the latest logged decisions. Nothing runs until the trial is advanced.
 
         If the same trial is under way, the answer is that one, with status 200.
         """
-        access, draft = access_draft(self.actor, id)
-        trial, created = trials.start(access, draft, **self.body(TrialRequest))
-        return json_response(trial_reports.report(access, trial), 201 if created else 200)
+        trial, created = trials.start(self.access, self.draft, **self.body(TrialRequestSerializer))
+        return Response(trial_reports.report(self.access, trial), 201 if created else 200)
 
 
-class OneTrial(View):
-    @operation("advanceTrial", TrialAnswer)
-    def post(self, request: HttpRequest, id: str, trial: int) -> HttpResponse:
+class TrialView(DraftView):
+    @operation("advanceTrial", TrialSerializer)
+    def post(self, request: Request, id: str, trial: int) -> Deferred:
         """Runs the next cases. Call it until `result` is there."""
-        access, draft = access_draft(self.actor, id)
-        step = trials.next_step(access, trials.find_trial(access, draft, trial))
+        step = trials.next_step(self.access, trials.find_trial(self.access, self.draft, trial))
 
-        async def finish() -> HttpResponse:
+        async def advance() -> Any:
             await trials.advance(step)
-            return json_response(await in_thread(trial_reports.report, access, step.trial))
+            return await in_thread(trial_reports.report, self.access, step.trial)
 
-        return Deferred(finish)
-
-
-urlpatterns = [
-    path(f"{ENTRY}/examples", Examples.as_view()),
-    path(f"{ENTRY}/examples/<int:id>", OneExample.as_view()),
-    path("drafts/<id>/try", Try.as_view()),
-    path("drafts/<id>/trials", Trials.as_view()),
-    path("drafts/<id>/trials/<int:trial>", OneTrial.as_view()),
-]
+        return deferred_json(advance)

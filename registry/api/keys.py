@@ -1,56 +1,54 @@
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
-from rest_framework import serializers
+from rest_framework import ISO_8601, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from registry.accounts import keys
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import Scope
-from registry.api.fields import Shape, Text, Time
-from registry.api.legacy import View, whole_list
+from registry.api.base import OrganizationView
 from registry.api.openapi import list_of, operation
-from registry.responses import json_response, no_content
+from registry.api.pagination import list_response
+from registry.api.serializers import Serializer, Text, Time, extended
 
 
-class KeyRequest(Shape):
+class KeyRequestSerializer(Serializer):
     name = Text(max_length=100)
     scope = serializers.ChoiceField(Scope.values)
     registries = serializers.ListField(
         child=Text(), required=False, allow_null=True, max_length=100, help_text="Limits the key to these."
     )
-    expiresAt = Time(source="expires_at", required=False, allow_null=True)
+    expiresAt = Time(ISO_8601, source="expires_at", required=False, allow_null=True)
 
 
-class KeyAnswer(KeyRequest):
+class KeySerializer(KeyRequestSerializer):
     id = serializers.IntegerField()
     hint = Text(help_text="The key's first characters.")
     createdBy = Text(source="created_by", help_text="A member's address, another key, or the operator.")
-    createdAt = Time(source="created_at")
-    lastUsedAt = Time(source="last_used_at", allow_null=True)
+    createdAt = Time(ISO_8601, source="created_at")
+    lastUsedAt = Time(ISO_8601, source="last_used_at", allow_null=True)
 
 
-class NewKey(KeyAnswer):
+class NewKeySerializer(KeySerializer):
     key = Text(help_text="Shown this once.")
 
 
-class Keys(View):
-    @operation("listKeys", list_of(KeyAnswer))
-    def get(self, request: HttpRequest) -> HttpResponse:
-        found = keys.list_keys(self.actor, self.organization(OrgPermission.MANAGE_KEYS))
-        return whole_list(KeyAnswer(found, many=True).data)
+class KeyListView(OrganizationView):
+    permission = OrgPermission.MANAGE_KEYS
 
-    @operation("createKey", {201: NewKey}, KeyRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
-        key, secret = keys.create_key(
-            self.actor, self.organization(OrgPermission.MANAGE_KEYS), **self.body(KeyRequest)
-        )
-        return json_response({**KeyAnswer(key).data, "key": secret}, 201)
+    @operation("listKeys", list_of(KeySerializer))
+    def get(self, request: Request) -> Response:
+        return list_response(keys.list_keys(self.actor, self.organization), KeySerializer)
+
+    @operation("createKey", {201: NewKeySerializer}, KeyRequestSerializer)
+    def post(self, request: Request) -> Response:
+        key, secret = keys.create_key(self.actor, self.organization, **self.body(KeyRequestSerializer))
+        return Response(NewKeySerializer(extended(key, key=secret)).data, 201)
 
 
-class OneKey(View):
+class KeyView(OrganizationView):
+    permission = OrgPermission.MANAGE_KEYS
+
     @operation("revokeKey", {204: None})
-    def delete(self, request: HttpRequest, id: int) -> HttpResponse:
-        keys.revoke_key(self.actor, self.organization(OrgPermission.MANAGE_KEYS), id)
-        return no_content()
-
-
-urlpatterns = [path("keys", Keys.as_view()), path("keys/<int:id>", OneKey.as_view())]
+    def delete(self, request: Request, id: int) -> Response:
+        keys.revoke_key(self.actor, self.organization, id)
+        return Response(status=204)

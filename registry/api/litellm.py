@@ -1,108 +1,25 @@
-"""LiteLLM's generic prompt API. Its `prompt_id` is a reference."""
+"""LiteLLM's generic prompt API."""
 
-import re
-from typing import Any
-
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.http import HttpResponse
 from rest_framework import serializers
+from rest_framework.request import Request
 
-from imprint_client import templates
-from imprint_client.errors import ErrorCode, Invalid
-from imprint_client.references import split_reference
-from imprint_core.content.parameters import to_parameters
-from registry.api.answers import reusable
-from registry.api.fields import Text
-from registry.api.legacy import View
+from registry.api.base import OpenView
+from registry.api.caching import reusable
+from registry.api.serializers import Serializer, Text
 from registry.catalog.models import Protocol
-from registry.catalog.resolving import resolve
+from registry.protocols import litellm
 from registry.responses import json_bytes
 
-# LiteLLM merges these into its own call, so a prompt's editor must not reach settings such as `api_base`.
-MODEL_PARAMETERS = (
-    *("temperature", "top_p", "top_k", "seed", "stop", "n", "max_tokens", "max_completion_tokens"),
-    *("frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "top_logprobs"),
-    *("reasoning_effort", "thinking", "verbosity", "response_format"),
-    *("tools", "tool_choice", "parallel_tool_calls"),
-)
-_IN_BRACES = re.compile(r"\{([^{}]+)\}")
 
-
-class PromptQuery(serializers.Serializer):
+class PromptQuerySerializer(Serializer):
     prompt_id = Text()
     role = serializers.ChoiceField(("user", "system", "developer"), default="user")
 
 
-class Prompt(View):
-    def get(self, request: HttpRequest) -> HttpResponse:
-        asked = self.query(PromptQuery)
-        resolved = resolve(self.actor, asked["prompt_id"])
-        version = resolved.version
-        if version.content["type"] != "prompt":
-            raise Invalid(
-                ErrorCode.NOT_A_PROMPT, f"{version.ref} is a decision schema, which LiteLLM cannot run."
-            )
-        if split_reference(asked["prompt_id"]).selector is None:
-            ref = version.entry.ref
-            raise Invalid(
-                ErrorCode.SELECTOR_REQUIRED,
-                "LiteLLM sends neither prompt_label nor prompt_version, so prompt_id must name the version: "
-                f"{ref}@production, {ref}@latest or {version.ref}.",
-            )
-        _require_readable(version.content)
-        model = version.content.get("config", {}).get("model")
-        answer = {
-            "prompt_id": version.ref,
-            "prompt_template": _messages(version.content, asked["role"]),
-            "prompt_template_model": model if isinstance(model, str) else None,
-            "prompt_template_optional_params": _parameters(version.content),
-        }
-        return reusable(request, resolved, json_bytes(answer), Protocol.LITELLM)
-
-
-def _require_readable(content: dict[str, Any]) -> None:
-    """LiteLLM replaces every `{name}` of a variable, and has no escape for one that is meant as text."""
-    variables, literal = set(templates.variables(content)), templates.literals(content)
-    parts = (part for _, text in templates.texts(content) for part in templates.parse(text, literal))
-    for text in (part.text for part in parts if isinstance(part, templates.Text)):
-        if clashes := variables.intersection(_IN_BRACES.findall(text)):
-            name = min(clashes)
-            raise Invalid(
-                ErrorCode.UNSUPPORTED_TEMPLATE,
-                f"LiteLLM would put the input {name} in place of the prompt's own text {{{name}}} too. "
-                "Reword that text, or rename the input.",
-            )
-
-
-def _messages(content: dict[str, Any], role: str) -> list[dict[str, Any]]:
-    """Each variable as `{name}`: LiteLLM would leave a pair of braces around the value of `{{name}}`."""
-    declared = templates.declared_inputs(content)
-    inputs: dict[str, Any] = {name: f"{{{name}}}" for name in declared}
-    *earlier, last = (message.get("placeholder") for message in content.get("messages", [{}]))
-    for name in templates.placeholders(content):
-        # LiteLLM puts the caller's messages after the prompt's, so only a last placeholder can take them.
-        if name == last and name not in earlier:
-            if declared[name].get("default"):
-                raise Invalid(
-                    ErrorCode.UNSUPPORTED_PLACEHOLDER,
-                    f"LiteLLM always puts the caller's messages in place of {name}, so its default messages "
-                    "would be lost. Write them into the prompt before the placeholder, or empty the default.",
-                )
-            inputs[name] = []
-        elif "default" in declared[name]:
-            del inputs[name]
-        else:
-            raise Invalid(
-                ErrorCode.UNSUPPORTED_PLACEHOLDER,
-                f"LiteLLM cannot fill the placeholder {name}: put it last, or give it a default.",
-            )
-    rendered = templates.render(content, inputs)
-    return [{"role": role, "content": rendered}] if isinstance(rendered, str) else rendered
-
-
-def _parameters(content: dict[str, Any]) -> dict[str, Any]:
-    parameters = {name: held for name, held in content.get("config", {}).items() if name in MODEL_PARAMETERS}
-    return parameters | to_parameters(content)
-
-
-urlpatterns = [path("beta/litellm_prompt_management", Prompt.as_view())]
+class PromptView(OpenView):
+    def get(self, request: Request) -> HttpResponse:
+        query = self.query(PromptQuerySerializer)
+        resolved = litellm.find(self.actor, query["prompt_id"])
+        body = json_bytes(litellm.as_json(resolved.version, query["role"]))
+        return reusable(request, resolved, body, Protocol.LITELLM)

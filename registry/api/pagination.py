@@ -40,9 +40,9 @@ class CursorPagination(pagination.CursorPagination):
             raise Invalid(ErrorCode.INVALID_CURSOR, "That is not a cursor of this list.") from None
 
     def get_paginated_response(self, data: Any) -> Response:
-        return list_response(data, self.get_next_link())
+        return Response({"results": data, "next": self.get_next_link()})
 
 
-def list_response(results: Any, next_link: str | None = None) -> Response:
+def list_response(rows: Any, serializer_class: type[Serializer]) -> Response:
     """A list that is short by nature comes whole, in the shape of a page."""
-    return Response({"results": results, "next": next_link})
+    return Response({"results": serializer_class(rows, many=True).data, "next": None})

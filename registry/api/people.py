@@ -1,200 +1,184 @@
 """An organization's settings, members, invitations and teams."""
 
-from typing import Any
-
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
-from rest_framework import serializers
+from rest_framework import ISO_8601, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from imprint_client.errors import ErrorCode, Invalid
 from registry.accounts import departures, invitations, organizations, teams
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import MemberRole, Team
-from registry.api.fields import Flag, PageQuery, Shape, Text, Time
-from registry.api.keys import KeyAnswer
-from registry.api.legacy import View, whole_list
+from registry.api.base import OrganizationView
+from registry.api.keys import KeySerializer
 from registry.api.openapi import list_of, operation
-from registry.responses import json_response, no_content
-
-
-class OrganizationSettings(Shape):
-    name = Text(required=False, max_length=100)
-    separateApprover = Flag(source="separate_approver", required=False)
-
-
-class OrganizationAnswer(OrganizationSettings):
-    slug = Text()
-
-
-class OwnOrganization(View):
-    @operation("getOrganization", OrganizationAnswer)
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return json_response(OrganizationAnswer(self.organization(OrgPermission.SEE)).data)
-
-    @operation("changeOrganization", OrganizationAnswer, OrganizationSettings)
-    def patch(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(OrgPermission.ADMINISTER)
-        organizations.update_organization(self.actor, organization, **self.body(OrganizationSettings))
-        return json_response(OrganizationAnswer(organization).data)
-
+from registry.api.pagination import PageQuerySerializer, list_response
+from registry.api.serializers import Flag, Serializer, Text, Time, extended
 
 KEEP_KEYS = "Keeps the keys that the member made, which are otherwise revoked."
 
 
-class RoleRequest(Shape):
+class OrganizationSettingsSerializer(Serializer):
+    name = Text(required=False, max_length=100)
+    separateApprover = Flag(source="separate_approver", required=False)
+
+
+class OrganizationSerializer(OrganizationSettingsSerializer):
+    slug = Text()
+
+
+class OrganizationDetailView(OrganizationView):
+    permission = OrgPermission.SEE
+    permission_by_method = {"PATCH": OrgPermission.ADMINISTER}
+
+    @operation("getOrganization", OrganizationSerializer)
+    def get(self, request: Request) -> Response:
+        return Response(OrganizationSerializer(self.organization).data)
+
+    @operation("changeOrganization", OrganizationSerializer, OrganizationSettingsSerializer)
+    def patch(self, request: Request) -> Response:
+        settings = self.body(OrganizationSettingsSerializer)
+        organizations.update_organization(self.actor, self.organization, **settings)
+        return self.get(request)
+
+
+class RoleRequestSerializer(Serializer):
     role = serializers.ChoiceField(MemberRole.values)
     keepKeys = Flag(source="keep_keys", default=False, help_text=KEEP_KEYS)
 
 
-class RemovalQuery(Shape):
+class RemovalQuerySerializer(Serializer):
     keepKeys = serializers.BooleanField(source="keep_keys", default=False, help_text=KEEP_KEYS)
 
 
-class KeysOfMember(Shape):
-    revokedKeys = KeyAnswer(source="revoked", many=True)
-    keptKeys = KeyAnswer(source="kept", many=True)
+class MemberKeysSerializer(Serializer):
+    revokedKeys = KeySerializer(source="revoked", many=True)
+    keptKeys = KeySerializer(source="kept", many=True)
 
 
-class Member(Shape):
+class MemberSerializer(Serializer):
     role = serializers.ChoiceField(MemberRole.values)
     email = Text(source="user.email")
     name = Text(source="user.name", allow_blank=True)
 
 
-class ChangedMember(Member, KeysOfMember):
+class ChangedMemberSerializer(MemberSerializer, MemberKeysSerializer):
     pass
 
 
-class Members(View):
-    @operation("listMembers", list_of(Member), query=[PageQuery])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        members = organizations.list_members(self.actor, self.organization(OrgPermission.ADMINISTER))
-        return self.page(members, "id", Member().to_representation)
+class MemberListView(OrganizationView):
+    @operation("listMembers", list_of(MemberSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request) -> Response:
+        return self.paginate(
+            organizations.list_members(self.actor, self.organization), "id", MemberSerializer
+        )
 
 
-class OneMember(View):
-    @operation("changeMember", ChangedMember, RoleRequest)
-    def put(self, request: HttpRequest, email: str) -> HttpResponse:
+class MemberView(OrganizationView):
+    # Any member may leave. `remove_member` asks for more to remove somebody else.
+    permission_by_method = {"DELETE": OrgPermission.SEE}
+
+    @operation("changeMember", ChangedMemberSerializer, RoleRequestSerializer)
+    def put(self, request: Request, email: str) -> Response:
         """An admin who loses that role loses their invitations and keys too."""
-        organization = self.organization(OrgPermission.ADMINISTER)
-        changed = departures.set_member_role(self.actor, organization, email, **self.body(RoleRequest))
-        return json_response({**Member(changed.membership).data, **KeysOfMember(changed).data})
+        data = self.body(RoleRequestSerializer)
+        changed = departures.set_member_role(self.actor, self.organization, email, **data)
+        member = extended(changed.membership, revoked=changed.revoked, kept=changed.kept)
+        return Response(ChangedMemberSerializer(member).data)
 
-    @operation("removeMember", {200: KeysOfMember, 204: None}, query=[RemovalQuery])
-    def delete(self, request: HttpRequest, email: str) -> HttpResponse:
+    @operation("removeMember", {200: MemberKeysSerializer, 204: None}, query=[RemovalQuerySerializer])
+    def delete(self, request: Request, email: str) -> Response:
         """Also ends the person's grants and revokes their keys. The answer lists those, if there are any."""
-        organization = self.organization(OrgPermission.SEE)
-        if self.json():
+        if request.data:
             # A wish to keep the keys must never go unheard.
-            raise Invalid(
-                ErrorCode.INVALID_REQUEST, "This call takes no body. To keep keys, add ?keepKeys=true."
-            )
-        changed = departures.remove_member(self.actor, organization, email, **self.query(RemovalQuery))
-        return json_response(KeysOfMember(changed).data) if changed.revoked or changed.kept else no_content()
+            message = "This call takes no body. To keep keys, add ?keepKeys=true."
+            raise Invalid(ErrorCode.INVALID_REQUEST, message)
+        query = self.query(RemovalQuerySerializer)
+        changed = departures.remove_member(self.actor, self.organization, email, **query)
+        if changed.revoked or changed.kept:
+            return Response(MemberKeysSerializer(changed).data)
+        return Response(status=204)
 
 
-class MemberKeys(View):
-    @operation("listMemberKeys", list_of(KeyAnswer))
-    def get(self, request: HttpRequest, email: str) -> HttpResponse:
+class MemberKeyListView(OrganizationView):
+    permission = OrgPermission.SEE
+
+    @operation("listMemberKeys", list_of(KeySerializer))
+    def get(self, request: Request, email: str) -> Response:
         """The working keys that the member made, directly or through their keys."""
-        found = departures.keys_of_member(self.actor, self.organization(OrgPermission.SEE), email)
-        return whole_list(KeyAnswer(found, many=True).data)
+        return list_response(departures.keys_of_member(self.actor, self.organization, email), KeySerializer)
 
 
-class InvitationRequest(Shape):
+class InvitationRequestSerializer(Serializer):
     email = serializers.EmailField(max_length=254)
     role = serializers.ChoiceField(MemberRole.values, default=MemberRole.MEMBER.value)
 
 
-class InvitationAnswer(InvitationRequest):
+class InvitationSerializer(InvitationRequestSerializer):
     id = serializers.IntegerField()
-    expiresAt = Time(source="expires_at")
+    expiresAt = Time(ISO_8601, source="expires_at")
 
 
-class NewInvitation(InvitationAnswer):
+class NewInvitationSerializer(InvitationSerializer):
     link = Text(help_text="Shown this once.")
 
 
-class Invitations(View):
-    @operation("listInvitations", list_of(InvitationAnswer), query=[PageQuery])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        found = invitations.list_invitations(self.actor, self.organization(OrgPermission.ADMINISTER))
-        return self.page(found, "-id", InvitationAnswer().to_representation)
+class InvitationListView(OrganizationView):
+    @operation("listInvitations", list_of(InvitationSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request) -> Response:
+        found = invitations.list_invitations(self.actor, self.organization)
+        return self.paginate(found, "-id", InvitationSerializer)
 
-    @operation("invite", {201: NewInvitation}, InvitationRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(OrgPermission.ADMINISTER)
-        invitation, link = invitations.invite(self.actor, organization, **self.body(InvitationRequest))
-        return json_response(
-            {**InvitationAnswer(invitation).data, "link": request.build_absolute_uri(link)}, 201
-        )
+    @operation("invite", {201: NewInvitationSerializer}, InvitationRequestSerializer)
+    def post(self, request: Request) -> Response:
+        data = self.body(InvitationRequestSerializer)
+        invitation, path = invitations.invite(self.actor, self.organization, **data)
+        link = request.build_absolute_uri(path)
+        return Response(NewInvitationSerializer(extended(invitation, link=link)).data, 201)
 
 
-class OneInvitation(View):
+class InvitationView(OrganizationView):
     @operation("cancelInvitation", {204: None})
-    def delete(self, request: HttpRequest, id: int) -> HttpResponse:
-        invitations.cancel_invitation(self.actor, self.organization(OrgPermission.ADMINISTER), id)
-        return no_content()
+    def delete(self, request: Request, id: int) -> Response:
+        invitations.cancel_invitation(self.actor, self.organization, id)
+        return Response(status=204)
 
 
-class TeamRequest(Shape):
+class TeamRequestSerializer(Serializer):
     slug = Text()
 
 
-class TeamAnswer(TeamRequest):
-    members = serializers.ListField(child=Text())
+class TeamSerializer(TeamRequestSerializer):
+    members = serializers.SerializerMethodField()
+
+    def get_members(self, team: Team) -> list[str]:
+        return sorted(user.email for user in team.group.user_set.all())
 
 
-def _team(team: Team) -> dict[str, Any]:
-    return {"slug": team.slug, "members": sorted(user.email for user in team.group.user_set.all())}
+class TeamListView(OrganizationView):
+    @operation("listTeams", list_of(TeamSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request) -> Response:
+        return self.paginate(teams.list_teams(self.actor, self.organization), "slug", TeamSerializer)
+
+    @operation("createTeam", {201: TeamSerializer}, TeamRequestSerializer)
+    def post(self, request: Request) -> Response:
+        team = teams.create_team(self.actor, self.organization, self.body(TeamRequestSerializer)["slug"])
+        return Response(TeamSerializer(team).data, 201)
 
 
-class Teams(View):
-    @operation("listTeams", list_of(TeamAnswer), query=[PageQuery])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.page(
-            teams.list_teams(self.actor, self.organization(OrgPermission.ADMINISTER)), "slug", _team
-        )
-
-    @operation("createTeam", {201: TeamAnswer}, TeamRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
-        team = teams.create_team(
-            self.actor, self.organization(OrgPermission.ADMINISTER), self.body(TeamRequest)["slug"]
-        )
-        return json_response(_team(team), 201)
-
-
-class OneTeam(View):
+class TeamView(OrganizationView):
     @operation("deleteTeam", {204: None})
-    def delete(self, request: HttpRequest, team: str) -> HttpResponse:
-        teams.delete_team(self.actor, self.organization(OrgPermission.ADMINISTER), team)
-        return no_content()
+    def delete(self, request: Request, team: str) -> Response:
+        teams.delete_team(self.actor, self.organization, team)
+        return Response(status=204)
 
 
-class TeamMember(View):
+class TeamMemberView(OrganizationView):
     @operation("addTeamMember", {204: None})
-    def put(self, request: HttpRequest, team: str, email: str) -> HttpResponse:
-        teams.set_team_member(
-            self.actor, self.organization(OrgPermission.ADMINISTER), team, email, belongs=True
-        )
-        return no_content()
+    def put(self, request: Request, team: str, email: str) -> Response:
+        teams.set_team_member(self.actor, self.organization, team, email, belongs=True)
+        return Response(status=204)
 
     @operation("removeTeamMember", {204: None})
-    def delete(self, request: HttpRequest, team: str, email: str) -> HttpResponse:
-        teams.set_team_member(
-            self.actor, self.organization(OrgPermission.ADMINISTER), team, email, belongs=False
-        )
-        return no_content()
-
-
-urlpatterns = [
-    path("organization", OwnOrganization.as_view()),
-    path("members", Members.as_view()),
-    path("members/<email>", OneMember.as_view()),
-    path("members/<email>/keys", MemberKeys.as_view()),
-    path("invitations", Invitations.as_view()),
-    path("invitations/<int:id>", OneInvitation.as_view()),
-    path("teams", Teams.as_view()),
-    path("teams/<team>", OneTeam.as_view()),
-    path("teams/<team>/members/<email>", TeamMember.as_view()),
-]
+    def delete(self, request: Request, team: str, email: str) -> Response:
+        teams.set_team_member(self.actor, self.organization, team, email, belongs=False)
+        return Response(status=204)

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 
 from registry.accounts.actors import access_organization
 from registry.catalog.access import access_registry
+from registry.catalog.drafts import access_any_draft, access_draft
 
 
 class DenyAll(BasePermission):
@@ -40,5 +41,8 @@ class HasOrganizationPermission(BasePermission):
 class HasDraftPermission(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         if request.method in view.allowed_methods:
-            view.access, view.draft = view.access_draft(view.kwargs["id"])
+            actor, id = view.actor, view.kwargs["id"]
+            view.access, view.draft = (
+                access_any_draft(actor, id) if view.finds_closed else access_draft(actor, id, view.permission)
+            )
         return True

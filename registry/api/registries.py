@@ -1,29 +1,27 @@
 """Registries, their entries and their grants."""
 
-from typing import Any
-
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from registry.accounts.actors import OrgPermission
-from registry.api.fields import Flag, PageQuery, Shape, Text, Time
-from registry.api.legacy import View, whole_list
+from registry.api.base import OrganizationView, RegistryView
 from registry.api.openapi import list_of, operation
+from registry.api.pagination import PageQuerySerializer, list_response
+from registry.api.serializers import Flag, Serializer, Text, Time
 from registry.catalog import entries, grants, registries
-from registry.catalog.access import Access, RegistryPermission, registries_for
-from registry.catalog.models import Entry, EntryType, Registry, Role, Visibility
+from registry.catalog.access import RegistryPermission, registries_for
+from registry.catalog.models import EntryType, Role, Visibility
 from registry.decisions.choosing import choose_provider
-from registry.responses import json_response, no_content
 
 
-class RegistryRequest(Shape):
+class RegistryRequestSerializer(Serializer):
     slug = Text()
     visibility = serializers.ChoiceField(Visibility.values, default=Visibility.PRIVATE.value)
     description = Text(default="", allow_blank=True, max_length=1000)
 
 
-class Settings(Shape):
+class RegistrySettingsSerializer(Serializer):
     visibility = serializers.ChoiceField(Visibility.values, required=False)
     description = Text(required=False, allow_blank=True, max_length=1000)
     allowBreaking = Flag(source="allow_breaking", required=False)
@@ -36,136 +34,121 @@ class Settings(Shape):
     )
 
 
-class RegistryAnswer(Settings):
+class RegistrySummarySerializer(Serializer):
     slug = Text()
-    organization = Text()
+    organization = Text(source="organization.slug")
+    visibility = serializers.ChoiceField(Visibility.values)
+    description = Text(allow_blank=True)
 
 
-def _registry(registry: Registry) -> dict[str, Any]:
-    return {
-        "slug": registry.slug,
-        "organization": registry.organization.slug,
-        "visibility": registry.visibility,
-        "description": registry.description,
-    }
+class RegistrySerializer(RegistrySummarySerializer, RegistrySettingsSerializer):
+    pass
 
 
-def _with_settings(access: Access) -> dict[str, Any]:
-    return _registry(access.registry) | (Settings(access.registry).data if access.insider else {})
+class RegistryListView(OrganizationView):
+    # Anybody may list what they can read.
+    permission = None
+    permission_by_method = {"POST": OrgPermission.CREATE_REGISTRY}
+
+    @operation("listRegistries", list_of(RegistrySummarySerializer), query=[PageQuerySerializer])
+    def get(self, request: Request) -> Response:
+        found = registries_for(self.actor).select_related("organization")
+        return self.paginate(found, "slug", RegistrySummarySerializer)
+
+    @operation("createRegistry", {201: RegistrySerializer}, RegistryRequestSerializer)
+    def post(self, request: Request) -> Response:
+        data = self.body(RegistryRequestSerializer)
+        access = registries.create_registry(self.actor, self.organization, **data)
+        return Response(RegistrySerializer(access.registry).data, 201)
 
 
-class Registries(View):
-    @operation("listRegistries", list_of(RegistryAnswer), query=[PageQuery])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.page(registries_for(self.actor).select_related("organization"), "slug", _registry)
+class RegistryDetailView(RegistryView):
+    permission_by_method = {"PATCH": RegistryPermission.ADMINISTER}
 
-    @operation("createRegistry", {201: RegistryAnswer}, RegistryRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
-        organization = self.organization(OrgPermission.CREATE_REGISTRY)
-        access = registries.create_registry(self.actor, organization, **self.body(RegistryRequest))
-        return json_response(_with_settings(access), 201)
+    @operation("getRegistry", RegistrySerializer)
+    def get(self, request: Request, registry: str) -> Response:
+        """The public is not shown its settings."""
+        serializer_class = RegistrySerializer if self.access.insider else RegistrySummarySerializer
+        return Response(serializer_class(self.access.registry).data)
 
-
-class OneRegistry(View):
-    @operation("getRegistry", RegistryAnswer)
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return json_response(_with_settings(self.access))
-
-    @operation("changeRegistry", RegistryAnswer, Settings)
-    def patch(self, request: HttpRequest) -> HttpResponse:
-        self.access.require(RegistryPermission.ADMINISTER)
-        settings, registry = self.body(Settings), self.access.registry
+    @operation("changeRegistry", RegistrySerializer, RegistrySettingsSerializer)
+    def patch(self, request: Request, registry: str) -> Response:
+        settings = self.body(RegistrySettingsSerializer)
         if settings.get("provider"):
-            choose_provider(registry, registry.organization_id, settings["provider"])
+            choose_provider(self.access.registry, self.access.registry.organization_id, settings["provider"])
         registries.update_registry(self.access, **settings)
-        return json_response(_with_settings(self.access))
+        return self.get(request, registry)
 
 
-class Description(Shape):
+class EntryDescriptionSerializer(Serializer):
     title = Text(required=False, allow_blank=True, max_length=200)
     description = Text(required=False, allow_blank=True, max_length=10_000)
     tags = serializers.ListField(child=Text(max_length=100), required=False, max_length=50)
 
 
-class EntryAnswer(Description):
+class EntrySerializer(Serializer):
     name = Text()
     type = serializers.ChoiceField(EntryType.values)
-    latest = Text(allow_null=True)
-    publishedAt = Time(allow_null=True)
+    title = Text(allow_blank=True)
+    description = Text(allow_blank=True)
+    tags = serializers.ListField(child=Text())
+    latest = Text(source="latest.number", allow_null=True)
+    publishedAt = Time(source="published_at", allow_null=True)
 
 
-class Search(PageQuery):
+class EntryQuerySerializer(PageQuerySerializer):
     q = Text(
         default="", allow_blank=True, max_length=500, help_text="Words in the name, tags or latest text."
     )
 
 
-def _entry(entry: Entry) -> dict[str, Any]:
-    return {
-        "name": entry.name,
-        "type": entry.type,
-        "title": entry.title,
-        "description": entry.description,
-        "tags": entry.tags,
-        "latest": entry.latest.number if entry.latest else None,
-        "publishedAt": entry.published_at,
-    }
+class EntryListView(RegistryView):
+    @operation("listEntries", list_of(EntrySerializer), query=[EntryQuerySerializer])
+    def get(self, request: Request, registry: str) -> Response:
+        found = entries.list_entries(self.access, self.query(EntryQuerySerializer)["q"])
+        return self.paginate(found, "name", EntrySerializer)
 
 
-class Entries(View):
-    @operation("listEntries", list_of(EntryAnswer), query=[Search])
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.page(entries.list_entries(self.access, self.query(Search)["q"]), "name", _entry)
+class EntryView(RegistryView):
+    permission_by_method = {"PATCH": RegistryPermission.EDIT}
+
+    @operation("getEntry", EntrySerializer)
+    def get(self, request: Request, registry: str, name: str) -> Response:
+        return Response(EntrySerializer(entries.get_entry(self.access, name, drafts=True)).data)
+
+    @operation("describeEntry", EntrySerializer, EntryDescriptionSerializer)
+    def patch(self, request: Request, registry: str, name: str) -> Response:
+        entry = entries.describe_entry(self.access, name, **self.body(EntryDescriptionSerializer))
+        return Response(EntrySerializer(entry).data)
 
 
-class OneEntry(View):
-    @operation("getEntry", EntryAnswer)
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
-        return json_response(_entry(entries.get_entry(self.access, name, drafts=True)))
-
-    @operation("describeEntry", EntryAnswer, Description)
-    def patch(self, request: HttpRequest, name: str) -> HttpResponse:
-        self.access.require(RegistryPermission.EDIT)
-        return json_response(_entry(entries.describe_entry(self.access, name, **self.body(Description))))
-
-
-class GrantRequest(Shape):
+class GrantRequestSerializer(Serializer):
     role = serializers.ChoiceField(Role.values)
 
 
-class GrantAnswer(GrantRequest):
+class GrantSerializer(GrantRequestSerializer):
     grantee = Text(help_text="A member's address or a team's slug.")
     kind = serializers.ChoiceField(["person", "team"])
 
 
-class Grants(View):
+class GrantListView(RegistryView):
     permission = RegistryPermission.MANAGE_GRANTS
 
-    @operation("listGrants", list_of(GrantAnswer))
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return whole_list(GrantAnswer(grants.list_grants(self.access), many=True).data)
+    @operation("listGrants", list_of(GrantSerializer))
+    def get(self, request: Request, registry: str) -> Response:
+        return list_response(grants.list_grants(self.access), GrantSerializer)
 
 
-class OneGrant(View):
+class GrantView(RegistryView):
     permission = RegistryPermission.MANAGE_GRANTS
 
-    @operation("giveGrant", GrantAnswer, GrantRequest)
-    def put(self, request: HttpRequest, grantee: str) -> HttpResponse:
+    @operation("giveGrant", GrantSerializer, GrantRequestSerializer)
+    def put(self, request: Request, registry: str, grantee: str) -> Response:
         """`grantee` is a member's address or a team's slug."""
-        grant = grants.give_grant(self.access, grantee, self.body(GrantRequest)["role"])
-        return json_response(GrantAnswer(grant).data)
+        grant = grants.give_grant(self.access, grantee, self.body(GrantRequestSerializer)["role"])
+        return Response(GrantSerializer(grant).data)
 
     @operation("removeGrant", {204: None})
-    def delete(self, request: HttpRequest, grantee: str) -> HttpResponse:
+    def delete(self, request: Request, registry: str, grantee: str) -> Response:
         grants.remove_grant(self.access, grantee)
-        return no_content()
-
-
-urlpatterns = [
-    path("registries", Registries.as_view()),
-    path("registries/<registry>", OneRegistry.as_view()),
-    path("registries/<registry>/entries", Entries.as_view()),
-    path("registries/<registry>/entries/<name>", OneEntry.as_view()),
-    path("registries/<registry>/grants", Grants.as_view()),
-    path("registries/<registry>/grants/<grantee>", OneGrant.as_view()),
-]
+        return Response(status=204)

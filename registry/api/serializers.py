@@ -60,6 +60,20 @@ class Json(serializers.JSONField):
         return data
 
 
+class Objects(serializers.ListField):
+    child = Json({"type": "object"})
+
+
+class extended:
+    """An object with further attributes, for a serializer that writes more than the object holds."""
+
+    def __init__(self, instance: Any, /, **attributes: Any) -> None:
+        vars(self).update(attributes, _instance=instance)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._instance, name)
+
+
 class Serializer(serializers.Serializer):
     """Refuses fields that it does not name, so that a misspelt one is not silently ignored.
 

@@ -20,6 +20,9 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_PATCH": False,
+    # A serializer's docstring is for those who read the code.
+    "DISABLE_DOCSTRING_DESCRIPTIONS": True,
+    "AUTHENTICATION_WHITELIST": [],
     "POSTPROCESSING_HOOKS": [],
     # It would warn that each path parameter is taken for a string, which each is.
     "DISABLE_ERRORS_AND_WARNINGS": True,

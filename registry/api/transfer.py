@@ -1,14 +1,16 @@
 """Importing into a registry, and exporting one."""
 
-from django.http import FileResponse, HttpRequest, HttpResponse
-from django.urls import path
-from rest_framework import serializers
+from typing import Any
 
-from registry.api.fields import Flag, Json, Shape, Text
-from registry.api.legacy import View
+from django.http import FileResponse
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from registry.api.base import RegistryView
 from registry.api.openapi import operation
+from registry.api.serializers import Flag, Json, Serializer, Text
 from registry.catalog.access import RegistryPermission
-from registry.responses import json_response
 from registry.transfer import batches
 from registry.transfer.exporting import export_zip
 from registry.transfer.importing import import_items
@@ -16,13 +18,9 @@ from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM, OVERWRITE, S
 from registry.transfer.previews import new_preview
 
 
-class ItemField(Json):
-    # The importer checks each item against this schema, so that a malformed one is refused alone.
-    _spectacular_annotation = {"field": ITEM}
-
-
-class ImportRequest(Shape):
-    items = serializers.ListField(child=ItemField(allow_null=True), max_length=2 * batches.MOST_ITEMS)
+class ImportRequestSerializer(Serializer):
+    # The importer checks each item, so that a malformed one is refused alone.
+    items = serializers.ListField(child=Json(ITEM, allow_null=True), max_length=2 * batches.MOST_ITEMS)
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")
@@ -33,8 +31,8 @@ class ImportRequest(Shape):
     )
 
 
-class ImportOutcome(Shape):
-    source = Text()  # type: ignore[assignment]
+class ImportOutcomeSerializer(Serializer):
+    source: Any = Text()
     status = serializers.ChoiceField(STATUSES)
     ref = Text(allow_blank=True)
     message = Text(allow_blank=True)
@@ -47,34 +45,28 @@ class ImportOutcome(Shape):
     )
 
 
-class ImportAnswer(Shape):
-    results = ImportOutcome(many=True)
+class ImportResultSerializer(Serializer):
+    results = ImportOutcomeSerializer(many=True)
     preview = Text(required=False, help_text="Of a dry run. Send it back to apply only what was shown.")
 
 
-class Import(View):
+class ImportView(RegistryView):
     permission = RegistryPermission.PUBLISH
     envelope = batches.ENVELOPE
 
-    @operation("importItems", ImportAnswer, ImportRequest)
-    def post(self, request: HttpRequest) -> HttpResponse:
+    @operation("importItems", ImportResultSerializer, ImportRequestSerializer)
+    def post(self, request: Request, registry: str) -> Response:
         """Publishes items in order, and answers for each. One that is refused holds up no other."""
-        asked = self.body(ImportRequest)
-        options = Options(asked["dryRun"], asked["overwrite"], asked["acceptBreaking"], asked["preview"])
-        answer = {"preview": options.preview or new_preview()} if options.dry_run else {}
-        outcomes = import_items(self.access, asked["items"], options)
-        return json_response({"results": [vars(each) for each in outcomes], **answer})
+        data = self.body(ImportRequestSerializer)
+        options = Options(data["dryRun"], data["overwrite"], data["acceptBreaking"], data["preview"])
+        preview = {"preview": options.preview or new_preview()} if options.dry_run else {}
+        outcomes = import_items(self.access, data["items"], options)
+        return Response(ImportResultSerializer({"results": outcomes, **preview}).data)
 
 
-class Export(View):
+class ExportView(RegistryView):
     @operation("exportRegistry", {(200, "application/zip"): {"type": "string", "format": "binary"}})
-    def get(self, request: HttpRequest) -> FileResponse:
+    def get(self, request: Request, registry: str) -> FileResponse:
         """Every published version, as a zip file that an import takes."""
         name = f"{self.access.registry.slug}-export.zip"
         return FileResponse(export_zip(self.access), as_attachment=True, filename=name)
-
-
-urlpatterns = [
-    path("registries/<registry>/import", Import.as_view()),
-    path("registries/<registry>/export", Export.as_view()),
-]

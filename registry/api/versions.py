@@ -2,233 +2,221 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-from django.urls import path
 from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from imprint_core.content.cautions import cautions
-from registry.api.answers import VersionAnswer, list_bytes, version_bytes
-from registry.api.fields import Flag, Json, PageQuery, Shape, Text, Time
-from registry.api.legacy import View, whole_list
-from registry.api.openapi import list_of, operation
+from registry.api.base import RegistryView
+from registry.api.formats import RawJSON
+from registry.api.openapi import CONTENT, list_of, operation
+from registry.api.pagination import PageQuerySerializer, list_response
+from registry.api.serializers import Flag, Json, Objects, Serializer, Text, Time, extended
 from registry.catalog import inclusions, labels, usage, withdrawals
 from registry.catalog.access import RegistryPermission
 from registry.catalog.comparing import compare_sides, find_side
 from registry.catalog.entries import get_entry
-from registry.catalog.models import Label, Protocol
+from registry.catalog.models import EntryType, Protocol
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import list_versions
-from registry.responses import json_response, no_content
 
 MAX_NOTE = 10_000
 
 
-def _objects(meaning: str, required: bool = True) -> serializers.ListField:
-    return serializers.ListField(child=serializers.DictField(), help_text=meaning, required=required)
+class CanonicalJson(Json):
+    """Goes into the response as the stored bytes, which keeps their order and saves parsing them."""
+
+    def to_representation(self, canonical: str) -> RawJSON:
+        return RawJSON(canonical.encode())
 
 
-class Acceptance(Shape):
+class VersionSerializer(Serializer):
+    ref = Text(help_text="registry/name@version")
+    type = serializers.ChoiceField(EntryType.values, source="entry.type")
+    version = Text(source="number")
+    contentHash = Text(source="content_hash")
+    withdrawn = Flag()
+    withdrawalReason = Text(source="withdrawal.reason", allow_null=True)
+    author = Text()
+    note = Text(allow_blank=True)
+    publishedAt = Time(source="published_at")
+
+    def get_fields(self) -> dict[str, Any]:
+        # Last in subclasses too, because it is long.
+        return super().get_fields() | {"content": CanonicalJson(CONTENT, source="canonical")}
+
+
+class ListedVersionSerializer(VersionSerializer):
+    labels: Any = serializers.SlugRelatedField(slug_field="name", many=True, read_only=True)
+
+
+class PublishedSerializer(VersionSerializer):
+    created = Flag(help_text="False when this content was published before.")
+    warnings = Objects(required=False, help_text="What is allowed in the content, but probably not meant.")
+
+
+class AcceptanceSerializer(Serializer):
     acceptBreaking = Flag(default=False)
 
 
-class PublishOptions(Acceptance):
+class PublishOptionsSerializer(AcceptanceSerializer):
     note = Text(default="", allow_blank=True, max_length=MAX_NOTE)
 
 
-class PublishRequest(PublishOptions):
-    content = Json(allow_null=True)
+class PublishRequestSerializer(PublishOptionsSerializer):
+    content = Json(CONTENT, allow_null=True, help_text="An optional field that is null or empty is dropped.")
     version = Text(default=None, allow_null=True)
 
 
-class PublishAnswer(VersionAnswer):
-    created = Flag(help_text="False when this content was published before.")
-    warnings = _objects("What is allowed in the content, but probably not meant.", required=False)
+def published_response(published: Published) -> Response:
+    warnings = {"warnings": found} if (found := cautions(published.version.content)) else {}
+    version = extended(published.version, created=published.created, **warnings)
+    return Response(PublishedSerializer(version).data, 201 if published.created else 200)
 
 
-class ListedVersion(VersionAnswer):
-    labels = serializers.ListField(child=Text())
+class VersionListView(RegistryView):
+    permission_by_method = {"POST": RegistryPermission.PUBLISH}
 
-
-def published_response(published: Published) -> HttpResponse:
-    version = published.version
-    warnings = {"warnings": found} if (found := cautions(version.content)) else {}
-    body = version_bytes(version, created=published.created, **warnings)
-    return json_response(body, 201 if published.created else 200)
-
-
-class Versions(View):
-    @operation("listVersions", list_of(ListedVersion), query=[PageQuery])
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
+    @operation("listVersions", list_of(ListedVersionSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request, registry: str, name: str) -> Response:
         """Highest first."""
-        versions, following = self.page_of(list_versions(self.access, name), "-position")
-        items = [version_bytes(each, labels=[label.name for label in each.labels.all()]) for each in versions]
-        return json_response(list_bytes(items, next=following))
+        return self.paginate(list_versions(self.access, name), "-position", ListedVersionSerializer)
 
-    @operation("publish", {200: PublishAnswer, 201: PublishAnswer}, PublishRequest)
-    def post(self, request: HttpRequest, name: str) -> HttpResponse:
+    @operation("publish", {200: PublishedSerializer, 201: PublishedSerializer}, PublishRequestSerializer)
+    def post(self, request: Request, registry: str, name: str) -> Response:
         """Publishes content. With no number, it takes the smallest bump that the changes need."""
-        self.access.require(RegistryPermission.PUBLISH)
-        asked = self.body(PublishRequest)
+        data = self.body(PublishRequestSerializer)
         return published_response(
-            publish(
-                self.access, name, asked["content"], asked["version"], asked["note"], asked["acceptBreaking"]
-            )
+            publish(self.access, name, data["content"], data["version"], data["note"], data["acceptBreaking"])
         )
 
 
-class WithdrawalRequest(Shape):
+class WithdrawalRequestSerializer(Serializer):
     reason = Text(max_length=MAX_NOTE)
 
 
-class WithdrawalAnswer(VersionAnswer):
-    changes = _objects("What may break for the callers who go back to the version beneath it.")
+class WithdrawnVersionSerializer(VersionSerializer):
+    changes = Objects(help_text="What may break for the callers who go back to the version beneath it.")
     includedBy = serializers.ListField(child=Text(), help_text="The versions that go on serving its text.")
 
 
-class Withdrawal(View):
+class WithdrawalView(RegistryView):
     permission = RegistryPermission.PUBLISH
 
-    @operation("withdraw", WithdrawalAnswer, WithdrawalRequest)
-    def put(self, request: HttpRequest, name: str, version: str) -> HttpResponse:
+    @operation("withdraw", WithdrawnVersionSerializer, WithdrawalRequestSerializer)
+    def put(self, request: Request, registry: str, name: str, version: str) -> Response:
         """Takes a version out of ranges and `latest`. It still resolves by number or fingerprint."""
-        gone = withdrawals.withdraw(self.access, name, version, self.body(WithdrawalRequest)["reason"])
+        gone = withdrawals.withdraw(self.access, name, version, **self.body(WithdrawalRequestSerializer))
         includers = inclusions.includers(self.access, [gone.pk]).named
-        references = [each.ref for includer in includers for each in includer.versions]
+        refs = [each.ref for includer in includers for each in includer.versions]
         breaks = withdrawals.withdrawal_breaks(self.access, gone)
-        return json_response(version_bytes(gone, changes=breaks, includedBy=references))
+        return Response(WithdrawnVersionSerializer(extended(gone, changes=breaks, includedBy=refs)).data)
 
-    @operation("restore", VersionAnswer, query=[Acceptance])
-    def delete(self, request: HttpRequest, name: str, version: str) -> HttpResponse:
+    @operation("restore", VersionSerializer, query=[AcceptanceSerializer])
+    def delete(self, request: Request, registry: str, name: str, version: str) -> Response:
         """`acceptBreaking` may be in the query or in a JSON body."""
-        accepted = request.GET.get("acceptBreaking") == "true" or self.body(Acceptance)["acceptBreaking"]
-        return json_response(version_bytes(withdrawals.restore(self.access, name, version, accepted)))
+        in_query = request.query_params.get("acceptBreaking") == "true"
+        accepted = in_query or self.body(AcceptanceSerializer)["acceptBreaking"]
+        return Response(VersionSerializer(withdrawals.restore(self.access, name, version, accepted)).data)
 
 
-class Expectation(Shape):
+class ExpectedVersionSerializer(Serializer):
     expected = Text(
         required=False, allow_null=True, help_text="The version that it is on now; null for none."
     )
 
 
-class LabelRequest(Expectation, Acceptance):
+class LabelRequestSerializer(ExpectedVersionSerializer, AcceptanceSerializer):
     version = Text()
 
 
-class LabelRemoval(Expectation):
+class LabelRemovalSerializer(ExpectedVersionSerializer):
     version = Text(required=False, help_text="The same as `expected`.")
 
 
-class LabelAnswer(Shape):
-    label = Text()  # type: ignore[assignment]
-    version = Text()
-    movedAt = Time()
+class LabelSerializer(Serializer):
+    label: Any = Text(source="name")
+    version = Text(source="version.number")
+    movedAt = Time(source="moved_at")
 
 
-class MovedLabel(LabelAnswer):
-    changes = _objects("What may break for those who ask for the label.")
+class MovedLabelSerializer(LabelSerializer):
+    changes = Objects(help_text="What may break for those who ask for the label.")
 
 
-class LabelMove(Shape):
-    label = Text()  # type: ignore[assignment]
-    to = Text(allow_null=True)
-    by = Text()
+class LabelMoveSerializer(Serializer):
+    label: Any = Text(source="detail.label")
+    vars()["from"] = Text(source="detail.from", allow_null=True)
+    to = Text(source="detail.to", allow_null=True)
+    acceptedBreaking = serializers.ListField(source="detail.acceptedBreaking", child=Text(), required=False)
+    wentBackOver = serializers.ListField(source="detail.wentBackOver", child=Text(), required=False)
+    by = Text(source="actor_name")
     time = Time()
-    vars()["from"] = Text(allow_null=True)
 
 
-def _label(label: Label) -> dict[str, Any]:
-    return {"label": label.name, "version": label.version.number, "movedAt": label.moved_at}
+class LabelListView(RegistryView):
+    @operation("listLabels", list_of(LabelSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request, registry: str, name: str) -> Response:
+        return self.paginate(labels.list_labels(self.access, name), "name", LabelSerializer)
 
 
-class Labels(View):
-    @operation("listLabels", list_of(LabelAnswer), query=[PageQuery])
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
-        return self.page(labels.list_labels(self.access, name), "name", _label)
+class LabelHistoryView(RegistryView):
+    @operation("listLabelMoves", list_of(LabelMoveSerializer), query=[PageQuerySerializer])
+    def get(self, request: Request, registry: str, name: str) -> Response:
+        return self.paginate(labels.label_history(self.access, name), "-id", LabelMoveSerializer)
 
 
-class LabelHistory(View):
-    @operation("listLabelMoves", list_of(LabelMove), query=[PageQuery])
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
-        moves = labels.label_history(self.access, name)
-        return self.page(moves, "-id", lambda move: {**move.detail, "by": move.actor_name, "time": move.time})
-
-
-class OneLabel(View):
+class LabelView(RegistryView):
     permission = RegistryPermission.PUBLISH
 
-    @operation("moveLabel", MovedLabel, LabelRequest)
-    def put(self, request: HttpRequest, name: str, label: str) -> HttpResponse:
-        asked = self.body(LabelRequest)
-        expected = asked.get("expected", labels.Unchecked.ANYWHERE)
-        moved = labels.move_label(
-            self.access, name, label, asked["version"], expected, asked["acceptBreaking"]
-        )
-        return json_response({**_label(moved.label), "changes": moved.breaks})
+    @operation("moveLabel", MovedLabelSerializer, LabelRequestSerializer)
+    def put(self, request: Request, registry: str, name: str, label: str) -> Response:
+        data = self.body(LabelRequestSerializer)
+        expected = data.get("expected", labels.Unchecked.ANYWHERE)
+        moved = labels.move_label(self.access, name, label, data["version"], expected, data["acceptBreaking"])
+        return Response(MovedLabelSerializer(extended(moved.label, changes=moved.breaks)).data)
 
-    @operation("removeLabel", {204: None}, query=[Expectation])
-    def delete(self, request: HttpRequest, name: str, label: str) -> HttpResponse:
+    @operation("removeLabel", {204: None}, query=[ExpectedVersionSerializer])
+    def delete(self, request: Request, registry: str, name: str, label: str) -> Response:
         """`expected` may be in the query or in a JSON body."""
-        asked = self.query(Expectation) | self.body(LabelRemoval)
-        expected = asked.get("expected", asked.get("version", labels.Unchecked.ANYWHERE))
+        data = self.query(ExpectedVersionSerializer) | self.body(LabelRemovalSerializer)
+        expected = data.get("expected", data.get("version", labels.Unchecked.ANYWHERE))
         labels.remove_label(self.access, name, label, expected)
-        return no_content()
+        return Response(status=204)
 
 
-class Sides(Shape):
+class SidesSerializer(Serializer):
     to = Text(help_text="A selector, or `draft:ID`.")
     vars()["from"] = Text(help_text="A selector, or `draft:ID`.")
 
 
-class Comparison(Sides):
+class ComparisonSerializer(SidesSerializer):
     bump = Text(allow_null=True)
-    changes = serializers.ListField(child=serializers.DictField())
-    text = serializers.ListField(child=serializers.DictField())
+    changes = Objects()
+    text = Objects()
 
 
-class Compare(View):
-    @operation("compare", Comparison, query=[Sides])
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
-        asked = self.query(Sides)
-        old, new = (find_side(self.access, name, asked[side]) for side in ("from", "to"))
-        return json_response(compare_sides(old, new))
+class CompareView(RegistryView):
+    @operation("compare", ComparisonSerializer, query=[SidesSerializer])
+    def get(self, request: Request, registry: str, name: str) -> Response:
+        query = self.query(SidesSerializer)
+        old, new = (find_side(self.access, name, query[side]) for side in ("from", "to"))
+        return Response(compare_sides(old, new))
 
 
-class Caller(Shape):
-    key = Text()
+class CallerSerializer(Serializer):
+    key = Text(source="key.name")
     selector = Text()
     protocol = serializers.ChoiceField(Protocol.values)
-    version = Text()
+    version = Text(source="version.number")
     count = serializers.IntegerField()
-    lastSeen = Time()
+    lastSeen = Time(source="last_seen")
 
 
-class Callers(View):
+class CallerListView(RegistryView):
     permission = RegistryPermission.OBSERVE
 
-    @operation("listCallers", list_of(Caller))
-    def get(self, request: HttpRequest, name: str) -> HttpResponse:
+    @operation("listCallers", list_of(CallerSerializer))
+    def get(self, request: Request, registry: str, name: str) -> Response:
         """Which keys asked for which selector in the last 30 days, and what they got last."""
-        return whole_list(
-            {
-                "key": each.key.name,
-                "selector": each.selector,
-                "protocol": each.protocol,
-                "version": each.version.number,
-                "count": each.count,
-                "lastSeen": each.last_seen,
-            }
-            for each in usage.callers(self.access, get_entry(self.access, name))
-        )
-
-
-ENTRY = "registries/<registry>/entries/<name>"
-
-urlpatterns = [
-    path(f"{ENTRY}/versions", Versions.as_view()),
-    path(f"{ENTRY}/versions/<version>/withdrawal", Withdrawal.as_view()),
-    path(f"{ENTRY}/labels", Labels.as_view()),
-    path(f"{ENTRY}/labels/<label>", OneLabel.as_view()),
-    path(f"{ENTRY}/label-history", LabelHistory.as_view()),
-    path(f"{ENTRY}/compare", Compare.as_view()),
-    path(f"{ENTRY}/callers", Callers.as_view()),
-]
+        return list_response(usage.callers(self.access, get_entry(self.access, name)), CallerSerializer)

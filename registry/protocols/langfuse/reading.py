@@ -7,10 +7,10 @@ from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import parse_selector, split_reference
 from imprint_core.content import langfuse, mustache
-from registry.api.langfuse.prompts import Found
 from registry.catalog import aliases
 from registry.catalog.models import Version
 from registry.database import sql
+from registry.protocols.langfuse.prompts import Found
 
 _FACTS = f"""
     SELECT (SELECT max(number) FROM catalog_versionalias WHERE version_id = v.id),

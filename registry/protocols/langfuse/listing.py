@@ -10,10 +10,10 @@ from django.db.models.functions import Coalesce
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core.content.langfuse import from_content
-from registry.api.langfuse.prompts import DEFAULT_LABEL
 from registry.catalog import aliases
 from registry.catalog.access import Access
 from registry.catalog.models import EntryAlias, EntryType, Label, Version, VersionAlias
+from registry.protocols.langfuse.prompts import DEFAULT_LABEL
 
 
 def matching_prompts(access: Access, asked: dict[str, Any]) -> QuerySet[Any]:

@@ -7,13 +7,13 @@ from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import clean_label
 from imprint_core.content import includes, langfuse, mustache
-from registry.api.langfuse.prompts import Found, find, find_row
 from registry.catalog import aliases, labels, readings
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Origin, publish
 from registry.database.transactions import writing
+from registry.protocols.langfuse.prompts import Found, find, find_row
 from registry.transfer.placing import name_for
 
 # The SDKs send no field that they do not know, so they accept a break by this word among the labels.
