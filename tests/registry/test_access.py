@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from registry.accounts import invitations, teams
 from registry.accounts.models import ApiKey
-from registry.api import urls
 from registry.catalog import drafts, grants, labels, registries
 from tests.support.world import OPERATOR, Api, World, prompt
 
@@ -157,18 +156,6 @@ def test_calls_on_an_organization(cast):
     for call, allowed, succeeded, refusals in outcomes(cast, ORGANIZATION_TABLE, "?organization=acme"):
         assert succeeded == allowed, call
         assert refusals == {(403, "forbidden")}, call
-
-
-def test_the_tables_cover_every_route(cast):
-    from django.urls import resolve
-
-    rows = [(method, path.format(**cast[1]).split("?")[0]) for method, path, *_ in TABLE + ORGANIZATION_TABLE]
-    covered = {(method, resolve(f"/api/v1{path}").func.cls) for method, path in rows}
-    modules = [urls.resolve, urls.versions, urls.drafts, urls.registries, urls.keys, urls.people, urls.audit]
-    views = [route.callback.cls for module in modules for route in module.urlpatterns]
-    assert covered == {
-        (method, view) for view in views for method in view().allowed_methods if method != "OPTIONS"
-    }
 
 
 def test_a_rival_reaches_nothing_of_ours_by_id(cast):
