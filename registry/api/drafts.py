@@ -1,5 +1,6 @@
 """Drafts, their earlier revisions, and those that were discarded."""
 
+from datetime import datetime
 from functools import partial
 
 from rest_framework import serializers
@@ -15,6 +16,13 @@ from registry.api.versions import PublishedSerializer, PublishOptionsSerializer,
 from registry.catalog import closed_drafts, drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import ClosedDraft, Draft
+
+
+class DraftTime(Time):
+    """Written like a draft's own `savedAt`: to the microsecond, and with +00:00."""
+
+    def to_representation(self, value: datetime) -> str:
+        return value.isoformat()
 
 
 class ProblemSerializer(Serializer):
@@ -113,7 +121,7 @@ class ListedRevisionSerializer(Serializer):
     revision = serializers.IntegerField()
     version = Text(source="number")
     savedBy = Text(source="saved_by")
-    savedAt = Time(source="saved_at.isoformat")
+    savedAt = DraftTime(source="saved_at")
     restoredFrom = serializers.IntegerField(source="restored_from", allow_null=True)
 
 
@@ -174,7 +182,7 @@ class DiscardedDraftSerializer(Serializer):
     entry = serializers.SerializerMethodField()
     version = Text(source="number")
     discardedBy = Text(source="closed_by")
-    discardedAt = Time(source="closed_at.isoformat")
+    discardedAt = DraftTime(source="closed_at")
 
     def get_entry(self, closed: ClosedDraft) -> str:
         return f"{closed.registry.slug}/{closed.name}"
