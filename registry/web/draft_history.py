@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
@@ -15,7 +16,7 @@ from registry.catalog.models import ClosedDraft, Draft
 from registry.web.entries import drafts_of
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, read_number, render_page, submitted
 
 _VIEWS = {"changes": "Changes", "last": "Against the last", "whole": "Whole text"}
 
@@ -29,14 +30,14 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name, drafts=True)
     closed = closed_drafts.list_closed(access, name).filter(discarded_entry=None)
     page = paginate(request, closed)
-    context = {"drafts": drafts_of(access, entry), "page": page}
-    return show(request, "drafts/overview", access=access, entry=entry, tab="drafts", **context)
+    context = {"access": access, "entry": entry, "drafts": drafts_of(access, entry), "page": page}
+    return render_page(request, "catalog/drafts/overview.html", **context)
 
 
 @in_registry(RegistryPermission.EDIT)
 def discarded(request: HttpRequest, access: Access) -> HttpResponse:
     page = paginate(request, closed_drafts.list_discarded(access))
-    return show(request, "drafts/discarded", access=access, tab="entries", page=page)
+    return render_page(request, "catalog/drafts/discarded.html", access=access, tab="registry", page=page)
 
 
 @in_registry(RegistryPermission.EDIT)
@@ -53,12 +54,11 @@ def history(
         before = revisions.content_before(access, draft, shown.revision)
     else:
         before = last.content if view == "last" else {}
-    return show(
+    return render_page(
         request,
-        "drafts/history",
+        "catalog/drafts/history.html",
         access=access,
         name=name,
-        url=_address(access, draft),
         draft=draft,
         closed=draft if isinstance(draft, ClosedDraft) else None,
         page=paginate(request, kept),
@@ -75,43 +75,43 @@ def history(
 @require_POST
 def restore(request: HttpRequest, access: Access, name: str, id: str, revision: int) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)
-    here = f"{_address(access, draft)}/history/{revision}"
+    here = _history_url(access, draft, revision)
     if isinstance(draft, ClosedDraft):
         messages.warning(request, f"{draft.closed_by} has {draft.state} this draft, so nothing was restored.")
         return redirect(here)
     try:
-        drafts.restore_revision(access, draft, _seen(request), revision)
+        drafts.restore_revision(access, draft, read_number(request.POST, "revision"), revision)
     except Conflict:
         message = f"{draft.saved_by} has saved this draft since you saw it, so nothing was restored."
         messages.warning(request, message)
         return redirect(f"{here}?view=last")
     messages.success(request, f"Restored revision {revision}. The text that it replaced is in the history.")
-    return redirect(url_of(draft))
+    return redirect(draft)
 
 
 @in_registry(RegistryPermission.EDIT)
 @require_POST
 def copy(request: HttpRequest, access: Access, name: str, id: str, revision: int) -> HttpResponse:
     kept = revisions.get_revision(access, drafts.get_any_draft(access, name, id), revision)
-    return redirect(url_of(recovery.fork_draft(access, name, id, kept.content)))
+    return redirect(recovery.fork_draft(access, name, id, kept.content))
 
 
 @in_registry(RegistryPermission.EDIT)
 @require_POST
 def discard(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)
-    history = f"{_address(access, draft)}/history"
+    history = _history_url(access, draft)
     if isinstance(draft, ClosedDraft):
         return redirect(history)
     try:
-        drafts.discard_draft(access, draft, _seen(request))
+        drafts.discard_draft(access, draft, read_number(request.POST, "revision"))
     except Conflict:
         message = f"{draft.saved_by} has changed this draft since you saw it, so it was kept."
         messages.warning(request, message)
-        return redirect(url_of(draft))
+        return redirect(draft)
     words = 'Discarded draft {} of {}. You can <a href="{}">see it or bring it back</a>.'
     messages.success(request, format_html(words, draft.number, draft.entry.name, history))
-    return redirect(_way_out(access, name))
+    return redirect(find_entry(access, name) or access.registry)
 
 
 @in_registry(RegistryPermission.EDIT)
@@ -121,7 +121,7 @@ def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> Http
     typed = submitted(request)
     form = NameForm(typed if typed and "name" in typed else None)
     if typed is None and not (isinstance(closed, ClosedDraft) and closed.discarded_entry_id):
-        return redirect(f"{_address(access, closed)}/history")
+        return redirect(_history_url(access, closed))
     if typed is not None and (form.is_valid() or not form.is_bound):
         try:
             draft = recovery.bring_back(access, closed, form.cleaned_data["name"] if form.is_bound else None)
@@ -132,8 +132,8 @@ def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> Http
         else:
             taken = f", because {closed.number} is taken" if draft.number != closed.number else ""
             messages.success(request, f"Brought back as draft {draft.number} of {draft.entry.name}{taken}.")
-            return redirect(url_of(draft))
-    return show(request, "drafts/rename", access=access, name=name, closed=closed, form=form)
+            return redirect(draft)
+    return render_page(request, "catalog/drafts/rename.html", access=access, closed=closed, form=form)
 
 
 @in_registry(RegistryPermission.ADMINISTER)
@@ -141,29 +141,18 @@ def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> Http
 def erase(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
     draft = drafts.get_any_draft(access, name, id)
     try:
-        recovery.erase_history(access, draft, _seen(request))
+        recovery.erase_history(access, draft, read_number(request.POST, "revision"))
     except Conflict as error:
         messages.warning(request, error.message)
-        return redirect(f"{_address(access, draft)}/history")
+        return redirect(_history_url(access, draft))
     if isinstance(draft, Draft):
         messages.success(request, "Erased the earlier revisions.")
-        return redirect(f"{url_of(draft)}/history")
+        return redirect(_history_url(access, draft))
     messages.success(request, f"Erased draft {draft.number} of {draft.name}.")
-    return redirect(_way_out(access, name))
+    return redirect(find_entry(access, name) or access.registry)
 
 
-def _seen(request: HttpRequest) -> int:
-    """The revision that the form was made for. No draft is at 0."""
-    seen = request.POST.get("revision", "")
-    return int(seen) if seen.isdecimal() and len(seen) < 10 else 0
-
-
-def _address(access: Access, draft: Draft | ClosedDraft) -> str:
-    if isinstance(draft, Draft):
-        return url_of(draft)
-    return f"/r/{access.registry.slug}/{draft.name}/drafts/{draft.pk}"
-
-
-def _way_out(access: Access, name: str) -> str:
-    entry = find_entry(access, name)
-    return url_of(entry) if entry else f"/r/{access.registry.slug}"
+def _history_url(access: Access, draft: Draft | ClosedDraft, *revision: int) -> str:
+    name = draft.entry.name if isinstance(draft, Draft) else draft.name
+    route = "revision" if revision else "draft_history"
+    return reverse(route, args=[access.registry.slug, name, draft.pk, *revision])

@@ -1,4 +1,4 @@
-"""A draft's beginning and end: Draft New Version, and the review before publishing."""
+"""The pages that start a draft and publish it."""
 
 from typing import Any
 
@@ -9,22 +9,20 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
-from registry.catalog import drafts, reviewing
+from registry.catalog import drafts, editing, reviewing
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft
 from registry.catalog.publishing import Published, judge
 from registry.catalog.resolving import get_version
-from registry.database.transactions import writing
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
-from registry.web.shortcuts import in_registry, show, submitted, url_of
-
-_NUMBER_FAULTS = {ErrorCode.INVALID_VERSION: "version", ErrorCode.VERSION_TAKEN: "version"}
+from registry.web.shortcuts import in_registry, render_page, submitted
 
 
 class NumberForm(PageForm):
     version = forms.CharField(label="Version number", widget=forms.TextInput({"autocomplete": "off"}))
+    error_fields = {ErrorCode.INVALID_VERSION: "version", ErrorCode.VERSION_TAKEN: "version"}
 
 
 class PublishForm(NumberForm):
@@ -39,23 +37,20 @@ class PublishForm(NumberForm):
 
 @in_registry(RegistryPermission.EDIT)
 def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    """Also answers the check of a number as it is typed, which is a GET with that number."""
+    """A GET with `?version=` checks that number, which is how the page checks it as it is typed."""
     entry = get_entry(access, name)
     source = (submitted(request) or request.GET).get("from")
     base = get_version(access, name, source or (None if entry.latest_id else version_numbers(entry)[0]))
     typed = submitted(request) or (request.GET if "version" in request.GET else None)
     form = NumberForm(typed, initial={"version": drafts.suggest_number(entry, base)})
     if form.is_valid():
-        with form.refusals(**_NUMBER_FAULTS):
+        with form.catch_errors():
             number = drafts.check_number(access, entry, form.cleaned_data["version"])
             if request.method == "POST":
-                return redirect(url_of(drafts.open_draft(access, name, number, base.number)))
-    context = {
-        "base": base,
-        "numbers": version_numbers(entry, base.number),
-        "drafts": drafts_of(access, entry),
-    }
-    return show(request, "new_draft", access=access, entry=entry, form=form, **context)
+                return redirect(drafts.open_draft(access, name, number, base.number))
+    numbers, others = version_numbers(entry, base.number), drafts_of(access, entry)
+    context = {"access": access, "entry": entry, "base": base, "numbers": numbers, "drafts": others}
+    return render_page(request, "catalog/new_draft.html", form=form, **context)
 
 
 @in_registry(RegistryPermission.EDIT)
@@ -67,34 +62,22 @@ def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
         typed.setdefault("version", draft.number)
         typed.setdefault("revision", str(draft.revision))
     if form.is_valid() and request.method == "POST":
-        with form.refusals(**_NUMBER_FAULTS), writing():
+        with form.catch_errors():
             return _submit(request, access, draft, form.cleaned_data)
     # What is shown from here on is the draft as it is now, so that is what a next try publishes.
     form.data["revision"] = str(draft.revision)  # type: ignore[index]
     context = {"access": access, "entry": draft.entry, "draft": draft, "form": form}
-    return show(request, "review", **context, **_verdict(access, draft, form))
+    return render_page(request, "catalog/review.html", **context, **_verdict(access, draft, form))
 
 
 def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str, Any]) -> HttpResponse:
-    if draft.revision != typed["revision"]:
-        message = f"{draft.saved_by} changed this draft after you opened the review. Look at it again."
-        raise Conflict(ErrorCode.STALE_DRAFT, message)
-    if typed["version"] != draft.number:
-        draft = drafts.save_draft(access, draft, draft.revision, number=typed["version"])
     if "renumber" in request.POST:
+        draft = editing.renumber(access, draft, typed["revision"], typed["version"])
         messages.success(request, f"This draft will be {draft.number}.")
-        return redirect(f"{url_of(draft)}/publish")
-    if typed["newest"] is not None and (since := draft.entry.versions.filter(pk__gt=typed["newest"]).last()):
-        message = f"{since.author} published {since.number} after you opened the review. Look at it again."
-        raise Conflict(ErrorCode.STALE_REVIEW, message)
-    published = drafts.publish_draft(access, draft, draft.revision, typed["note"], typed["accept_breaking"])
-    if published.version.content_hash != typed["fingerprint"]:
-        # Raised inside the transaction, so nothing is published.
-        raise Conflict(
-            ErrorCode.STALE_DRAFT, "An include changed after you opened the review. Look at it again."
-        )
+        return redirect("draft_publish", access.registry.slug, draft.entry.name, draft.pk)
+    published = editing.publish_reviewed(access, draft, **typed)
     _announce(request, published)
-    return redirect(url_of(published.version))
+    return redirect(published.version)
 
 
 def _announce(request: HttpRequest, published: Published) -> None:
@@ -117,7 +100,7 @@ def _verdict(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:
     """What publishing under the typed number would do. A number that is refused is judged as the draft's."""
     number = draft.number
     if "version" in form.cleaned_data:
-        with form.refusals(**_NUMBER_FAULTS):
+        with form.catch_errors():
             number = drafts.check_number(access, draft.entry, form.cleaned_data["version"], draft)
     try:
         judged = judge(access, draft.entry.name, draft.content, number, draft)

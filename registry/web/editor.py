@@ -1,46 +1,52 @@
 """The editor's page, and the calls that its script makes."""
 
-import hashlib
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from imprint_client import templates
-from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound
 from imprint_core import jsontext
 from imprint_core.compare.contents import compare
-from imprint_core.content import schemas, validation
+from imprint_core.content import validation
 from imprint_core.content.inputs import type_fault
+from imprint_core.content.models import ROLES, ContentJson
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.editing import autosave, content_digest
+from registry.catalog.includable import find_includable
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import ClosedDraft, Draft
 from registry.responses import error_response, json_response
 from registry.web import form_state
 from registry.web.entries import drafts_of
-from registry.web.shortcuts import View, in_registry, show, url_of
+from registry.web.shortcuts import View, in_registry, render_page
 
-_CALL = {
-    "type": "object",
-    "required": ["sheet"],
-    "properties": {
-        "revision": {"type": "integer"},
-        "digest": {"type": "string"},
-        "tab": {"type": "string", "maxLength": 40},
-        "samples": {"type": "object", "additionalProperties": {"type": "string"}},
-    },
-}
+INCLUDABLE_SHOWN = 8
+
+
+class Posted(msgspec.Struct):
+    """The JSON that the script posts. Tabs that are open across an upgrade send the form state as `sheet`."""
+
+    state: Any = msgspec.field(name="sheet")
+    revision: int = 0
+    digest: str = ""
+    tab: Annotated[str, msgspec.Meta(max_length=40)] = ""
+    samples: dict[str, str] | None = None
 
 
 @in_registry(RegistryPermission.EDIT)
 def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
-    here = {"id": id, "url": request.path, "person": access.actor.user and access.actor.user.pk}
+    calls = ("save", "status", "arrived", "inspect", "fork")
+    urls = {call: reverse(f"draft_{call}", args=[access.registry.slug, name, id]) for call in calls}
+    here = {"id": id, "urls": urls, "person": access.actor.user and access.actor.user.pk}
     draft = _any_draft(access, name, id)
     if not isinstance(draft, Draft):
         context = {"access": access, "name": name, "closed": draft, "start": here}
@@ -48,23 +54,23 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
     content, entry = draft.content, draft.entry
     start = {
         **here,
-        "url": url_of(draft),
+        "url": draft.get_absolute_url(),
         "entry": entry.ref,
         "number": draft.number,
-        "sheet": form_state.to_sheet(content, entry.type),
+        "formState": form_state.from_content(content, entry.type),
         "revision": draft.revision,
-        "digest": _digest(content),
+        "digest": content_digest(content),
         "fresh": draft.revision == 1 and draft.base_id is None,
     }
-    response = show(
+    response = render_page(
         request,
-        "editor/page",
+        "catalog/editor/page.html",
         access=access,
         entry=entry,
         draft=draft,
         others=[each for each in drafts_of(access, entry) if each != draft],
         base=entry.versions.filter(pk=draft.base_id or 0).values_list("number", flat=True).first(),
-        roles=validation.ROLES,
+        roles=ROLES,
         start=start,
     )
     # Going back to this page must not bring up an older text.
@@ -77,12 +83,19 @@ def status(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
     """What has become of the draft since `?revision=`. An open tab asks every few seconds."""
     draft = _any_draft(access, name, id)
     if not isinstance(draft, Draft):
-        return json_response(_closing(draft))
+        return json_response(_closed_status(draft))
     found = {"state": "open", "revision": draft.revision}
     if request.GET.get("revision") != str(draft.revision):
         message = f"{draft.saved_by} has saved a newer text."
-        found |= {"digest": _digest(draft.content), "version": draft.number, "message": message}
+        found |= {"digest": content_digest(draft.content), "version": draft.number, "message": message}
     return json_response(found)
+
+
+@in_registry(RegistryPermission.EDIT)
+def includable(request: HttpRequest, access: Access, name: str) -> HttpResponse:
+    found = find_includable(access, name, request.GET.get("q", ""), INCLUDABLE_SHOWN + 1)
+    context = {"prompts": found[:INCLUDABLE_SHOWN], "more": len(found) > INCLUDABLE_SHOWN}
+    return render_page(request, "catalog/editor/includable.html", **context)
 
 
 def _any_draft(access: Access, name: str, id: str) -> Draft | ClosedDraft | None:
@@ -92,59 +105,50 @@ def _any_draft(access: Access, name: str, id: str) -> Draft | ClosedDraft | None
         return None
 
 
-def _closing(closed: ClosedDraft | None) -> dict[str, str]:
+def _closed_status(closed: ClosedDraft | None) -> dict[str, str]:
     if closed is None:
-        return {
-            "state": "erased",
-            "message": "This draft was deleted for good, or has moved to another name.",
-        }
+        message = "This draft was deleted for good, or has moved to another name."
+        return {"state": "erased", "message": message}
     ending = f" as {closed.published_as.number}" if closed.published_as else ""
     return {"state": closed.state, "message": f"{closed.closed_by} {closed.state} this draft{ending}."}
 
 
-def _call(handle: Callable[..., Any]) -> View:
-    """A POST of the sheet as JSON. The handler gets what was sent and the content that the sheet holds."""
+def _json_call(handle: Callable[..., Any]) -> View:
+    """Makes a view of a function that takes what was posted and the content in it, and returns JSON."""
 
     @in_registry(RegistryPermission.EDIT)
     @require_POST
     @wraps(handle)
     def view(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
         try:
-            sent = jsontext.loads(request.body)
-            if faults := schemas.validator(_CALL).errors(sent):
-                raise Invalid(ErrorCode.INVALID_REQUEST, faults[0])
-            return json_response(handle(access, name, id, sent, form_state.from_sheet(sent["sheet"])))
+            posted = msgspec.convert(jsontext.loads(request.body), Posted)
+            return json_response(handle(access, name, id, posted, form_state.to_content(posted.state)))
+        except msgspec.ValidationError as error:
+            return error_response(Invalid(ErrorCode.INVALID_REQUEST, str(error)))
         except ImprintError as error:
             return error_response(error)
 
     return view
 
 
-@_call
-def save(access: Access, name: str, id: str, sent: dict[str, Any], content: dict[str, Any]) -> Any:
+@_json_call
+def save(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
     draft = _any_draft(access, name, id)
     if not isinstance(draft, Draft):
-        closing = _closing(draft)
+        closing = _closed_status(draft)
         raise NotFound(ErrorCode.DRAFT_NOT_FOUND, closing["message"], closing)
-    # A newer revision is no collision if it holds what this edit started from, or this very edit:
-    # someone changed only the number, or the answer to an earlier try was lost.
-    harmless = draft.revision != sent.get("revision") and _digest(draft.content) in (
-        sent.get("digest"),
-        _digest(content),
-    )
-    revision = draft.revision if harmless else sent.get("revision", 0)
     try:
-        saved = drafts.save_draft(access, draft, revision, content, tab=sent.get("tab", ""))
+        saved = autosave(access, draft, posted.revision, posted.digest, content, posted.tab)
     except Conflict as error:
         raise _collision(error.detail["draft"], content) from None
-    return {"revision": saved.revision, "digest": _digest(content), "version": saved.number}
+    return {"revision": saved.revision, "digest": content_digest(content), "version": saved.number}
 
 
-def _collision(theirs: dict[str, Any], mine: dict[str, Any]) -> Conflict:
+def _collision(theirs: dict[str, Any], mine: ContentJson) -> Conflict:
     context = {"comparison": compare(theirs["content"], mine), "theirs": f"Saved by {theirs['savedBy']}"}
     detail = {
         "revision": theirs["revision"],
-        "digest": _digest(theirs["content"]),
+        "digest": content_digest(theirs["content"]),
         "html": render_to_string("catalog/editor/collision.html", context),
     }
     return Conflict(
@@ -152,25 +156,25 @@ def _collision(theirs: dict[str, Any], mine: dict[str, Any]) -> Conflict:
     )
 
 
-@_call
-def arrived(access: Access, name: str, id: str, sent: dict[str, Any], content: dict[str, Any]) -> Any:
-    """Whether the sheet was saved after `revision`. A tab that closes never hears the answer to its save."""
+@_json_call
+def arrived(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
+    """Whether this content was saved after `revision`. A closing tab gets no answer to its save."""
     draft = drafts.get_any_draft(access, name, id)
-    later = revisions.list_revisions(access, draft).filter(revision__gt=sent.get("revision", 0))
+    later = revisions.list_revisions(access, draft).filter(revision__gt=posted.revision)
     return {"arrived": later.filter(text=drafts.as_text(content)).exists()}
 
 
-@_call
-def fork(access: Access, name: str, id: str, sent: dict[str, Any], content: dict[str, Any]) -> Any:
-    """Keeps the sheet as a draft of its own, after a collision or when its draft is gone."""
-    return {"url": url_of(recovery.fork_draft(access, name, id, content))}
+@_json_call
+def fork(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
+    """Keeps the content as a draft of its own, after a collision or when its draft is gone."""
+    return {"url": recovery.fork_draft(access, name, id, content).get_absolute_url()}
 
 
-@_call
-def inspect(access: Access, name: str, id: str, sent: dict[str, Any], content: dict[str, Any]) -> Any:
+@_json_call
+def inspect(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
     """Problems, variables, includes and a preview, from the code that publishes and renders."""
     entry = drafts.get_draft(access, name, id).entry
-    problems = form_state.typing_problems(sent["sheet"])
+    problems = form_state.typing_problems(posted.state)
     explained = {problem["path"].partition("[")[0] for problem in problems}
     found = drafts.draft_findings(access, entry, content)
     problems += [each for each in found["problems"] if each["path"] not in explained]
@@ -183,19 +187,20 @@ def inspect(access: Access, name: str, id: str, sent: dict[str, Any], content: d
     origins = dict.fromkeys(own, "text") | dict.fromkeys(templates.placeholders(content), "placeholder")
     origins |= {name: "include" for name in templates.variables(pinned.content) if name not in origins}
     declared = templates.declared_inputs(pinned.content)
+    preview = None if posted.samples is None else _preview(pinned.content, posted.samples)
     return {
         "problems": problems,
-        "warnings": form_state.typing_warnings(sent["sheet"]) + found["warnings"],
+        "warnings": form_state.typing_warnings(posted.state) + found["warnings"],
         "marks": {path: _marks(text, literal) for path, text in templates.texts(content)},
         "variables": [
             {"name": name, "origin": origin, "optional": "default" in declared[name]}
             for name, origin in origins.items()
         ],
         "includes": [
-            {"reference": reference, "version": version.number, "url": url_of(version)}
+            {"reference": reference, "version": version.number, "url": version.get_absolute_url()}
             for reference, version in pinned.versions.items()
         ],
-        "preview": _preview(pinned.content, sent["samples"]) if "samples" in sent else None,
+        "preview": preview and render_to_string("catalog/editor/preview.html", preview),
     }
 
 
@@ -210,15 +215,13 @@ def _marks(text: str, literal: set[str]) -> list[tuple[int, int, str]]:
     return marks
 
 
-def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
+def _preview(content: ContentJson, samples: dict[str, str]) -> dict[str, Any]:
     """A variable with no sample and no default stays in the text as it was written."""
     body: dict[str, Any] = {
         key: content[key] for key in ("type", "template", "messages", "inputs", "literal") if key in content
     }
     if validation.problems(body):
-        return render_to_string(
-            "catalog/editor/preview.html", {"fault": "Fix the problems to see a preview."}
-        )
+        return {"fault": "Fix the problems to see a preview."}
     declared = templates.declared_inputs(body)
     given = {
         name: form_state.read_value(samples[name], declaration)
@@ -233,10 +236,5 @@ def _preview(content: dict[str, Any], samples: dict[str, str]) -> str:
             raise templates.invalid_inputs(wrong)
         rendered = templates.render(body, blanks | given)
     except Invalid as error:
-        return render_to_string("catalog/editor/preview.html", {"fault": error.message})
-    context = {"text" if isinstance(rendered, str) else "turns": rendered}
-    return render_to_string("catalog/editor/preview.html", context)
-
-
-def _digest(content: dict[str, Any]) -> str:
-    return hashlib.sha256(canonical_bytes(content)).hexdigest()
+        return {"fault": error.message}
+    return {"text" if isinstance(rendered, str) else "turns": rendered}

@@ -21,7 +21,7 @@ from registry.database.transactions import writing
 from registry.web import snippets
 from registry.web.forms import EditForm, ProseField
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, render_page, submitted
 
 _SETTINGS = {"config": "Config", "tools": "Tools", "outputSchema": "Output schema"}
 _RECENT_VERSIONS = 6
@@ -38,9 +38,8 @@ class DetailsForm(EditForm):
 
 
 def drafts_of(access: Access, entry: Entry) -> list[Draft]:
-    return (
-        list(list_drafts(access, entry.name).defer("text")) if access.allows(RegistryPermission.EDIT) else []
-    )
+    may_edit = access.allows(RegistryPermission.EDIT)
+    return list(list_drafts(access, entry.name).defer("text")) if may_edit else []
 
 
 def version_numbers(entry: Entry, *also: str, standing: bool = False) -> list[str]:
@@ -53,9 +52,9 @@ def version_numbers(entry: Entry, *also: str, standing: bool = False) -> list[st
 @in_registry()
 def version(request: HttpRequest, access: Access, name: str, selector: str | None = None) -> HttpResponse:
     entry = get_entry(access, name, drafts=selector is None)
-    context = {"access": access, "entry": entry, "tab": "version", "drafts": drafts_of(access, entry)}
+    context = {"access": access, "entry": entry, "tab": "entry", "drafts": drafts_of(access, entry)}
     if entry.published_at is None:
-        return show(request, "unpublished", **context)
+        return render_page(request, "catalog/unpublished.html", **context)
     recent = list(list_versions(access, name).defer("canonical", "typed")[: _RECENT_VERSIONS + 1])
     if selector is None and entry.latest_id is None:
         selector = recent[0].number
@@ -63,9 +62,9 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
     _add_withdrawals(access, entry, [shown])
     labels = [label.name for label in shown.labels.all()]
     callers = usage.callers(access, entry) if access.allows(RegistryPermission.OBSERVE) else []
-    return show(
+    return render_page(
         request,
-        "version",
+        "catalog/version.html",
         **context,
         version=shown,
         content=shown.content,
@@ -86,7 +85,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
 
 
 def _add_withdrawals(access: Access, entry: Entry, shown: list[Any]) -> None:
-    """The public sees when a version was withdrawn. Who did it is the audit trail's, and so for insiders."""
+    """Who withdrew a version comes from the audit trail, so the public sees only when it happened."""
     records = withdrawal_history(access, entry, shown) if access.allows(RegistryPermission.OBSERVE) else {}
     for each in shown:
         each.withdrawals = records.get(each.number, [])
@@ -96,16 +95,16 @@ def _add_withdrawals(access: Access, entry: Entry, shown: list[Any]) -> None:
 def versions(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     page = paginate(request, list_versions(access, name).defer("canonical", "typed"))
-    _add_withdrawals(access, entry, page.items)
+    _add_withdrawals(access, entry, list(page))
     drafts = drafts_of(access, entry)
-    return show(request, "versions", access=access, entry=entry, tab="versions", page=page, drafts=drafts)
+    return render_page(request, "catalog/versions.html", access=access, entry=entry, page=page, drafts=drafts)
 
 
 @in_registry(RegistryPermission.OBSERVE)
 def callers(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     found = usage.callers(access, entry)
-    return show(request, "callers", access=access, entry=entry, tab="callers", callers=found)
+    return render_page(request, "catalog/callers.html", access=access, entry=entry, callers=found)
 
 
 @in_registry()
@@ -119,12 +118,12 @@ def compare(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     choices += [
         (each, each + " (withdrawn)" * (each in withdrawn)) for each in version_numbers(entry, *published)
     ]
-    return show(
+    return render_page(
         request,
-        "compare",
+        "catalog/compare.html",
         access=access,
         entry=entry,
-        tab="versions",
+        tab="entry_versions",
         comparison=compare_sides(old, new),
         choices=choices,
         old=dict(choices)[old.selector],
@@ -149,8 +148,8 @@ def details(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         now = {"title": entry.title, "description": entry.description, "tags": ", ".join(entry.tags)}
         form = DetailsForm(submitted(request), initial=now)
         if form.is_valid():
-            with form.refusals():
+            with form.catch_errors():
                 describe_entry(access, name, **form.cleaned_data)
                 messages.success(request, "Details saved.")
-                return redirect(url_of(entry))
-    return show(request, "details", access=access, entry=entry, form=form)
+                return redirect(entry)
+    return render_page(request, "catalog/details.html", access=access, entry=entry, form=form)

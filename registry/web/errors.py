@@ -1,11 +1,11 @@
-"""Refusals and failures as pages."""
+"""Error pages."""
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 from imprint_client.errors import ErrorCode, Forbidden, ImprintError
 
-_FACES = {
+_HEADINGS_AND_ICONS = {
     401: ("Sign in to continue", "lock"),
     403: ("You don’t have access", "lock"),
     404: ("Not found", "search"),
@@ -16,11 +16,11 @@ _FACES = {
 
 
 def error_page(request: HttpRequest, error: ImprintError) -> HttpResponse:
-    heading, symbol = _FACES.get(error.status, ("That didn’t work", "warning"))
-    signed_out = error.code in ("forbidden", ErrorCode.CSRF_FAILED) and not _signed_in(request)
+    heading, symbol = _HEADINGS_AND_ICONS.get(error.status, ("That didn’t work", "warning"))
+    signed_out = error.code in (ErrorCode.FORBIDDEN, ErrorCode.CSRF_FAILED) and not _signed_in(request)
     message = error.message
     if signed_out:
-        heading, message = _FACES[401][0], "You are not signed in, or your sign-in has expired."
+        heading, message = _HEADINGS_AND_ICONS[401][0], "You are not signed in, or your sign-in has expired."
     context = {"error": error, "heading": heading, "message": message, "signed_out": signed_out}
     if request.headers.get("HX-Request"):
         return HttpResponse(render_to_string("error_notice.html", context), status=error.status)

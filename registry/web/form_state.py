@@ -1,6 +1,6 @@
 """Content as the editor's form holds it, and back.
 
-A sheet holds only text. JavaScript would reorder integer-like keys and round large numbers, so JSON
+The form state holds only text. JavaScript would reorder integer-like keys and round large numbers, so JSON
 values travel as the text of their boxes and are parsed here. What does not parse is kept as typed.
 """
 
@@ -14,15 +14,15 @@ from imprint_client.errors import ErrorCode, Invalid
 from imprint_core import jsontext
 from imprint_core.content import schemas
 from imprint_core.content.inputs import allowed_types, type_fault, value_text
+from imprint_core.content.models import ContentJson
 from imprint_core.jsontext import Problem, join, problem
-from registry.web.markup import json_text
 
-Sheet = dict[str, Any]
+FormState = dict[str, Any]
 
 JSON_FIELDS = ("config", "tools", "outputSchema")
-# Where the text of the box for other fields is kept while it does not parse.
-UNREAD = "otherFields"
-# Marks the row of an input whose default was not text when the sheet was made.
+# The box for fields that the form has no place for. Text in it that does not parse is saved under this key.
+OTHER_FIELDS = "otherFields"
+# Marks the row of an input whose default was not text when the editor opened.
 _NOT_TEXT = "notText"
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?\d[\d.eE+-]*)')
 
@@ -32,9 +32,9 @@ _LISTS = {
     "scale": ("label", "description"),
     "inputs": ("name", "type", "description", "default", _NOT_TEXT),
 }
-_TEXTS = ("type", "mode", "template", "kind", "instructions", *JSON_FIELDS, UNREAD)
+_TEXTS = ("type", "mode", "template", "kind", "instructions", *JSON_FIELDS, OTHER_FIELDS)
 _TEXT = {"type": "string"}
-_SHAPE = {
+_SCHEMA = {
     "type": "object",
     "required": [*_TEXTS, *_LISTS, "literal"],
     "properties": {
@@ -48,9 +48,9 @@ _SHAPE = {
 }
 
 
-def to_sheet(content: dict[str, Any], kind: str) -> Sheet:
+def from_content(content: ContentJson, kind: str) -> FormState:
     """Whatever the form cannot hold exactly goes into a box of other fields, so nothing is dropped."""
-    sheet: Sheet = {
+    state: FormState = {
         "type": kind,
         "mode": "chat" if "messages" in content else "text",
         **{name: _text(content.get(name)) for name in ("template", "kind", "instructions")},
@@ -58,68 +58,67 @@ def to_sheet(content: dict[str, Any], kind: str) -> Sheet:
         **{name: _box(content.get(name, "")) for name in JSON_FIELDS},
         "inputs": _input_rows(content.get("inputs")),
         "literal": [name for name in _list(content.get("literal")) if isinstance(name, str)],
-        UNREAD: "",
+        OTHER_FIELDS: "",
     }
-    held = from_sheet(sheet)
+    held = to_content(state)
     other = {
         name: value
         for name, value in content.items()
-        if name not in ("type", UNREAD) and value not in ([], {}) and held.get(name) != value
+        if name not in ("type", OTHER_FIELDS) and value not in ([], {}) and held.get(name) != value
     }
-    sheet[UNREAD] = _text(content.get(UNREAD))
-    if other and not sheet[UNREAD]:
+    state[OTHER_FIELDS] = _text(content.get(OTHER_FIELDS))
+    if other and not state[OTHER_FIELDS]:
         # Each field has one place, or an edit in the form would be overruled by the box.
-        sheet |= {name: type(sheet[name])() for name in other.keys() & sheet.keys() - {"mode"}}
-        sheet[UNREAD] = json_text(other)
-    return sheet
+        state |= {name: type(state[name])() for name in other.keys() & state.keys() - {"mode"}}
+        state[OTHER_FIELDS] = json_text(other)
+    return state
 
 
-def from_sheet(sheet: Any) -> dict[str, Any]:
-    if not schemas.validator(_SHAPE).is_valid(sheet):
+def to_content(state: Any) -> ContentJson:
+    if not schemas.validator(_SCHEMA).is_valid(state):
         raise Invalid(ErrorCode.INVALID_REQUEST, "That is not the editor's form. Reload the page.")
-    content = _form_fields(sheet)
-    if sheet[UNREAD].strip():
-        other = _read_box(sheet[UNREAD])
-        content |= (
-            other if isinstance(other, dict) and not _twice(content, other) else {UNREAD: sheet[UNREAD]}
-        )
+    content = _form_fields(state)
+    if state[OTHER_FIELDS].strip():
+        other = _read_box(state[OTHER_FIELDS])
+        fits = isinstance(other, dict) and not _in_both(content, other)
+        content |= other if fits else {OTHER_FIELDS: state[OTHER_FIELDS]}
     return content
 
 
-def _form_fields(sheet: Sheet) -> dict[str, Any]:
-    content: dict[str, Any] = {"type": sheet["type"]}
-    if sheet["type"] == "decision":
-        content |= {"kind": sheet["kind"], "instructions": sheet["instructions"]}
-        if listed := {"choice": "options", "score": "scale"}.get(sheet["kind"]):
-            content[listed] = sheet[listed]
+def _form_fields(state: FormState) -> ContentJson:
+    content: ContentJson = {"type": state["type"]}
+    if state["type"] == "decision":
+        content |= {"kind": state["kind"], "instructions": state["instructions"]}
+        if listed := {"choice": "options", "score": "scale"}.get(state["kind"]):
+            content[listed] = state[listed]
     else:
-        body = "messages" if sheet["mode"] == "chat" else "template"
-        content[body] = sheet[body]
-    if sheet["inputs"]:
-        content["inputs"] = _inputs(sheet["inputs"], templates.placeholders(content))
-    if sheet["literal"]:
-        content["literal"] = sheet["literal"]
-    return content | {name: _read_box(sheet[name]) for name in JSON_FIELDS if sheet[name].strip()}
+        body = "messages" if state["mode"] == "chat" else "template"
+        content[body] = state[body]
+    if state["inputs"]:
+        content["inputs"] = _inputs(state["inputs"], templates.placeholders(content))
+    if state["literal"]:
+        content["literal"] = state["literal"]
+    return content | {name: _read_box(state[name]) for name in JSON_FIELDS if state[name].strip()}
 
 
-def _twice(content: dict[str, Any], other: Any) -> list[str]:
+def _in_both(content: ContentJson, other: Any) -> list[str]:
     """The fields that both the form and the box of other fields fill in."""
     names = other if isinstance(other, dict) else {}
     return [name for name in names if content.get(name) and content[name] != other[name]]
 
 
-def typing_problems(sheet: Sheet) -> list[Problem]:
+def typing_problems(state: FormState) -> list[Problem]:
     """Faults of the form itself, which validation could only call a value of the wrong type."""
     problems = []
-    for name in (*JSON_FIELDS, UNREAD):
+    for name in (*JSON_FIELDS, OTHER_FIELDS):
         try:
-            _parse(sheet[name] if sheet[name].strip() else "{}")
+            _parse(state[name] if state[name].strip() else "{}")
         except Invalid as error:
             problems.append(problem(name, error.message))
-    for name in _twice(_form_fields(sheet), _read_box(sheet[UNREAD])):
-        problems.append(problem(UNREAD, f"The form holds {name} too. Keep one of the two."))
+    for name in _in_both(_form_fields(state), _read_box(state[OTHER_FIELDS])):
+        problems.append(problem(OTHER_FIELDS, f"The form holds {name} too. Keep one of the two."))
     seen = set()
-    for index, row in enumerate(sheet["inputs"]):
+    for index, row in enumerate(state["inputs"]):
         if (name := row.get("name", "")) in seen:
             message = "is the same as an earlier one" if name else "is required"
             problems.append(problem(join("inputs", index, "name"), message))
@@ -127,15 +126,19 @@ def typing_problems(sheet: Sheet) -> list[Problem]:
     return problems
 
 
-def typing_warnings(sheet: Sheet) -> list[Problem]:
-    """A number has one spelling, so a default that is declared as one may not read as it was typed."""
+def typing_warnings(state: FormState) -> list[Problem]:
+    """Warns of a numeric default that publishing will respell, such as 1.50 as 1.5."""
     warnings = []
-    for row in sheet["inputs"]:
+    for row in state["inputs"]:
         value = _declaration(row, []).get("default")
         if isinstance(value, float) and (written := _as_published(value)) != row["default"].strip():
             message = f"is a number, and will read {written}: choose the type Text to keep it as typed"
             warnings.append(problem(join("inputs", row.get("name", ""), "default"), message))
     return warnings
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def read_value(text: str, declaration: dict[str, Any]) -> Any:
@@ -162,7 +165,7 @@ def _declaration(row: dict[str, str], placeholders: list[str]) -> dict[str, Any]
 
 
 def _read_default(text: str, declaration: dict[str, Any], was_not_text: bool) -> Any:
-    """A default that was not text stays so, for as long as it would be rendered just as it is typed."""
+    """A default that was not a string keeps its JSON type, as long as it renders exactly as typed."""
     value = _read_json(text)
     if was_not_text and _as_published(value) == text and not type_fault(declaration, value):
         return value
@@ -201,7 +204,7 @@ def _parse(text: str) -> Any:
 
 
 def _digits(number: str) -> str:
-    """The significant ones."""
+    """The significant digits."""
     return re.sub(r"[eE].*|\D", "", number).strip("0")
 
 

@@ -24,15 +24,18 @@ class ProseField(forms.CharField):
 
 
 class PageForm(forms.Form):
+    # The field at which each code of error is shown, or "" for above the form.
+    error_fields: dict[str, str] = {}
+
     @contextmanager
-    def refusals(self, **fields: str) -> Iterator[None]:
-        """Shows a refusal of what was typed beside the field named for its code, or above the form."""
+    def catch_errors(self) -> Iterator[None]:
+        """Adds an error about what was typed to the form. Others, such as a 403, are raised as usual."""
         try:
             yield
         except ImprintError as error:
-            if error.code not in fields and error.status not in (400, 409, 413):
+            if error.code not in self.error_fields and error.status not in (400, 409, 413):
                 raise
-            self.add_error(fields.get(error.code) or None, forms.ValidationError(error.message, error.code))
+            self.add_error(self.error_fields.get(error.code) or None, error.message)
 
 
 class EditForm(PageForm):

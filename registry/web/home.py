@@ -16,16 +16,17 @@ from registry.catalog.entries import search_entries
 from registry.catalog.models import Entry, Version, Visibility
 from registry.catalog.registries import create_registry
 from registry.catalog.search import closest_first
-from registry.web import markup
 from registry.web.forms import NAME_RULE, PageForm, name_field
+from registry.web.highlighting import excerpt
 from registry.web.paging import paginate
-from registry.web.shortcuts import show, submitted
+from registry.web.shortcuts import render_page, submitted
 
 
 class RegistryForm(PageForm):
     slug = name_field("support", f"The first part of every reference, as in support/advisor@^1. {NAME_RULE}")
     description = forms.CharField(label="Description (optional)", required=False, max_length=500)
     visibility = forms.ChoiceField(choices=Visibility, initial=Visibility.PRIVATE, widget=forms.RadioSelect)
+    error_fields = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
 
 
 def home(request: HttpRequest) -> HttpResponse:
@@ -37,12 +38,12 @@ def home(request: HttpRequest) -> HttpResponse:
     elsewhere = Case(When(organization=organization, then=0), default=1)
     readable = registries_for(actor).select_related("organization").annotate(size=size)
     registries = paginate(request, readable.order_by(elsewhere, "slug"), 24)
-    if not actor.user and not registries.items:
-        return redirect("/accounts/login/")
+    if not actor.user and not registries:
+        return redirect("account_login")
     lately = _published_lately(actor)
-    return show(
+    return render_page(
         request,
-        "home",
+        "catalog/home.html",
         organization=organization,
         registries=registries,
         drafts=open_drafts(actor).filter(created_by=actor.user)[:20] if actor.user else [],
@@ -67,15 +68,15 @@ def search(request: HttpRequest) -> HttpResponse:
     found = closest_first(search_entries(visitor(request), query), query)
     # Ids first, so that the database sorts no more than those.
     page = paginate(request, found.values_list("pk", flat=True) if query else [], 20)
-    entries = Entry.objects.select_related("registry", "latest").in_bulk(page.items)
-    page.items = [entries[pk] for pk in page.items]
-    for entry in page.items:
+    entries = Entry.objects.select_related("registry", "latest").in_bulk(page)
+    page.object_list = [entries[pk] for pk in page]
+    for entry in page:
         content = entry.latest.content if entry.latest else {}
-        entry.excerpt = markup.excerpt(f"{entry.description} {_wording(content)}".strip(), query.split())
-    return show(request, "search", query=query, page=page)
+        entry.excerpt = excerpt(f"{entry.description} {_text_of(content)}".strip(), query.split())
+    return render_page(request, "catalog/search.html", query=query, page=page)
 
 
-def _wording(content: dict[str, Any]) -> str:
+def _text_of(content: dict[str, Any]) -> str:
     texts = [text for _, text in templates.texts(content)] or [content.get("instructions", "")]
     for row in content.get("options") or content.get("scale") or []:
         texts += reversed(row.values())
@@ -93,7 +94,6 @@ def new_registry(request: HttpRequest) -> HttpResponse:
     organization = access_organization(actor, OrgPermission.CREATE_REGISTRY, named)
     form = RegistryForm(submitted(request))
     if form.is_valid():
-        with form.refusals(invalid_name="slug", slug_taken="slug"):
-            access = create_registry(actor, organization, **form.cleaned_data)
-            return redirect(f"/r/{access.registry.slug}")
-    return show(request, "new_registry", form=form, organization=organization)
+        with form.catch_errors():
+            return redirect(create_registry(actor, organization, **form.cleaned_data).registry)
+    return render_page(request, "catalog/new_registry.html", form=form, organization=organization)

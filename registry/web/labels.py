@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from imprint_client.errors import Invalid
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_label
 from registry.catalog import inclusions, labels, usage, withdrawals
 from registry.catalog.access import Access, RegistryPermission
@@ -19,7 +18,7 @@ from registry.catalog.resolving import get_version
 from registry.web.entries import version_numbers
 from registry.web.forms import PageForm, ProseField, name_field
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, render_page, submitted
 
 
 class AcceptanceForm(PageForm):
@@ -33,31 +32,37 @@ class AcceptanceForm(PageForm):
 class LabelForm(AcceptanceForm):
     label = name_field("production", "A new label, or one to move.", "Label")
     version = forms.CharField()
+    error_fields = {
+        ErrorCode.INVALID_LABEL: "label",
+        ErrorCode.FORBIDDEN: "label",
+        ErrorCode.VERSION_WITHDRAWN: "version",
+    }
 
     label.widget.attrs["list"] = "known-labels"
 
 
+class RemoveLabelForm(PageForm):
+    error_fields = {ErrorCode.FORBIDDEN: "", ErrorCode.VERSION_NOT_FOUND: ""}
+
+
 class WithdrawalForm(PageForm):
     reason = ProseField(max_length=1000, help_text="Shown to everyone who opens this version.")
+    error_fields = {ErrorCode.INVALID_REQUEST: "reason"}
 
 
 @in_registry()
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry, current = get_entry(access, name), labels.list_labels(access, name)
-    history = (
-        paginate(request, labels.label_history(access, name))
-        if access.allows(RegistryPermission.OBSERVE)
-        else None
-    )
-    if history:
-        left = entry.versions.filter(
-            number__in=[each.detail["from"] for each in history.items], withdrawal=None
-        )
-        standing, places = set(left.values_list("number", flat=True)), _places(current)
-        for record in history.items:
+    history = None
+    if access.allows(RegistryPermission.OBSERVE):
+        history = paginate(request, labels.label_history(access, name))
+        left = entry.versions.filter(number__in=[each.detail["from"] for each in history], withdrawal=None)
+        standing, pointing = set(left.values_list("number", flat=True)), _numbers_by_label(current)
+        for record in history:
             number = record.detail["from"]
-            record.can_go_back = number in standing and number != places.get(record.detail["label"])
-    return show(request, "labels", access=access, entry=entry, tab="labels", labels=current, history=history)
+            record.can_go_back = number in standing and number != pointing.get(record.detail["label"])
+    context = {"access": access, "entry": entry, "labels": current, "history": history}
+    return render_page(request, "catalog/labels.html", **context)
 
 
 @in_registry(RegistryPermission.PUBLISH)
@@ -69,7 +74,7 @@ def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     numbers = version_numbers(entry, target.number, standing=True)
     form.fields["version"].widget = forms.Select(choices=[(number, number) for number in numbers])
     if form.is_valid():
-        with form.refusals(invalid_label="label", forbidden="label", version_withdrawn="version"):
+        with form.catch_errors():
             label = clean_label(asked["label"])
             # The page knew where every label was, so this holds however quickly the name was typed.
             expected = asked.get(f"seen.{label}")
@@ -78,85 +83,75 @@ def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
             accepted = shown and form.cleaned_data["accept_breaking"]
             labels.move_label(access, name, label, target.number, expected, accepted)
             messages.success(request, f"{label} now points to {target.number}.")
-            return redirect(f"{url_of(entry)}/labels")
-    effects = _label_effects(access, entry, asked.get("label", ""), target)
-    return show(request, "label", access=access, entry=entry, tab="labels", form=form, **effects)
+            return redirect("entry_labels", access.registry.slug, entry.name)
+    return _label_page(request, access, form, entry, asked.get("label", ""), target)
 
 
 @in_registry(RegistryPermission.PUBLISH)
 def remove(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
     label = clean_label(request.GET.get("label", ""))
-    form = PageForm(submitted(request))
+    form = RemoveLabelForm(submitted(request))
     if form.is_valid():
-        with form.refusals(forbidden="", version_not_found=""):
+        with form.catch_errors():
             labels.remove_label(access, name, label, request.POST.get(f"seen.{label}"))
             messages.success(request, f"Removed the label {label}.")
-            return redirect(f"{url_of(entry)}/labels")
-    effects = _label_effects(access, entry, label, None)
-    return show(request, "label", access=access, entry=entry, tab="labels", form=form, **effects)
+            return redirect("entry_labels", access.registry.slug, entry.name)
+    return _label_page(request, access, form, entry, label, None)
 
 
-def _places(current: Iterable[Label]) -> dict[str, str]:
+def _numbers_by_label(current: Iterable[Label]) -> dict[str, str]:
     return {label.name: label.version.number for label in current}
 
 
-def _label_effects(access: Access, entry: Entry, typed: str, target: Version | None) -> dict[str, Any]:
+def _label_page(
+    request: HttpRequest, access: Access, form: PageForm, entry: Entry, typed: str, target: Version | None
+) -> HttpResponse:
+    """Shows what pointing the typed label at `target` would do, or with None, removing it."""
     label = ""
     with suppress(Invalid):
         label = clean_label(typed)
-    places = _places(labels.list_labels(access, entry.name))
+    pointing = _numbers_by_label(labels.list_labels(access, entry.name))
     number = target.number if target else None
-    moving = label and places.get(label) != number
-    return {
+    moving = label and pointing.get(label) != number
+    effects = {
+        "tab": "entry_labels",
         "step": labels.judge_move(access, label, target) if moving and target else None,
         "label": label,
-        "known": places.items(),
-        "current": places.get(label),
+        "known": pointing.items(),
+        "current": pointing.get(label),
         "target": target,
         "moves": usage.moved_by_label(access, entry, label, number) if moving else [],
     }
+    return render_page(request, "catalog/label.html", access=access, entry=entry, form=form, **effects)
 
 
 @in_registry(RegistryPermission.PUBLISH)
-def withdraw(request: HttpRequest, access: Access, name: str, number: str) -> HttpResponse:
+def set_withdrawn(
+    request: HttpRequest, access: Access, name: str, number: str, withdrawn: bool
+) -> HttpResponse:
+    """Withdraws a version, or restores it, after showing whom that would move."""
     version = get_version(access, name, number)
-    if version.withdrawn:
-        messages.info(request, f"{version.number} is withdrawn already, so nothing was changed.")
-        return redirect(url_of(version))
-    form = WithdrawalForm(submitted(request))
+    if version.withdrawn == withdrawn:
+        state = "withdrawn already" if withdrawn else "not withdrawn"
+        messages.info(request, f"{version.number} is {state}, so nothing was changed.")
+        return redirect(version)
+    form = (WithdrawalForm if withdrawn else AcceptanceForm)(submitted(request))
     if form.is_valid():
-        with form.refusals(invalid_request="reason"):
-            withdrawals.withdraw(access, name, version.number, form.cleaned_data["reason"])
-            messages.success(request, f"Withdrew {version.number}.")
-            return redirect(url_of(version))
-    context = {
-        "entry": version.entry,
-        "version": version,
+        with form.catch_errors():
+            change = withdrawals.withdraw if withdrawn else withdrawals.restore
+            change(access, name, version.number, **form.cleaned_data)
+            messages.success(request, f"{'Withdrew' if withdrawn else 'Restored'} {version.number}.")
+            return redirect(version)
+    context = {"access": access, "entry": version.entry, "version": version, "tab": "entry_versions"}
+    if not withdrawn:
+        moves = usage.moved_by_publish(access, version.entry, version.number)
+        breaks = withdrawals.restoring_breaks(access, version)
+        return render_page(request, "catalog/restore.html", moves=moves, breaks=breaks, form=form, **context)
+    effects = {
         "labels": version.labels.all(),
         "moves": usage.moved_by_withdrawal(access, version),
         "breaks": withdrawals.withdrawal_breaks(access, version),
         "includers": inclusions.includers(access, [version.pk]),
     }
-    return show(request, "withdraw", access=access, tab="versions", form=form, **context)
-
-
-@in_registry(RegistryPermission.PUBLISH)
-def restore(request: HttpRequest, access: Access, name: str, number: str) -> HttpResponse:
-    version = get_version(access, name, number)
-    if not version.withdrawn:
-        messages.info(request, f"{version.number} is not withdrawn, so nothing was changed.")
-        return redirect(url_of(version))
-    form = AcceptanceForm(submitted(request))
-    if form.is_valid():
-        with form.refusals():
-            withdrawals.restore(access, name, version.number, form.cleaned_data["accept_breaking"])
-            messages.success(request, f"Restored {version.number}.")
-            return redirect(url_of(version))
-    context = {
-        "entry": version.entry,
-        "version": version,
-        "moves": usage.moved_by_publish(access, version.entry, version.number),
-        "breaks": withdrawals.restoring_breaks(access, version),
-    }
-    return show(request, "restore", access=access, tab="versions", form=form, **context)
+    return render_page(request, "catalog/withdraw.html", form=form, **context, **effects)

@@ -1,29 +1,21 @@
-from dataclasses import dataclass
 from typing import Any
 
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest
 
+from registry.web.shortcuts import read_number
 
-@dataclass
-class Page:
-    items: list[Any]
-    previous: str | None = None
-    next: str | None = None
+
+class UncountedPaginator(Paginator):
+    """Fetches one row more than it shows, in place of a COUNT, which would scan all of a long list."""
+
+    def page(self, number: Any) -> Page:
+        start = (number - 1) * self.per_page
+        rows = list(self.object_list[start : start + self.per_page + 1])
+        self.count = start + len(rows)
+        return Page(rows[: self.per_page], number, self)
 
 
 def paginate(request: HttpRequest, rows: Any, size: int = 50) -> Page:
-    """The page of a queryset or list that `?page=` names. One extra row stands in for a count."""
-    asked = request.GET.get("page", "")
-    number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 8 else 1
-    items = list(rows[(number - 1) * size : number * size + 1])
-
-    def link(to: int) -> str:
-        query = request.GET.copy()
-        query["page"] = str(to)
-        return f"?{query.urlencode()}"
-
-    return Page(
-        items[:size],
-        link(number - 1) if number > 1 else None,
-        link(number + 1) if len(items) > size else None,
-    )
+    """The page of a queryset or list that `?page=` names."""
+    return UncountedPaginator(rows, size).page(read_number(request.GET, "page", digits=7) or 1)

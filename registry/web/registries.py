@@ -8,23 +8,22 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from imprint_client.errors import Conflict, ErrorCode, NotFound
+from imprint_client.errors import ErrorCode, NotFound
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.closed_drafts import list_discarded
-from registry.catalog.drafts import open_draft
-from registry.catalog.entries import describe_entry, find_entry, list_entries
+from registry.catalog.editing import start_entry
+from registry.catalog.entries import list_entries
 from registry.catalog.models import Draft, EntryType, Label
-from registry.database.transactions import writing
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, show, submitted, url_of
+from registry.web.shortcuts import in_registry, render_page, submitted
 
 _ORDERS: dict[str, tuple[Any, ...]] = {
     "name": ("name",),
     "published": (F("published_at").desc(nulls_first=True), "name"),
 }
 
-_STARTS = {
+_BLANK_CONTENT = {
     "text": {"type": "prompt", "template": ""},
     "chat": {
         "type": "prompt",
@@ -41,11 +40,12 @@ _STARTS = {
 
 
 class EntryForm(PageForm):
-    type = forms.ChoiceField(choices=[(name, name) for name in _STARTS])
+    type = forms.ChoiceField(choices=[(name, name) for name in _BLANK_CONTENT])
     name = name_field(
         "summarize-ticket", f"Callers ask for it by this name, so it cannot change. {NAME_RULE}"
     )
     title = forms.CharField(label="Title (optional)", required=False, max_length=200)
+    error_fields = {ErrorCode.INVALID_NAME: "name", ErrorCode.NAME_TAKEN: "name"}
 
 
 @in_registry()
@@ -56,15 +56,15 @@ def registry(request: HttpRequest, access: Access) -> HttpResponse:
         entries = entries.filter(type=kind)
     columns = ("pk", "name", "type", "title", "tags", "published_at")
     page = paginate(request, entries.values(*columns, number=F("latest__number")), 100)
-    listed = [row["pk"] for row in page.items]
+    listed = [row["pk"] for row in page]
     labels = _by_entry(Label.objects.filter(entry__in=listed).values_list("entry", "name", "version__number"))
     drafts = Draft.objects.filter(entry__in=listed if access.allows(RegistryPermission.EDIT) else [])
     open_drafts = _by_entry(drafts.values_list("entry", "pk", "number"))
-    for row in page.items:
+    for row in page:
         row["labels"], row["drafts"] = labels[row["pk"]], open_drafts[row["pk"]]
     discarded = access.allows(RegistryPermission.EDIT) and list_discarded(access).exists()
     context = {"page": page, "query": query, "kind": kind, "sort": sort, "discarded": discarded}
-    return show(request, "registry", access=access, tab="entries", **context)
+    return render_page(request, "catalog/registry.html", access=access, **context)
 
 
 def _by_entry(rows: Any) -> dict[int, list[Any]]:
@@ -77,24 +77,17 @@ def _by_entry(rows: Any) -> dict[int, list[Any]]:
 @in_registry(RegistryPermission.EDIT)
 def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
     start = request.GET.get("type")
-    form = EntryForm(submitted(request), initial={"type": start if start in _STARTS else "text"})
+    form = EntryForm(submitted(request), initial={"type": start if start in _BLANK_CONTENT else "text"})
     if form.is_valid():
         kind, name, title = (form.cleaned_data[key] for key in ("type", "name", "title"))
-        with form.refusals(invalid_name="name", name_taken="name"), writing():
-            if entry := find_entry(access, name):
-                held = entry.get_type_display().lower()
-                raise Conflict(
-                    ErrorCode.NAME_TAKEN, f"There is already a {held} named {entry.name} in this registry."
-                )
-            draft = open_draft(access, name, content=_STARTS[kind])
-            describe_entry(access, name, title=title)
-            return redirect(url_of(draft))
-    return show(request, "new_entry", access=access, form=form)
+        with form.catch_errors():
+            return redirect(start_entry(access, name, title, _BLANK_CONTENT[kind]))
+    return render_page(request, "catalog/new_entry.html", access=access, form=form)
 
 
 @in_registry()
 def unknown(request: HttpRequest, access: Access, rest: str) -> HttpResponse:
     """Reached only with access, so that a private registry answers alike on every path."""
     if not rest:
-        return redirect(f"/r/{access.registry.slug}")
+        return redirect(access.registry)
     raise NotFound(ErrorCode.NOT_FOUND, "There is no such page.")

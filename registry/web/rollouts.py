@@ -15,7 +15,7 @@ from registry.accounts.actors import OrgPermission, access_organization, visitor
 from registry.rollouts import agents
 from registry.rollouts.reviews import OpenReview, access_review
 from registry.rollouts.store import DatabaseStore
-from registry.web.paging import Page, paginate
+from registry.web.paging import paginate
 from registry.web.plan_steps import share_words, step_context
 from releases import rollouts
 from releases.documents import Document
@@ -33,8 +33,8 @@ class Seen(forms.Form):
 @require_safe
 def agent_list(request: HttpRequest) -> HttpResponse:
     store = _store(request)
-    page = _page(request, store, agents.list_agents(store), 50)
-    for row in page.items:
+    page = paginate(request, agents.list_agents(store))
+    for row in page:
         row.share = row.rollout and share_words(row.rollout["rollout"])
     command = f"imprint deploy plan --store {request.build_absolute_uri('/')[:-1]} --tenant {store.tenant}"
     context = {"page": page, "organization": store.organization, "first_command": command}
@@ -52,8 +52,8 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
         [candidate, head.stable, *(event["package_digest"] for event in history)]
     )
     versions = agents.runs_by_version(agent, [digest for digest in recent if digest][:SHOWN])
-    page = _page(request, store, history, SHOWN)
-    page.items = [_event(event) for event in page.items]
+    page = paginate(request, history, SHOWN)
+    page.object_list = [_event(event) for event in page]
     context = {
         "organization": store.organization,
         "agent": agent,
@@ -136,16 +136,6 @@ def _review(request: HttpRequest, digest: str) -> OpenReview:
 
 def _agent_path(store: DatabaseStore, agent: str) -> str:
     return f"/agents/{agent}".rstrip("/") + f"?organization={store.tenant}"
-
-
-def _page(request: HttpRequest, store: DatabaseStore, rows: Any, size: int) -> Page:
-    """Its links name the organization, because another tab may switch to another before they are followed."""
-    page = paginate(request, rows, size)
-    if "organization" not in request.GET:
-        page.previous, page.next = (
-            link and f"{link}&organization={store.tenant}" for link in (page.previous, page.next)
-        )
-    return page
 
 
 def _event(event: Document) -> Document:

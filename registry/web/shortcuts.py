@@ -1,21 +1,23 @@
-"""What the catalog's pages share: how they reach a registry, and how they link to each other."""
+"""Decorators and small helpers that the views share."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
 
 from registry.accounts.actors import visitor
 from registry.catalog.access import RegistryPermission, access_registry
-from registry.catalog.models import Draft, Entry, Version
 
 View = Callable[..., HttpResponseBase]
 
+require_form_methods = require_http_methods(["GET", "HEAD", "POST"])
+
 
 def in_registry(permission: RegistryPermission = RegistryPermission.READ) -> Callable[[View], View]:
-    """Decides access before anything else is looked at, and hands the view the Access for the slug."""
+    """Checks the permission before anything else, and passes the view an `Access` in place of the slug."""
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -31,20 +33,12 @@ def submitted(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
-def show(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-    """A page that answers a POST is a form that was refused."""
-    return render(
-        request, f"catalog/{template}.html", context, status=400 if request.method == "POST" else 200
-    )
+def read_number(fields: QueryDict, name: str, digits: int = 9) -> int:
+    """An id, a revision or a page number. Anything else is 0, which none of them is."""
+    given = fields.get(name, "")
+    return int(given) if given.isdecimal() and len(given) <= digits else 0
 
 
-def url_of(thing: Entry | Version | Draft) -> str:
-    if isinstance(thing, Draft):
-        return f"/r/{thing.entry.ref}/drafts/{thing.pk}"
-    return f"/r/{thing.ref}"
-
-
-def caret(number: str) -> str:
-    """The usual range for following a version."""
-    major = number.partition(".")[0]
-    return f"^{number}" if major == "0" else f"^{major}"
+def render_page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+    """A form that succeeds redirects, so a page that answers a POST has status 400."""
+    return render(request, template, context, status=400 if request.method == "POST" else 200)

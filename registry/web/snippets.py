@@ -13,7 +13,6 @@ from imprint_client import templates
 from imprint_core.content.inputs import named_types
 from registry.catalog.access import Access
 from registry.catalog.models import Version
-from registry.web.shortcuts import caret
 
 _BLANKS: dict[str, Any] = {
     "array": [],
@@ -25,6 +24,12 @@ _BLANKS: dict[str, Any] = {
 }
 # The client's own keyword arguments.
 _RESERVED = frozenset({"provider", "idempotency_key", "timeout", "__debug__"})
+
+
+def caret(number: str) -> str:
+    """The usual range for following a version."""
+    major = number.partition(".")[0]
+    return f"^{number}" if major == "0" else f"^{major}"
 
 
 def references(

@@ -1,4 +1,4 @@
-"""A form is sent once: a repeat of it gets the first result, from any worker, and does nothing."""
+"""Makes a double submit harmless: a repeat of a form gets the first one's redirect, from any worker."""
 
 import asyncio
 import base64
@@ -33,40 +33,40 @@ _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
 class SubmitOnce:
-    """Stands outside the session and CSRF middleware, because signing in changes both of their cookies."""
+    """Goes before the session and CSRF middleware, because signing in changes both of their cookies."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        sent = Sent.find(request)
-        if sent is None:
+        form = PostedForm.find(request)
+        if form is None:
             return self.get_response(request)
-        return self._answer(request, sent) or Deferred(lambda: self._wait(request, sent))
+        return self._answer(request, form) or Deferred(lambda: self._wait(request, form))
 
-    def _answer(self, request: HttpRequest, sent: "Sent") -> HttpResponse | None:
-        """None while the first of its kind is still being worked on."""
-        if not sent.claim():
-            answer = sent.answer()
+    def _answer(self, request: HttpRequest, form: "PostedForm") -> HttpResponse | None:
+        """None while an earlier copy of this form is still being worked on."""
+        if not form.claim():
+            answer = form.answer()
             if answer is None:
                 return None
             # Anyone can make up a form, so only the browser that sent the first one is given its cookies.
-            return _replay(answer) if sent.browser in answer["browsers"] else self.get_response(request)
+            return _replay(answer) if form.browser in answer["browsers"] else self.get_response(request)
         response = self.get_response(request)
         # The person must hear the result even if the database has just gone.
         with suppress(DatabaseError):
             # A form that did its work redirects. One that was refused changed nothing, and may be retried.
             if response.status_code == 302:
-                sent.finish(response)
+                form.finish(response)
             else:
-                sent.release()
+                form.release()
         return response
 
-    async def _wait(self, request: HttpRequest, sent: "Sent") -> HttpResponse:
+    async def _wait(self, request: HttpRequest, form: "PostedForm") -> HttpResponse:
         deadline = time.monotonic() + WAIT_SECONDS
         while time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
-            if response := await in_thread(self._answer, request, sent):
+            if response := await in_thread(self._answer, request, form):
                 return response
         message = (
             "This form was sent already, and has not been answered yet. Look at the page before you retry."
@@ -74,11 +74,11 @@ class SubmitOnce:
         return error_page(request, Unavailable(ErrorCode.STILL_WORKING, message))
 
 
-class Sent:
-    """One filling-in of one rendering of a form."""
+class PostedForm:
+    """Two POSTs are the same form if they come from one load of a page, with the same values."""
 
     @classmethod
-    def find(cls, request: HttpRequest) -> "Sent | None":
+    def find(cls, request: HttpRequest) -> "PostedForm | None":
         cookie = request.COOKIES.get(settings.CSRF_COOKIE_NAME)
         if request.method != "POST" or request.content_type not in _FORMS or not cookie:
             return None

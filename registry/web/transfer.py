@@ -1,7 +1,7 @@
 """The import page: choose a source, see what it would do, and confirm."""
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
 from uuid import UUID
 
 from django import forms
@@ -10,12 +10,11 @@ from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_POST, require_safe
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.files import ENCODINGS, UTF8
-from registry.accounts.actors import visitor
-from registry.catalog.access import Access, RegistryPermission, access_registry
+from registry.catalog.access import Access, RegistryPermission
 from registry.responses import json_response
 from registry.transfer import uploads
 from registry.transfer.exporting import require_export
@@ -24,6 +23,7 @@ from registry.transfer.models import Upload
 from registry.transfer.readers import sources
 from registry.web.forms import PageForm
 from registry.web.paging import paginate
+from registry.web.shortcuts import in_registry, render_page, require_form_methods
 
 _OPTIONS = ("overwrite", "accept_breaking")
 
@@ -31,7 +31,7 @@ _OPTIONS = ("overwrite", "accept_breaking")
 class FilesForm(PageForm):
     encoding = forms.ChoiceField(choices=list(ENCODINGS.items()), required=False)
 
-    def found(self) -> tuple[str, Iterator[Found]]:
+    def read(self) -> tuple[str, Iterator[Found]]:
         chosen = self.files.getlist("files")
         if not chosen:
             raise Invalid(ErrorCode.INVALID_IMPORT, "Choose at least one file.")
@@ -43,13 +43,8 @@ class FilesForm(PageForm):
                 ErrorCode.INVALID_IMPORT, "Two files have the same name. Choose their folder instead."
             )
         title = self.data.get("folder") or (paths[0] if len(paths) == 1 else f"{len(paths):,} files")
-        given = {name: _reader(file) for name, file in zip(paths, chosen, strict=True)}
+        given = {name: partial(bytes, file.read()) for name, file in zip(paths, chosen, strict=True)}
         return title[:200], sources.read_files(given, encoding=self.cleaned_data["encoding"] or UTF8)
-
-
-def _reader(file: Any) -> Any:
-    data = file.read()
-    return lambda: data
 
 
 class LangfuseForm(PageForm):
@@ -57,25 +52,22 @@ class LangfuseForm(PageForm):
 
     public_key = forms.CharField(max_length=200, widget=forms.TextInput({"autocomplete": "off"}))
     secret_key = forms.CharField(max_length=200, widget=forms.PasswordInput({"autocomplete": "off"}))
+    error_fields = {ErrorCode.LANGFUSE_UNAVAILABLE: ""}
 
-    def found(self) -> tuple[str, Iterator[Found]]:
+    def read(self) -> tuple[str, Iterator[Found]]:
         from registry.transfer.readers import langfuse
 
         keys = self.cleaned_data
         return "Langfuse", langfuse.read(settings.LANGFUSE_URL, keys["public_key"], keys["secret_key"])
 
 
-def _url(access: Access, upload: Upload | None = None) -> str:
-    return f"/r/{access.registry.slug}/-/import" + (f"/{upload.pk}" if upload else "")
-
-
 def _server_url(request: HttpRequest) -> str:
     return request.build_absolute_uri("/").rstrip("/")
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-def choose(request: HttpRequest, slug: str) -> HttpResponse:
-    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
+@require_form_methods
+@in_registry(RegistryPermission.PUBLISH)
+def choose(request: HttpRequest, access: Access) -> HttpResponse:
     files_form, langfuse_form = FilesForm(), LangfuseForm()
     if request.method == "POST":
         form: FilesForm | LangfuseForm
@@ -84,11 +76,10 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
         else:
             form = files_form = FilesForm(request.POST, request.FILES)
         if form.is_valid():
-            with form.refusals(langfuse_unavailable=""):
-                return redirect(_url(access, uploads.begin(access, *form.found())))
+            with form.catch_errors():
+                return redirect("import_review", access.registry.slug, uploads.begin(access, *form.read()).pk)
     context = {
         "access": access,
-        "tab": "import",
         "files_form": files_form,
         "langfuse_form": langfuse_form,
         "encodings": ENCODINGS,
@@ -98,19 +89,19 @@ def choose(request: HttpRequest, slug: str) -> HttpResponse:
         "most_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
         "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
     }
-    return render(request, "transfer/choose.html", context, status=400 if request.method == "POST" else 200)
+    return render_page(request, "transfer/choose.html", **context)
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-def review(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
-    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
+@require_form_methods
+@in_registry(RegistryPermission.PUBLISH)
+def review(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
     upload = uploads.access_upload(access, upload_id)
     if request.method == "POST":
         if "discard" in request.POST:
             upload.delete()
-            return redirect(_url(access))
-        _decide(request, access, upload)
-        return redirect(_url(access, upload))
+            return redirect("import", access.registry.slug)
+        _confirm_or_set_options(request, access, upload)
+        return redirect("import_review", access.registry.slug, upload.pk)
     shown = request.GET.get("status", "")
     shown = shown if shown in uploads.KINDS else ""
     outcomes = uploads.outcomes_of(upload)
@@ -118,15 +109,14 @@ def review(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
         "access": access,
         "tab": "import",
         "upload": upload,
-        "url": _url(access, upload),
         "standing": uploads.standing(upload),
         "shown": shown,
-        "page": paginate(request, outcomes.filter(kind=shown) if shown else outcomes, 50),
+        "page": paginate(request, outcomes.filter(kind=shown) if shown else outcomes),
     }
     return render(request, "transfer/review.html", context)
 
 
-def _decide(request: HttpRequest, access: Access, upload: Upload) -> None:
+def _confirm_or_set_options(request: HttpRequest, access: Access, upload: Upload) -> None:
     options = {name: request.POST[name] == "on" for name in _OPTIONS if name in request.POST}
     if options and not upload.confirmed:
         upload.overwrite = options.get("overwrite", upload.overwrite)
@@ -139,9 +129,9 @@ def _decide(request: HttpRequest, access: Access, upload: Upload) -> None:
             messages.warning(request, error.message)
 
 
-@require_http_methods(["POST"])
-def step(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
-    access = access_registry(visitor(request), slug, RegistryPermission.PUBLISH)
+@require_POST
+@in_registry(RegistryPermission.PUBLISH)
+def step(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
     upload = uploads.access_upload(access, upload_id)
     stage = upload.preview, upload.confirmed
     advanced = uploads.advance(access, upload)
@@ -152,12 +142,8 @@ def step(request: HttpRequest, slug: str, upload_id: UUID) -> HttpResponse:
     return json_response({"working": working, "waiting": not advanced, "done": standing.done})
 
 
-@require_http_methods(["GET", "HEAD"])
-def export(request: HttpRequest, slug: str) -> HttpResponse:
-    access = access_registry(visitor(request), slug)
+@require_safe
+@in_registry()
+def export(request: HttpRequest, access: Access) -> HttpResponse:
     require_export(access)
-    return render(
-        request,
-        "transfer/export.html",
-        {"access": access, "tab": "export", "server_url": _server_url(request)},
-    )
+    return render(request, "transfer/export.html", {"access": access, "server_url": _server_url(request)})

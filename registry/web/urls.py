@@ -9,7 +9,6 @@ from registry.web import (
     editor,
     entries,
     home,
-    include_picker,
     labels,
     registries,
     rollouts,
@@ -17,7 +16,7 @@ from registry.web import (
 )
 from registry.web.accounts import joining, oidc, profile, sessions, setup
 from registry.web.decisions import log, statistics
-from registry.web.evaluations import examples, workbench
+from registry.web.evaluations import examples, panels
 from registry.web.settings import audit, keys, members, organization, rules, sharing, teams
 
 # allauth's own URLs are not included: there is no page for signing up, or for anything that takes mail.
@@ -80,22 +79,22 @@ draft_pages = [
     path("history/<int:revision>", draft_history.history, name="revision"),
     path("history/<int:revision>/restore", draft_history.restore, name="revision_restore"),
     path("history/<int:revision>/copy", draft_history.copy, name="revision_copy"),
-    path("workbench", workbench.panels, name="draft_panels"),
-    path("try", workbench.try_once, name="draft_try"),
-    path("try/fields", workbench.fields, name="draft_try_fields"),
-    path("examples", workbench.upload, name="draft_examples"),
-    path("trials", workbench.start_trial, name="trial_start"),
-    path("trials/<int:trial>", workbench.advance_trial, name="trial_advance"),
+    path("workbench", panels.overview, name="draft_panels"),
+    path("try", panels.try_once, name="draft_try"),
+    path("try/fields", panels.fields, name="draft_try_fields"),
+    path("examples", panels.upload, name="draft_examples"),
+    path("trials", panels.start_trial, name="trial_start"),
+    path("trials/<int:trial>", panels.advance_trial, name="trial_advance"),
 ]
 
 entry_pages = [
     path("versions", entries.versions, name="entry_versions"),
-    path("versions/<number>/withdraw", labels.withdraw, name="version_withdraw"),
-    path("versions/<number>/restore", labels.restore, name="version_restore"),
+    path("versions/<number>/withdraw", labels.set_withdrawn, {"withdrawn": True}, name="version_withdraw"),
+    path("versions/<number>/restore", labels.set_withdrawn, {"withdrawn": False}, name="version_restore"),
     path("callers", entries.callers, name="entry_callers"),
     path("compare", entries.compare, name="entry_compare"),
     path("details", entries.details, name="entry_details"),
-    path("includable", include_picker.includable, name="entry_includable"),
+    path("includable", editor.includable, name="entry_includable"),
     path("labels", labels.overview, name="entry_labels"),
     path("labels/move", labels.move, name="label_move"),
     path("labels/remove", labels.remove, name="label_remove"),

@@ -1,6 +1,6 @@
 // What the shared components do.
 
-import "./once.js";
+import "./submit-once.js";
 import "./menus.js";
 import "./unsent.js";
 import { csrfToken } from "./api.js";

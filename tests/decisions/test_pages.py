@@ -10,8 +10,9 @@ from playwright.sync_api import expect
 
 from registry.catalog import drafts, registries
 from registry.decisions import retention
-from registry.decisions.models import Record, Trial
+from registry.decisions.models import Record
 from registry.evaluations.examples import Case, examples_of
+from registry.evaluations.models import Trial
 from tests.admin.helpers import client_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import Raw

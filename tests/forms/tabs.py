@@ -9,7 +9,7 @@ from tests.admin.helpers import NEW_PASSWORD
 from tests.support.world import PASSWORD
 
 TYPED = "typed"
-SHEET = {
+CSV_FILE = {
     "name": "typed.csv",
     "mimeType": "text/csv",
     "buffer": b"name,text,message,expected\nt,T,m,billing\n",
@@ -124,7 +124,7 @@ class Tab:
             elif (kind == "radio" and edits) or (kind == "checkbox" and name == "accept_breaking"):
                 field.check()
             elif kind == "file" and self.button:
-                field.set_input_files(SHEET)
+                field.set_input_files(CSV_FILE)
         self.settle()
         self.answers.clear()
 
@@ -140,7 +140,7 @@ class Tab:
     def send(self, twice=False):
         if self.button is None:
             files = self.form.locator("input[type=file]")
-            files.first.set_input_files(SHEET) if files.count() else self.form.evaluate(
+            files.first.set_input_files(CSV_FILE) if files.count() else self.form.evaluate(
                 "f => f.requestSubmit()"
             )
         elif self.form.get_attribute("data-confirm"):

@@ -169,7 +169,7 @@ def test_details_are_saved_and_searched(admin, world):
     admin.post(f"{TONE}/details", {"title": "House style", "tags": "voice, shared,"})
     assert Entry.objects.get(name="tone").tags == ["voice", "shared"]
     for query, names in (("q=voice", ["tone"]), ("type=decision", ["route"]), ("", ["route", "tone"])):
-        assert [row["name"] for row in admin.get(f"/r/support?{query}").context["page"].items] == names
+        assert [row["name"] for row in admin.get(f"/r/support?{query}").context["page"]] == names
 
 
 def test_includes_show_in_both_directions(admin, world):

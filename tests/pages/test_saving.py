@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from registry.catalog import drafts
 from registry.catalog.models import Draft, DraftRevision
-from registry.web.form_state import to_sheet
+from registry.web.form_state import from_content
 from tests.browser import check_accessibility, click, sign_in
 from tests.pages.scenery import draft_url
 from tests.support.server import wait_until
@@ -177,8 +177,8 @@ def test_a_second_tab_of_the_same_person_never_thins_out_the_first(client, world
     client.force_login(world.admin)
     # Each of these only adds text, so nothing else would keep the first tab's.
     for revision in range(1, 60):
-        sheet = to_sheet(prompt("A" + "a" * revision), "prompt")
-        sent = {"revision": revision, "sheet": sheet, "tab": "first" if revision <= 3 else "second"}
+        state = from_content(prompt("A" + "a" * revision), "prompt")
+        sent = {"revision": revision, "sheet": state, "tab": "first" if revision <= 3 else "second"}
         assert client.post(f"{draft_url(draft)}/save", sent, "application/json").status_code == 200
     assert "Aaaa" in kept_texts() and len(kept_texts()) < 20
 

@@ -36,7 +36,7 @@ class NewPasswordForm(PageForm):
         validators=[validate_password],
         help_text=f"At least {settings.MIN_PASSWORD_LENGTH} characters.",
     )
-    # No mail can put a slip of the finger right.
+    # Asked twice, because no mail can reset a mistyped password.
     repeated = password_field("Repeat the password", "new-password")
 
     def clean_repeated(self) -> str:

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 
 from registry.accounts.actors import ORGANIZATION_IN_SESSION, visitor
@@ -11,8 +11,8 @@ from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import User
 from registry.signin import people
 from registry.web.accounts.forms import NewPasswordForm, own_name_field
-from registry.web.accounts.sessions import enter, form_page, sign_in_url
-from registry.web.shortcuts import submitted
+from registry.web.accounts.sessions import log_in, sign_in_url
+from registry.web.shortcuts import render_page, require_form_methods, submitted
 
 
 class JoinForm(NewPasswordForm):
@@ -21,7 +21,7 @@ class JoinForm(NewPasswordForm):
 
 
 @never_cache
-@form_page
+@require_form_methods
 def invitation(request: HttpRequest, token: str) -> HttpResponse:
     invited, user = find_invitation(token), visitor(request).user
     organization, form = invited.organization, JoinForm(submitted(request))
@@ -30,12 +30,12 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         accept_invitation(token, user)
         request.session[ORGANIZATION_IN_SESSION] = organization.slug
         messages.success(request, welcome)
-        return redirect("/")
+        return redirect("home")
     if form.is_valid():
-        with form.refusals():
+        with form.catch_errors():
             user = people.join_with_password(token, form.cleaned_data["name"], form.cleaned_data["password"])
             messages.success(request, welcome)
-            return enter(request, user, "/", organization)
+            return log_in(request, user, organization)
     context = {
         "invitation": invited,
         "form": form,
@@ -44,16 +44,15 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         "sign_in": sign_in_url(request.path),
         "provider": settings.OIDC_NAME,
     }
-    return render(request, "account/invitation.html", context, status=400 if form.is_bound else 200)
+    return render_page(request, "account/invitation.html", **context)
 
 
 @never_cache
-@form_page
+@require_form_methods
 def reset(request: HttpRequest, token: str) -> HttpResponse:
     owner, form = people.find_reset(token), NewPasswordForm(submitted(request))
     if form.is_valid():
-        response = enter(request, people.reset_password(token, form.cleaned_data["password"]), "/", None)
+        response = log_in(request, people.reset_password(token, form.cleaned_data["password"]), None)
         messages.success(request, "Your new password is set.")
         return response
-    context = {"owner": owner, "form": form}
-    return render(request, "account/reset.html", context, status=400 if form.is_bound else 200)
+    return render_page(request, "account/reset.html", owner=owner, form=form)

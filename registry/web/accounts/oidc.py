@@ -1,6 +1,7 @@
 """Signing in by OpenID Connect. allauth speaks the protocol; this decides who gets in."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -11,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import Resolver404, resolve, reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from imprint_client.errors import ErrorCode, Forbidden, ImprintError
@@ -22,7 +24,6 @@ from registry.web.accounts.sessions import next_path, sign_in_url
 
 log = logging.getLogger("imprint")
 
-INVITATIONS = "/invitations/"
 EVERY_TENANT = (
     "This server is set up with the sign-in address that all Entra ID tenants share. Its operator must put "
     "your own tenant’s ID in IMPRINT_OIDC_ISSUER: https://login.microsoftonline.com/TENANT_ID/v2.0."
@@ -49,7 +50,7 @@ def _through_allauth(step: str, request: HttpRequest, provider_id: str) -> HttpR
             issuer = views.OpenIDConnectOAuth2Adapter(request, provider_id).openid_config["issuer"]
             # Anyone can make a tenant, and give its people any address.
             if "{tenantid}" in issuer:
-                return _back(request, EVERY_TENANT, next_path(request))
+                return _sign_in_again(request, EVERY_TENANT, next_path(request))
         return getattr(views, step)(request, provider_id)
     except (OSError, KeyError, TypeError, ValueError) as error:
         # allauth lets these rise when the provider is down, or is no OpenID Connect provider.
@@ -74,16 +75,16 @@ class SocialAdapter(DefaultSocialAccountAdapter):
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         sociallogin.state["process"] = "login"
         destination = sociallogin.state.get("next") or ""
-        token = destination.removeprefix(INVITATIONS) if destination.startswith(INVITATIONS) else None
+        token = _invitation_token(destination)
         try:
             if not sociallogin.is_existing:
                 _link(request, sociallogin, token)
             if token and find_invitation(token).email == sociallogin.user.email:
                 membership = accept_invitation(token, sociallogin.user)
                 request.session[ORGANIZATION_IN_SESSION] = membership.organization.slug
-                sociallogin.state["next"] = "/"
+                sociallogin.state["next"] = reverse("home")
         except ImprintError as error:
-            raise ImmediateHttpResponse(_back(request, error.message, destination)) from None
+            raise ImmediateHttpResponse(_sign_in_again(request, error.message, destination)) from None
 
     def on_authentication_error(
         self,
@@ -97,7 +98,14 @@ class SocialAdapter(DefaultSocialAccountAdapter):
         if exception:
             raise ImmediateHttpResponse(_provider_failed(request, exception, destination))
         cause = "Signing in was cancelled, refused or took too long. Try again."
-        raise ImmediateHttpResponse(_back(request, cause, destination))
+        raise ImmediateHttpResponse(_sign_in_again(request, cause, destination))
+
+
+def _invitation_token(destination: str) -> str | None:
+    with suppress(Resolver404):
+        if (page := resolve(destination)).url_name == "invitation":
+            return page.kwargs["token"]
+    return None
 
 
 def _link(request: HttpRequest, sociallogin: Any, token: str | None) -> None:
@@ -154,9 +162,9 @@ def _is_true(claim: Any) -> bool:
 def _provider_failed(request: HttpRequest, error: Exception, destination: str | None) -> HttpResponse:
     log.error("OpenID Connect with %s failed: %.300r", settings.OIDC_ISSUER, error)
     cause = f"Signing in with {settings.OIDC_NAME} failed. Try again; the server’s log has the cause."
-    return _back(request, cause, destination)
+    return _sign_in_again(request, cause, destination)
 
 
-def _back(request: HttpRequest, cause: str, destination: str | None) -> HttpResponse:
+def _sign_in_again(request: HttpRequest, cause: str, destination: str | None) -> HttpResponse:
     messages.error(request, cause)
-    return redirect(sign_in_url(destination or "/"))
+    return redirect(sign_in_url(destination or reverse("home")))

@@ -23,29 +23,29 @@ from registry.accounts.keys import keys_by_maker
 from registry.signin import attempts, people
 from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
 from registry.web.forms import EditForm
-from registry.web.settings.departures import DepartureForm, fate_of_keys, refuse_unlisted
-from registry.web.settings.page import ButtonForm, SettingsForm, SettingsPage
+from registry.web.settings.base import ButtonForm, SettingsView
+from registry.web.settings.departures import DepartureForm, describe_keys, refuse_unlisted
 
 
-class NameForm(EditForm, SettingsForm):
+class NameForm(EditForm):
     name = own_name_field()
 
 
-class PasswordForm(NewPasswordForm, SettingsForm):
+class PasswordForm(NewPasswordForm):
     current = password_field("Current password", "current-password")
     field_order = ["current"]
-    beside = {ErrorCode.WRONG_PASSWORD: "current", ErrorCode.TOO_MANY_ATTEMPTS: "current"}
+    error_fields = {ErrorCode.WRONG_PASSWORD: "current", ErrorCode.TOO_MANY_ATTEMPTS: "current"}
 
 
 class LeaveForm(ButtonForm, DepartureForm):
     organization = forms.CharField()
 
 
-class Account(SettingsPage):
-    template = "account/account.html"
+class Account(SettingsView):
+    template_name = "account/account.html"
     form_classes = {"rename": NameForm, "change_password": PasswordForm, "leave": LeaveForm}
 
-    def admit(self, actor: Actor) -> None:
+    def check_access(self, actor: Actor) -> None:
         if actor.user is None:
             raise Forbidden(ErrorCode.FORBIDDEN, "Sign in to see your account.")
         self.user = actor.user
@@ -79,11 +79,11 @@ class Account(SettingsPage):
         left = access_organization(self.actor, OrgPermission.SEE, organization)
         refuse_unlisted(keys_of_member(self.actor, left, self.user.email), listed)
         changed = remove_member(self.actor, left, self.user.email, keep)
-        return self.done(f"You have left {left.name}.{fate_of_keys(changed)}")
+        return self.done(f"You have left {left.name}.{describe_keys(changed)}")
 
 
 @require_POST
 def switch_organization(request: HttpRequest) -> HttpResponse:
     chosen = access_organization(visitor(request), OrgPermission.SEE, request.POST.get("organization", ""))
     request.session[ORGANIZATION_IN_SESSION] = chosen.slug
-    return redirect("/")
+    return redirect("home")

@@ -1,7 +1,6 @@
 """Signing in with a password, and signing out."""
 
 from typing import Any
-from urllib.parse import urlencode
 
 from allauth.account.forms import LoginForm
 from allauth.account.utils import get_next_redirect_url, perform_login
@@ -9,17 +8,16 @@ from django.conf import settings
 from django.contrib import auth
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_POST
 
 from registry.accounts.actors import ORGANIZATION_IN_SESSION
 from registry.accounts.models import Organization, User
 from registry.signin.attempts import TooManyAttempts
 from registry.web.accounts.forms import AddressField, password_field
 from registry.web.forms import PageForm
-from registry.web.shortcuts import submitted
-
-form_page = require_http_methods(["GET", "HEAD", "POST"])
+from registry.web.shortcuts import require_form_methods, submitted
 
 
 class SignInForm(LoginForm, PageForm):
@@ -31,7 +29,7 @@ class SignInForm(LoginForm, PageForm):
 
 
 @never_cache
-@form_page
+@require_form_methods
 def sign_in(request: HttpRequest) -> HttpResponse:
     destination = next_path(request)
     if request.user.is_authenticated and request.method != "POST":
@@ -61,14 +59,14 @@ def sign_out(request: HttpRequest) -> HttpResponse:
 
 
 def sign_in_url(destination: str) -> str:
-    return settings.LOGIN_URL + ("" if destination == "/" else f"?{urlencode({'next': destination})}")
+    return reverse("account_login", query=None if destination == reverse("home") else {"next": destination})
 
 
-def enter(
-    request: HttpRequest, user: User, destination: str, organization: Organization | None
+def log_in(
+    request: HttpRequest, user: User, organization: Organization | None, to: str = "home"
 ) -> HttpResponse:
-    """Signs in someone who has just chosen their password."""
-    response = perform_login(request, user, redirect_url=destination)
+    """Signs in someone who has just chosen their password, and redirects to the route `to`."""
+    response = perform_login(request, user, redirect_url=reverse(to))
     if organization:
         request.session[ORGANIZATION_IN_SESSION] = organization.slug
     return response
@@ -77,4 +75,4 @@ def enter(
 def next_path(request: HttpRequest) -> str:
     """Where to go afterwards: a path on this server."""
     asked = get_next_redirect_url(request) or ""
-    return asked if asked.startswith("/") else "/"
+    return asked if asked.startswith("/") else reverse("home")

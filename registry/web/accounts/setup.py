@@ -13,12 +13,10 @@ from registry.accounts.models import Organization
 from registry.catalog.models import Registry
 from registry.signin import first_start, samples
 from registry.web.accounts.forms import AddressField, NewPasswordForm, own_name_field
-from registry.web.accounts.sessions import enter, form_page
-from registry.web.settings import once
+from registry.web.accounts.sessions import log_in
+from registry.web.settings import shown_once
 from registry.web.settings.keys import first_call
-from registry.web.shortcuts import submitted
-
-WELCOME = "/welcome"
+from registry.web.shortcuts import render_page, require_form_methods, submitted
 
 
 class OrganizationChoice(forms.ModelChoiceField):
@@ -56,25 +54,29 @@ class SetupForm(NewPasswordForm):
 
 
 @never_cache
-@form_page
+@require_form_methods
 def setup(request: HttpRequest, token: str) -> HttpResponse:
     first_start.check_link(token)
     form = SetupForm(submitted(request))
     if form.is_valid():
         given = {name: form.cleaned_data[name] for name in ("email", "name", "password", "organization")}
-        with form.refusals():
+        with form.catch_errors():
             started = first_start.set_up(token, **given, samples=form.cleaned_data.get("samples", False))
-            response = enter(request, started.admin, WELCOME, started.organization)
-            return once.hand_over(request, response, {"secret": started.key})
-    return render(request, "setup/setup.html", {"form": form}, status=400 if form.is_bound else 200)
+            response = log_in(request, started.admin, started.organization, to="welcome")
+            return shown_once.store(request, response, {"secret": started.key})
+    return render_page(request, "setup/setup.html", form=form)
 
 
 @require_safe
 def welcome(request: HttpRequest) -> HttpResponse:
     actor = visitor(request)
     organization = access_organization(actor, OrgPermission.MANAGE_KEYS)
-    handed = once.handed(request)
-    if not handed:
-        return redirect("/")
-    context = {"organization": organization, **handed, **first_call(request, organization, handed["secret"])}
-    return once.forget(request, render(request, "setup/welcome.html", context))
+    key = shown_once.read(request)
+    if not key:
+        return redirect("home")
+    context = {
+        "organization": organization,
+        **key,
+        **first_call(request, organization, key["secret"]),
+    }
+    return shown_once.clear(request, render(request, "setup/welcome.html", context))

@@ -9,10 +9,15 @@ from urllib.parse import urlencode
 from registry.decisions import clock
 from registry.decisions.models import FAILED
 from registry.decisions.statistics import Counts
-from registry.web.decisions.wording import outcome_words
 
 COLOURS = 8
 MAX_COLUMNS = 90
+
+
+def outcome_label(outcome: Any, kind: str) -> str:
+    if kind == "yes_no":
+        return {"true": "Yes", "false": "No"}.get(str(outcome).lower(), outcome)
+    return outcome
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Charts:
             self._totals.update(each.outcomes)
             kind = each.version.content["kind"]
             labels |= {
-                outcome: outcome_words(outcome, kind) for outcome in each.outcomes if outcome != FAILED
+                outcome: outcome_label(outcome, kind) for outcome in each.outcomes if outcome != FAILED
             }
         # The last colour is for all the rest, unless that is only one.
         named = COLOURS if len(labels) == COLOURS else COLOURS - 1

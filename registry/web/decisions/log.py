@@ -9,16 +9,17 @@ from django.db.models import Max
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
-from imprint_client.errors import Conflict, Invalid, TooLarge
+from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
+from imprint_client.references import split_reference
 from imprint_core.providers import outcomes
 from registry.catalog.access import Access
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry
 from registry.decisions import clock, log
 from registry.decisions.deciding import require_schema
-from registry.decisions.downloads import log_download
 from registry.evaluations.examples import examples_of
-from registry.web.decisions.wording import outcome_words
+from registry.responses import download
+from registry.web.decisions.charts import outcome_label
 from registry.web.forms import PageForm
 from registry.web.shortcuts import in_registry
 
@@ -26,7 +27,7 @@ PAGE_SIZE = 50
 _MOMENT = forms.DateTimeInput({"type": "datetime-local"})
 
 
-class Filters(PageForm):
+class FilterForm(PageForm):
     version = forms.CharField(required=False, max_length=512, widget=forms.TextInput({"placeholder": "Any"}))
     decision = forms.CharField(required=False, max_length=1000, strip=False, widget=forms.Select)
     without = forms.Field(required=False, widget=forms.MultipleHiddenInput)
@@ -37,9 +38,11 @@ class Filters(PageForm):
     )
     since = forms.DateTimeField(label="From (UTC)", required=False, widget=_MOMENT)
     until = forms.DateTimeField(label="Before (UTC)", required=False, widget=_MOMENT)
+    error_fields = {ErrorCode.INVALID_REFERENCE: "version", ErrorCode.VERSION_NOT_FOUND: "version"}
 
-    def offer(self, entry: Entry | None) -> None:
-        """The decisions of every version, and the one that is asked for."""
+    def __init__(self, data: Any, entry: Entry | None) -> None:
+        """The menu of decisions has those of every version, and the one that is asked for."""
+        super().__init__(data)
         if entry is None:
             self.fields["decision"].widget = forms.TextInput({"placeholder": "Any"})
             return
@@ -64,7 +67,7 @@ def _decisions_of(entry: Entry) -> dict[str, str]:
     words: dict[str, str] = {}
     for version in entry.versions.filter(pk__in=samples).order_by("-position").iterator():
         for outcome in outcomes(version.content):
-            words.setdefault(outcome, outcome_words(outcome, version.content["kind"]))
+            words.setdefault(outcome, outcome_label(outcome, version.content["kind"]))
     return words
 
 
@@ -74,21 +77,19 @@ def records(request: HttpRequest, access: Access, name: str | None = None) -> Ht
     entry = get_entry(access, name) if name else None
     if entry:
         require_schema(entry)
-    form = Filters(request.GET)
-    form.offer(entry)
+    form = FilterForm(request.GET, entry)
     found: list[dict[str, Any]] = []
     cursor = None
     if form.is_valid():
-        with form.refusals(invalid_reference="version", version_not_found="version"):
+        with form.catch_errors():
             matching = log.in_registry(access, name, form.chosen())
-            if request.GET.get("format") in ("csv", "jsonl"):
-                return log_download(matching, request.GET["format"])
+            if (suffix := request.GET.get("format")) in ("csv", "jsonl"):
+                return download(log.export(matching, suffix), "decisions", suffix)
             found, cursor = log.page(matching, request.GET.get("cursor"), PAGE_SIZE)
     context = {
         "layout": "layouts/entry.html" if entry else "layouts/registry.html",
         "access": access,
         "entry": entry,
-        "tab": "decisions",
         "form": form,
         "filtered": any(request.GET.get(field) for field in form.fields),
         "records": [_shown(each) for each in found],
@@ -100,12 +101,8 @@ def records(request: HttpRequest, access: Access, name: str | None = None) -> Ht
 
 
 def _shown(record: dict[str, Any]) -> dict[str, Any]:
-    entry_ref = record["schema"]["ref"].partition("@")[0]
-    return record | {
-        "time": datetime.fromisoformat(record["time"]),
-        "entry_ref": entry_ref,
-        "name": entry_ref.partition("/")[2],
-    }
+    name = split_reference(record["schema"]["ref"]).name
+    return record | {"time": datetime.fromisoformat(record["time"]), "name": name}
 
 
 @in_registry()
@@ -117,17 +114,12 @@ def record(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     if request.method == "POST":
         try:
             added = examples_of(access, name).add_from_log(found.public_id)["added"]
+            known = "An example has these inputs already, and stays as it is."
+            messages.success(request, "Kept as an example." if added else known)
         except (Conflict, Invalid, TooLarge) as error:
             messages.error(request, error.message)
-        else:
-            messages.success(
-                request,
-                "Kept as an example."
-                if added
-                else "An example has these inputs already, and stays as it is.",
-            )
         return redirect(request.get_full_path())
     version = log.schemas_of([found])[found.version_id]
     shown = log.record_json(found, version) | {"time": clock.moment(found.time)}
-    context = {"access": access, "entry": entry, "tab": "decisions", "record": shown}
+    context = {"access": access, "entry": entry, "tab": "entry_decisions", "record": shown}
     return render(request, "decisions/record.html", context)

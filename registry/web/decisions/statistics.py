@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from registry.catalog.access import Access
 from registry.decisions import clock, log, statistics
@@ -34,18 +35,17 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     used = [each for each in counted if each.total]
     chosen = request.GET.get("version")
     followed = [each for each in used if each.version.number == chosen] or used
-    charts = Charts(f"/r/{entry.ref}/decisions", used, start)
+    charts = Charts(reverse("entry_decisions", args=[access.registry.slug, entry.name]), used, start)
     page = paginate(request, used, VERSIONS_SIDE_BY_SIDE)
     pruned = log.pruned_before(access, entry)
     context = {
         "access": access,
         "entry": entry,
-        "tab": "statistics",
         "periods": [(key, label) for key, (label, _, _) in PERIODS.items()],
         "period": period,
         "totals": charts.totals(),
         "page": page,
-        "side_by_side": charts.side_by_side(page.items),
+        "side_by_side": charts.side_by_side(list(page)),
         "used": used,
         "pruned_before": pruned if pruned and clock.milliseconds(pruned) > (start or 0) else None,
         "followed": followed[0].version.number if len(followed) == 1 else "",

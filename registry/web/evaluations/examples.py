@@ -1,7 +1,5 @@
 """An entry's examples: listed, typed in, uploaded and downloaded."""
 
-from collections.abc import Callable
-
 from django.contrib import messages
 from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponseBase
@@ -12,17 +10,17 @@ from imprint_client.errors import ErrorCode, Invalid, TooLarge
 from imprint_core.files import ENCODINGS, UTF8
 from registry.catalog.access import Access, RegistryPermission
 from registry.database.transactions import writing
-from registry.decisions.downloads import download
 from registry.evaluations.example_files import examples_csv, read_examples
 from registry.evaluations.examples import Case, Examples, examples_of
-from registry.web.decisions.wording import input_fields, sent_inputs
+from registry.responses import download
 from registry.web.entries import drafts_of
+from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.forms import EditForm, ProseField
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry
+from registry.web.shortcuts import in_registry, read_number
 
 
-class _ExpectedForm(EditForm):
+class ExpectedForm(EditForm):
     expected = ProseField(required=False)
 
 
@@ -44,12 +42,11 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBas
     context = {
         "access": access,
         "entry": examples.entry,
-        "tab": "examples",
         "examples": examples,
         "kind": examples.content.get("kind", ""),
         **examples.rows.aggregate(total=Count("pk"), newest=Max("pk")),
         "page": page,
-        "rows": [(each, examples.expected(each)) for each in page.items],
+        "rows": [(each, examples.expected(each)) for each in page],
         "inputs": input_fields(examples.content, request.POST),
         "drafts": drafts_of(access, examples.entry),
         "refused": refused,
@@ -74,14 +71,14 @@ def add_file(request: HttpRequest, examples: Examples) -> str:
 
 
 def _add(request: HttpRequest, examples: Examples) -> str:
-    case = Case(sent_inputs(examples.content, request.POST), _expected(request))
+    case = Case(posted_inputs(examples.content, request.POST), _expected(request))
     return _added(examples.add([case]))
 
 
 def _expect(request: HttpRequest, examples: Examples) -> str:
     with writing():
         now = examples.expected(examples.find(_id(request)))
-        form = _ExpectedForm(request.POST, initial={"expected": now})
+        form = ExpectedForm(request.POST, initial={"expected": now})
         if not form.is_valid():
             raise Invalid(ErrorCode.STALE_FORM, str(form.errors["expected"][0]), {"seen": now})
         if form.edited:
@@ -113,14 +110,7 @@ def _expected(request: HttpRequest) -> str:
 
 
 def _id(request: HttpRequest) -> int:
-    given = request.POST.get("id", "")
-    return int(given) if given.isdecimal() and len(given) < 18 else 0
+    return read_number(request.POST, "id", digits=17)
 
 
-_ACTIONS: dict[str, Callable[[HttpRequest, Examples], str]] = {
-    "add": _add,
-    "upload": add_file,
-    "expect": _expect,
-    "remove": _remove,
-    "clear": _clear,
-}
+_ACTIONS = {"add": _add, "upload": add_file, "expect": _expect, "remove": _remove, "clear": _clear}

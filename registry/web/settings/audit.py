@@ -17,7 +17,7 @@ from registry.catalog.registries import registry_trail
 from registry.database.batches import in_batches
 from registry.web.forms import PageForm
 from registry.web.paging import paginate
-from registry.web.settings.page import OrganizationPage, RegistryPage, SettingsPage
+from registry.web.settings.base import OrganizationView, RegistryView, SettingsView
 
 IN_A_REGISTRY = {
     "version": "Versions",
@@ -43,7 +43,7 @@ IN_AN_ORGANIZATION = {
 COLUMNS = ("time", "actor", "action", "target", "registry", "detail")
 
 
-class Filters(PageForm):
+class FilterForm(PageForm):
     actor = forms.CharField(label="Who", max_length=300, required=False)
     action = forms.ChoiceField(label="What", required=False)
     registry = forms.ChoiceField(required=False)
@@ -57,12 +57,12 @@ class Filters(PageForm):
         return self.cleaned_data["until"] and datetime.combine(self.cleaned_data["until"], time.max, UTC)
 
 
-class TrailPage(SettingsPage):
+class TrailView(SettingsView):
     def trail(self) -> QuerySet[AuditRecord]:
         raise NotImplementedError
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        form = Filters(request.GET)
+        form = FilterForm(request.GET)
         choices = self.choices("filter")
         for name in ("action", "registry"):
             if name in choices:
@@ -78,17 +78,15 @@ class TrailPage(SettingsPage):
         context = {
             "form": form,
             "page": page,
-            "records": [
-                (record, _words(record.action).capitalize(), _facts(record)) for record in page.items
-            ],
+            "records": [(record, _words(record.action).capitalize(), _facts(record)) for record in page],
             "filtered": form.has_changed(),
-            **self.frame(),
+            **self.layout_context(),
         }
-        return render(request, self.template, context, status=200 if valid else 400)
+        return render(request, self.template_name, context, status=200 if valid else 400)
 
 
-class OrganizationTrail(TrailPage, OrganizationPage):
-    template, tab = "settings/organization_audit.html", "audit"
+class OrganizationTrail(TrailView, OrganizationView):
+    template_name = "settings/organization_audit.html"
 
     def trail(self) -> QuerySet[AuditRecord]:
         return organization_trail(self.actor, self.organization)
@@ -100,8 +98,8 @@ class OrganizationTrail(TrailPage, OrganizationPage):
         }
 
 
-class RegistryTrail(TrailPage, RegistryPage):
-    template, section = "settings/registry_audit.html", "audit"
+class RegistryTrail(TrailView, RegistryView):
+    template_name = "settings/registry_audit.html"
 
     def trail(self) -> QuerySet[AuditRecord]:
         return registry_trail(self.access)

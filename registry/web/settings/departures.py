@@ -1,4 +1,4 @@
-"""What the forms share that end a membership or an admin's role: the choice of keys to keep."""
+"""The choice of keys to keep, for the forms that end a membership or an admin's role."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from django import forms
 from imprint_client.errors import Conflict, ErrorCode
 from registry.accounts.departures import Changed
 from registry.accounts.models import ApiKey
-from registry.web.settings.page import SettingsForm
+from registry.web.forms import PageForm
 
 
 class IdsField(forms.TypedMultipleChoiceField):
@@ -17,7 +17,7 @@ class IdsField(forms.TypedMultipleChoiceField):
         return True
 
 
-class DepartureForm(SettingsForm):
+class DepartureForm(PageForm):
     """Takes the fields of `settings/made_keys.html`."""
 
     keep = IdsField(coerce=int, required=False)
@@ -26,7 +26,7 @@ class DepartureForm(SettingsForm):
 
 
 def refuse_unlisted(keys: list[ApiKey], listed: int | None) -> None:
-    """Nobody revokes a key from a page that did not show it."""
+    """Refuses to revoke a key that was made after the page was shown."""
     if listed is not None and (unlisted := [key for key in keys if key.pk > listed]):
         message = f"Nothing was changed: it would revoke {key_names(unlisted)}, which was not listed yet."
         raise Conflict(ErrorCode.STALE_FORM, message)
@@ -36,6 +36,6 @@ def key_names(keys: list[ApiKey]) -> str:
     return ", ".join(f"“{key.name}”" for key in keys)
 
 
-def fate_of_keys(changed: Changed) -> str:
+def describe_keys(changed: Changed) -> str:
     fates = {"Keys revoked": changed.revoked, "Keys kept": changed.kept}
     return "".join(f" {fate}: {key_names(keys)}." for fate, keys in fates.items() if keys)

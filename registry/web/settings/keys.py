@@ -11,10 +11,11 @@ from registry.accounts.actors import Actor, visitor
 from registry.accounts.models import Organization, Scope
 from registry.catalog.access import registries_for
 from registry.catalog.models import Entry
+from registry.web.forms import PageForm
 from registry.web.paging import paginate
-from registry.web.settings import once
+from registry.web.settings import shown_once
+from registry.web.settings.base import ButtonForm, OrganizationView, role_field
 from registry.web.settings.departures import key_names
-from registry.web.settings.page import ButtonForm, OrganizationPage, SettingsForm, ladder_field
 
 SCOPES = {
     Scope.READ: "Resolves and renders published versions.",
@@ -24,9 +25,9 @@ SCOPES = {
 }
 
 
-class KeyForm(SettingsForm):
+class KeyForm(PageForm):
     name = forms.CharField(max_length=100, help_text="What will use it, such as “production gateway”.")
-    scope = ladder_field("Scope", SCOPES)
+    scope = role_field("Scope", SCOPES)
     registries = forms.MultipleChoiceField(
         label="Limit to registries",
         required=False,
@@ -46,8 +47,8 @@ class RevokeForm(ButtonForm):
     key = forms.IntegerField()
 
 
-class Keys(OrganizationPage):
-    template, tab = "settings/keys.html", "keys"
+class Keys(OrganizationView):
+    template_name = "settings/keys.html"
     form_classes = {"create": KeyForm, "revoke": RevokeForm}
 
     def choices(self, action: str) -> dict[str, Any]:
@@ -57,17 +58,17 @@ class Keys(OrganizationPage):
     def context(self) -> dict[str, Any]:
         listed = keys.list_keys(self.actor, self.organization)
         page, left_by = paginate(self.request, listed), keys.left_behind(self.organization)
-        context: dict[str, Any] = {"page": page, "keys": [(key, left_by.get(key.pk)) for key in page.items]}
-        handed = once.handed(self.request)
-        if key := next((each for each in listed if each.pk == handed.get("id")), None):
-            call = first_call(self.request, self.organization, handed["secret"], key.registries)
-            context |= {"new": key, "secret": handed["secret"], **call}
+        context: dict[str, Any] = {"page": page, "keys": [(key, left_by.get(key.pk)) for key in page]}
+        new_key = shown_once.read(self.request)
+        if key := next((each for each in listed if each.pk == new_key.get("id")), None):
+            call = first_call(self.request, self.organization, new_key["secret"], key.registries)
+            context |= {"new": key, "secret": new_key["secret"], **call}
         return context
 
     def create(self, name: str, scope: str, registries: list[str], days: int | str) -> HttpResponse:
         expiry = timezone.now() + timedelta(days=int(days)) if days else None
         key, secret = keys.create_key(self.actor, self.organization, name, scope, registries or None, expiry)
-        return once.hand_over(self.request, self.done(), {"id": key.pk, "secret": secret})
+        return shown_once.store(self.request, self.done(), {"id": key.pk, "secret": secret})
 
     def revoke(self, key: int) -> HttpResponse:
         revoked = keys.revoke_key(self.actor, self.organization, key)

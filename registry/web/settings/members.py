@@ -9,11 +9,11 @@ from imprint_client.errors import ErrorCode
 from registry.accounts import departures, invitations, keys, organizations
 from registry.accounts.models import MemberRole, Membership
 from registry.web.accounts.forms import AddressField
-from registry.web.forms import EditForm
+from registry.web.forms import EditForm, PageForm
 from registry.web.paging import paginate
-from registry.web.settings import once
-from registry.web.settings.departures import DepartureForm, fate_of_keys, refuse_unlisted
-from registry.web.settings.page import ButtonForm, OrganizationPage, SettingsForm, ladder_field
+from registry.web.settings import shown_once
+from registry.web.settings.base import ButtonForm, OrganizationView, role_field
+from registry.web.settings.departures import DepartureForm, describe_keys, refuse_unlisted
 
 ROLES = {
     MemberRole.MEMBER: "Creates registries, and works in those that they are given access to.",
@@ -22,16 +22,16 @@ ROLES = {
 }
 
 
-class InviteForm(SettingsForm):
+class InviteForm(PageForm):
     email = AddressField(help_text="No mail is sent: you get a link to pass on.")
-    role = ladder_field("Role", ROLES)
-    beside = {ErrorCode.ALREADY_MEMBER: "email"}
+    role = role_field("Role", ROLES)
+    error_fields = {ErrorCode.ALREADY_MEMBER: "email"}
 
 
 class RoleForm(EditForm, DepartureForm):
     email = forms.CharField(widget=forms.HiddenInput)
-    role = ladder_field("Role", ROLES)
-    beside = {ErrorCode.LAST_ADMIN: "role"}
+    role = role_field("Role", ROLES)
+    error_fields = {ErrorCode.LAST_ADMIN: "role"}
 
 
 class MemberForm(ButtonForm, DepartureForm):
@@ -42,24 +42,24 @@ class InvitationForm(ButtonForm):
     invitation = forms.IntegerField()
 
 
-class Members(OrganizationPage):
-    template, tab = "settings/members.html", "members"
+class Members(OrganizationView):
+    template_name = "settings/members.html"
     form_classes = {
         "invite": InviteForm,
         "cancel": InvitationForm,
         "change_role": RoleForm,
         "remove": MemberForm,
     }
-    posted_role: SettingsForm | None = None
+    posted_role: PageForm | None = None
 
-    def form(self, action: str, data: Any = None) -> SettingsForm:
+    def form(self, action: str, data: Any = None) -> PageForm:
         form = super().form(action, data)
         if data and action == "change_role":
             form.initial = {"role": self._posted_member().role}
             self.posted_role = form
         return form
 
-    def _role_form(self, member: Membership) -> SettingsForm:
+    def _role_form(self, member: Membership) -> PageForm:
         """Each member has their own, because an admin's lists their keys."""
         if self.posted_role and self.posted_role["email"].value() == member.user.email:
             return self.posted_role
@@ -80,17 +80,17 @@ class Members(OrganizationPage):
         page, made = paginate(self.request, members), keys.keys_by_maker(self.organization)
         return {
             "page": page,
-            "members": [(member, made[member.user.email], self._role_form(member)) for member in page.items],
+            "members": [(member, made[member.user.email], self._role_form(member)) for member in page],
             "query": query,
             "invitations": invitations.list_invitations(self.actor, self.organization),
-            "new": once.handed(self.request),
+            "new": shown_once.read(self.request),
             "days": invitations.LIFETIME.days,
         }
 
     def invite(self, email: str, role: str) -> HttpResponse:
         _, path = invitations.invite(self.actor, self.organization, email, role)
         link = self.request.build_absolute_uri(path)
-        return once.hand_over(self.request, self.done(), {"email": email, "link": link})
+        return shown_once.store(self.request, self.done(), {"email": email, "link": link})
 
     def cancel(self, invitation: int) -> HttpResponse:
         invitations.cancel_invitation(self.actor, self.organization, invitation)
@@ -100,9 +100,9 @@ class Members(OrganizationPage):
         if self._posted_member().role == MemberRole.ADMIN:
             refuse_unlisted(departures.keys_of_member(self.actor, self.organization, email), listed)
         changed = departures.set_member_role(self.actor, self.organization, email, role, keep)
-        return self.done(f"{email} now has the {role} role.{fate_of_keys(changed)}")
+        return self.done(f"{email} now has the {role} role.{describe_keys(changed)}")
 
     def remove(self, email: str, keep: list[int], listed: int | None) -> HttpResponse:
         refuse_unlisted(departures.keys_of_member(self.actor, self.organization, email), listed)
         changed = departures.remove_member(self.actor, self.organization, email, keep)
-        return self.done(f"{email} is no longer a member.{fate_of_keys(changed)}")
+        return self.done(f"{email} is no longer a member.{describe_keys(changed)}")

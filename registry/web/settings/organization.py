@@ -7,7 +7,6 @@ from django import forms
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from imprint_client.errors import ErrorCode
 from registry.accounts.organizations import update_organization
 from registry.catalog.access import registries_for
 from registry.catalog.models import PersonGrant, TeamGrant
@@ -15,35 +14,34 @@ from registry.catalog.registries import create_registry
 from registry.web.forms import EditForm
 from registry.web.home import RegistryForm
 from registry.web.paging import paginate
-from registry.web.settings.page import OrganizationPage, SettingsForm
+from registry.web.settings.base import OrganizationView
 
 
-class PrivateRegistryForm(RegistryForm, SettingsForm):
+class PrivateRegistryForm(RegistryForm):
     visibility = None  # type: ignore[assignment]
-    beside = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
 
 
-class Registries(OrganizationPage):
-    template, tab = "settings/registries.html", "registries"
+class Registries(OrganizationView):
+    template_name = "settings/registries.html"
     form_classes = {"create": PrivateRegistryForm}
 
     def context(self) -> dict[str, Any]:
         page = paginate(self.request, self.organization.registries.order_by("slug"))
-        shown = [registry.pk for registry in page.items]
+        shown = [registry.pk for registry in page]
         readable = set(registries_for(self.actor).filter(pk__in=shown).values_list("pk", flat=True))
         people, teams = (
             Counter(grants.filter(content_object__in=shown).values_list("content_object", flat=True))
             for grants in (PersonGrant.objects.all(), TeamGrant.objects.all())
         )
-        rows = [(each, each.pk in readable, people[each.pk], teams[each.pk]) for each in page.items]
+        rows = [(each, each.pk in readable, people[each.pk], teams[each.pk]) for each in page]
         return {"page": page, "registries": rows}
 
     def create(self, slug: str, description: str) -> HttpResponse:
         access = create_registry(self.actor, self.organization, slug, description=description)
-        return redirect(f"/r/{access.registry.slug}")
+        return redirect(access.registry)
 
 
-class GeneralForm(EditForm, SettingsForm):
+class GeneralForm(EditForm):
     name = forms.CharField(max_length=100)
     separate_approver = forms.BooleanField(
         label="Require a separate approver",
@@ -52,8 +50,8 @@ class GeneralForm(EditForm, SettingsForm):
     )
 
 
-class General(OrganizationPage):
-    template, tab = "settings/general.html", "general"
+class General(OrganizationView):
+    template_name = "settings/general.html"
     form_classes = {"save": GeneralForm}
 
     def initial(self) -> dict[str, Any]:

@@ -9,10 +9,10 @@ from imprint_client.errors import ErrorCode, ImprintError
 from registry.catalog.registries import update_registry
 from registry.decisions.choosing import providers_for
 from registry.web.forms import EditForm
-from registry.web.settings.page import RegistryPage, SettingsForm
+from registry.web.settings.base import RegistryView
 
 
-class RulesForm(EditForm, SettingsForm):
+class RulesForm(EditForm):
     description = forms.CharField(max_length=1000, required=False)
     allow_breaking = forms.BooleanField(
         label="Publishers may accept a breaking change",
@@ -31,14 +31,14 @@ class RulesForm(EditForm, SettingsForm):
         min_value=0,
         max_value=3650,
     )
-    beside = {ErrorCode.INVALID_LABEL: "protected_labels"}
+    error_fields = {ErrorCode.INVALID_LABEL: "protected_labels"}
 
     def clean_protected_labels(self) -> list[str]:
         return self.cleaned_data["protected_labels"].replace(",", " ").replace(";", " ").split()
 
 
-class Rules(RegistryPage):
-    template, section = "settings/rules.html", "rules"
+class Rules(RegistryView):
+    template_name = "settings/rules.html"
     form_classes = {"save": RulesForm}
     providers_fault = ""
 

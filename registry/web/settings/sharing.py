@@ -15,8 +15,8 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import Role, Visibility
 from registry.catalog.registries import update_registry
 from registry.database.transactions import writing
-from registry.web.forms import EditForm
-from registry.web.settings.page import ButtonForm, RegistryPage, SettingsForm, ladder_field
+from registry.web.forms import EditForm, PageForm
+from registry.web.settings.base import ButtonForm, RegistryView, role_field
 
 ROLES = {
     Role.READER: "Reads published versions, the decision log and statistics.",
@@ -26,16 +26,16 @@ ROLES = {
 }
 
 
-class GiveForm(SettingsForm):
+class GiveForm(PageForm):
     grantee = forms.ChoiceField(
         label="Person or team", help_text="Only members of the organization are listed."
     )
-    role = ladder_field("Role", ROLES)
+    role = role_field("Role", ROLES)
 
 
-class ChangeForm(EditForm, SettingsForm):
+class ChangeForm(EditForm):
     grantee = forms.CharField(widget=forms.HiddenInput)
-    role = ladder_field("Role", ROLES)
+    role = role_field("Role", ROLES)
 
 
 class TakeForm(ButtonForm):
@@ -55,8 +55,8 @@ class Holder:
     through: list[grants.Grant]
 
 
-class Sharing(RegistryPage):
-    template, section, permission = "settings/sharing.html", "access", RegistryPermission.MANAGE_GRANTS
+class Sharing(RegistryView):
+    template_name, permission = "settings/sharing.html", RegistryPermission.MANAGE_GRANTS
     form_classes = {"give": GiveForm, "change": ChangeForm, "take": TakeForm, "show_to": VisibilityForm}
 
     def choices(self, action: str) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class Sharing(RegistryPage):
         ]
         return {"grantee": [("", "Choose"), *groups]}
 
-    def form(self, action: str, data: Any = None) -> SettingsForm:
+    def form(self, action: str, data: Any = None) -> PageForm:
         form = super().form(action, data)
         if data and action == "change":
             form.initial = {"role": grants.granted_role(self.access, data.get("grantee", ""))}
@@ -102,7 +102,7 @@ class Sharing(RegistryPage):
         # Whoever gives access means to add to it, so a lower role is offered as a change to confirm.
         form = self.form("change", {"grantee": grantee, "role": role})
         form.add_error("role", f"{grantee} already has the {held} role. Save to lower it to {role}.")
-        return self.show({"change": form}, status=400)
+        return self.render({"change": form})
 
     def change(self, grantee: str, role: str) -> HttpResponse:
         held = grants.granted_role(self.access, grantee)

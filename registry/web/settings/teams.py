@@ -7,17 +7,17 @@ from django.http import HttpResponse
 from imprint_client.errors import ErrorCode
 from registry.accounts import organizations, teams
 from registry.catalog.models import TeamGrant
-from registry.web.forms import NAME_RULE, name_field
+from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.paging import paginate
-from registry.web.settings.page import ButtonForm, OrganizationPage, SettingsForm
+from registry.web.settings.base import ButtonForm, OrganizationView
 
 
-class NewTeamForm(SettingsForm):
+class NewTeamForm(PageForm):
     slug = name_field("support-leads", NAME_RULE)
-    beside = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
+    error_fields = {ErrorCode.SLUG_TAKEN: "slug", ErrorCode.INVALID_NAME: "slug"}
 
 
-class AddForm(SettingsForm):
+class AddForm(PageForm):
     team = forms.CharField(widget=forms.HiddenInput)
     email = forms.ChoiceField(label="Member")
 
@@ -30,8 +30,8 @@ class TeamMemberForm(TeamForm):
     email = forms.CharField()
 
 
-class Teams(OrganizationPage):
-    template, tab = "settings/teams.html", "teams"
+class Teams(OrganizationView):
+    template_name = "settings/teams.html"
     form_classes = {"create": NewTeamForm, "add": AddForm, "remove": TeamMemberForm, "disband": TeamForm}
 
     def choices(self, action: str) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class Teams(OrganizationPage):
                 sorted(team.group.user_set.all(), key=lambda user: user.email),
                 sorted(grants[team.group_id]),
             )
-            for team in page.items
+            for team in page
         ]
         return {"page": page, "teams": cards}
 

@@ -6,13 +6,13 @@ from django.utils.safestring import SafeString
 
 from imprint_core.content.inputs import value_text
 from registry.decisions import log
-from registry.web.decisions import wording
+from registry.web.decisions.charts import outcome_label
 
 register = template.Library()
 
 register.filter("observes", log.may_observe)
 register.filter("guest_organization", log.guest_organization)
-register.filter("outcome", wording.outcome_words)
+register.filter("outcome", outcome_label)
 register.filter("value_text", value_text)
 
 

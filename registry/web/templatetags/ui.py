@@ -1,22 +1,49 @@
 """The components of the design system. Small ones are written here, because lists draw hundreds."""
 
+from copy import copy as shallow_copy
 from datetime import datetime
 from typing import Any
 
 from django import forms, template
+from django.core.paginator import Page
+from django.http import HttpRequest
+from django.middleware.csrf import get_token
+from django.template.defaulttags import querystring
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from imprint_client.references import split_reference
 from imprint_core.compare.changes import describe
-from registry.accounts import actors
+from registry.accounts.actors import Actor, OrgPermission, visitor
 from registry.catalog.access import Access, RegistryPermission
-from registry.web import icons, markup, shortcuts
+from registry.web import form_state, highlighting, icons, snippets
 
 register = template.Library()
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+
+
+@register.simple_tag(takes_context=True)
+def page_visitor(context: template.Context) -> Actor:
+    """The visitor, in the organization that the page is about, even if another tab has switched to another.
+
+    Also sets the CSRF cookie that scripts read. An error page may have no request, or no session.
+    """
+    request = context.get("request")
+    if not isinstance(request, HttpRequest) or not hasattr(request, "user"):
+        return Actor()
+    actor = visitor(request)
+    if actor.user and "CSRF_COOKIE" not in request.META:
+        get_token(request)
+    access, organization = context.get("access"), context.get("organization")
+    owner = access.registry.organization_id if access else organization and organization.pk
+    if membership := actor.memberships.get(owner or 0):
+        actor = shallow_copy(actor)
+        actor.chosen_organization = membership.organization.slug
+    return actor
 
 
 @register.filter
@@ -25,15 +52,8 @@ def allows(access: Access, permission: str) -> bool:
 
 
 @register.filter
-def may(actor: actors.Actor, permission: str) -> bool:
-    return actor.organization is not None and actor.may(
-        actors.OrgPermission[permission], actor.organization.pk
-    )
-
-
-@register.simple_tag
-def icon(name: str) -> SafeString:
-    return icons.icon(name)
+def may(actor: Actor, permission: str) -> bool:
+    return actor.organization is not None and actor.may(OrgPermission[permission], actor.organization.pk)
 
 
 @register.simple_tag
@@ -84,21 +104,17 @@ def digest(value: str) -> SafeString:
     return format_html('<span class="digest"><code title="{}">{}</code>{}</span>', value, short, button)
 
 
-@register.simple_tag
-def tab(url: str, label: str, current: bool = False, icon: str = "", count: int | None = None) -> SafeString:
-    return format_html(
-        '<a href="{}"{}>{}{}{}</a>',
-        url,
-        SafeString(' aria-current="page"' if current else ""),
-        icon and icons.icon(icon),
-        label,
-        format_html(' <span class="count">{}</span>', count) if count else "",
-    )
+@register.simple_tag(takes_context=True)
+def tab(context: template.RequestContext, label: str, route: str, *args: str, icon: str = "") -> SafeString:
+    """A tab is current on its own route, and on any page whose context names that route as `tab`."""
+    current = route == (context.get("tab") or context["request"].resolver_match.url_name)
+    url, mark = reverse(route, args=args), SafeString(' aria-current="page"' if current else "")
+    return format_html('<a href="{}"{}>{}{}</a>', url, mark, icon and icons.icon(icon), label)
 
 
 @register.filter
-def equals(value: Any, other: Any) -> bool:
-    return value == other
+def version_url(reference: str) -> str:
+    return reverse("version", args=split_reference(reference)[1:])
 
 
 @register.inclusion_tag("ui/field.html")
@@ -119,14 +135,12 @@ def form_errors(form: forms.BaseForm) -> dict[str, Any]:
     return {"form": form}
 
 
-@register.inclusion_tag("ui/pager.html")
-def pager(page: Any) -> dict[str, Any]:
-    return {"page": page}
-
-
-@register.inclusion_tag("ui/progress.html")
-def progress(done: int, total: int, label: str) -> dict[str, Any]:
-    return {"done": done, "total": total, "label": label}
+@register.inclusion_tag("ui/pager.html", takes_context=True)
+def pager(context: template.RequestContext, page: Page, **query: str) -> dict[str, Any]:
+    return {
+        "previous": page.has_previous() and querystring(context, page=page.number - 1, **query),
+        "next": page.has_next() and querystring(context, page=page.number + 1, **query),
+    }
 
 
 @register.inclusion_tag("ui/diff.html")
@@ -138,7 +152,7 @@ def diff(
     summary: bool = True,
 ) -> dict[str, Any]:
     sections = [
-        {**section, **markup.tally(section["lines"]), "html": markup.diff(section["lines"], split)}
+        section | highlighting.tally(section["lines"]) | {"html": highlighting.diff(section["lines"], split)}
         for section in comparison["text"]
     ]
     return {
@@ -156,11 +170,12 @@ def type_text(kind: str | list[str]) -> str:
     return " or ".join(kind) if isinstance(kind, list) else kind or "any value"
 
 
-register.filter("caret", shortcuts.caret)
+register.simple_tag(icons.icon, name="icon")
+register.filter("caret", snippets.caret)
 register.filter("describe", describe)
-register.filter("prompt_text", markup.prompt_text)
-register.filter("revealed", markup.revealed)
-register.filter("json_text", markup.json_text)
+register.filter("prompt_text", highlighting.prompt_text)
+register.filter("revealed", highlighting.revealed)
+register.filter("json_text", form_state.json_text)
 
 
 @register.simple_block_tag

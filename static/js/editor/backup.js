@@ -1,7 +1,7 @@
 // Text that the server does not have yet, kept in the browser. Each tab writes under its own key,
 // so that two tabs on one draft never overwrite each other's.
 
-import { backupsOf, listBackups, removeBackup, withStorage } from "./storage.js";
+import { backupsOf, listBackups, pack, removeBackup, withStorage } from "./storage.js";
 
 export const start = JSON.parse(document.getElementById("start").textContent);
 export const tab = Math.random().toString(36).slice(2);
@@ -15,7 +15,7 @@ export const [backup, ...olderBackups] = listBackups(prefix);
 /** Says whether the text is now safe from a closed tab. */
 export function writeBackup(fields) {
   return withStorage((storage) => {
-    storage[ownKey] = JSON.stringify({ ...fields, url: start.url, entry: start.entry, number: start.number, time: Date.now() });
+    storage[ownKey] = JSON.stringify({ ...pack(fields), url: start.url, entry: start.entry, number: start.number, time: Date.now() });
     if (backup) removeBackup(backup);
     return true;
   });

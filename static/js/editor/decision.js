@@ -2,7 +2,7 @@
 
 import { confirmed } from "../dialogs.js";
 import { bind, bindRows } from "./form.js";
-import { edited, sheet } from "./state.js";
+import { edited, formState } from "./state.js";
 
 const LISTS = {
   options: { noun: "option", kind: "choice", blank: () => ({ value: "" }) },
@@ -11,11 +11,11 @@ const LISTS = {
 };
 
 export function startDecision() {
-  bind(document.getElementById("instructions"), sheet);
+  bind(document.getElementById("instructions"), formState);
 
   const lists = Object.entries(LISTS).map(([path, { noun, kind, blank }]) => {
     const section = document.getElementById(path);
-    const add = bindRows(section, sheet[path], { path, noun, template: () => `${noun}-row` });
+    const add = bindRows(section, formState[path], { path, noun, template: () => `${noun}-row` });
     section.querySelector("[data-add]").onclick = () => add(blank());
     return { section, kind };
   });
@@ -23,16 +23,16 @@ export function startDecision() {
   const radios = document.querySelectorAll("#editor [name=kind]");
 
   function showKind() {
-    for (const radio of radios) radio.checked = radio.value === sheet.kind;
-    for (const { section, kind } of lists) section.hidden = Boolean(kind) && kind !== sheet.kind;
+    for (const radio of radios) radio.checked = radio.value === formState.kind;
+    for (const { section, kind } of lists) section.hidden = Boolean(kind) && kind !== formState.kind;
   }
 
   for (const radio of radios) {
     radio.onchange = async () => {
-      const path = Object.keys(LISTS).find((each) => LISTS[each].kind === sheet.kind);
-      const holdsText = path && sheet[path].some((row) => Object.values(row).some(Boolean));
+      const path = Object.keys(LISTS).find((each) => LISTS[each].kind === formState.kind);
+      const holdsText = path && formState[path].some((row) => Object.values(row).some(Boolean));
       if (!holdsText || (await confirmed(`This kind has no ${path}, so what you wrote there leaves the draft.`, "Change the kind"))) {
-        sheet.kind = radio.value;
+        formState.kind = radio.value;
         edited();
       }
       showKind();

@@ -1,4 +1,4 @@
-// Ties the controls of a form to the sheet. A control writes only when it is edited, so what is
+// Ties the controls of a form to the form state. A control writes only when it is edited, so what is
 // left alone keeps its exact text.
 
 import { confirmed } from "../dialogs.js";

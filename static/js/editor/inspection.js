@@ -1,8 +1,9 @@
-// Asks the server what the sheet holds, and puts each problem beside its field.
+// Asks the server what the form state holds, and puts each problem beside its field.
 
 import { api } from "../api.js";
 import { start } from "./backup.js";
-import { events, sheet } from "./state.js";
+import { events, formState } from "./state.js";
+import { pack } from "./storage.js";
 import { markText, textIn } from "./text.js";
 
 const PAUSE_MS = 180;
@@ -19,7 +20,7 @@ export function inspect(delay = PAUSE_MS) {
   const turn = ++asked;
   clearTimeout(timer);
   timer = setTimeout(async () => {
-    const { ok, data } = await api("POST", `${start.url}/inspect`, { sheet, ...inspection.extras() });
+    const { ok, data } = await api("POST", start.urls.inspect, pack({ formState, ...inspection.extras() }));
     if (!ok || !data || turn !== asked) return;
     for (const box of document.querySelectorAll("#editor [data-text]")) {
       const found = data.marks[box.dataset.path ?? box.dataset.text];
@@ -37,9 +38,9 @@ const covers = (place, path) => place === "" || path === place || /^[.[]/.test(p
 
 /** The form lists inputs by position, and problems name them by key. */
 function placeOf(path) {
-  if (sheet.type !== "decision") return path;
-  const index = sheet.inputs.findIndex(({ name }) => covers(`inputs.${name}`, path));
-  return index < 0 ? path : `inputs[${index}]${path.slice(`inputs.${sheet.inputs[index].name}`.length)}`;
+  if (formState.type !== "decision") return path;
+  const index = formState.inputs.findIndex(({ name }) => covers(`inputs.${name}`, path));
+  return index < 0 ? path : `inputs[${index}]${path.slice(`inputs.${formState.inputs[index].name}`.length)}`;
 }
 
 function showProblems(problems) {

@@ -1,21 +1,21 @@
 import { startDecision } from "./decision.js";
 import { bind } from "./form.js";
 import { inspect } from "./inspection.js";
+import "./panels.js";
 import { startPrompt } from "./prompt.js";
 import "./saving.js";
-import { sheet } from "./state.js";
+import { formState } from "./state.js";
 import "./watching.js";
-import "./workbench.js";
 
-if (sheet.type === "decision") startDecision();
+if (formState.type === "decision") startDecision();
 else startPrompt();
 
 for (const box of document.querySelectorAll("[data-box]")) {
   const key = box.dataset.box;
-  box.open = Boolean(sheet[key].trim());
+  box.open = Boolean(formState[key].trim());
   // These appear only for content that came through the API with them.
-  box.hidden = !box.open && (key === "otherFields" || sheet.type === "decision");
-  bind(box, sheet);
+  box.hidden = !box.open && (key === "otherFields" || formState.type === "decision");
+  bind(box, formState);
 }
 
 inspect(0);

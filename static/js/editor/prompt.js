@@ -3,7 +3,7 @@
 import { confirmed } from "../dialogs.js";
 import { bind, bindRows, clone, discard } from "./form.js";
 import { inspect, inspection } from "./inspection.js";
-import { edited, sheet } from "./state.js";
+import { edited, formState } from "./state.js";
 import { insertText, textIn } from "./text.js";
 import { samples, showList, showVariables } from "./variables.js";
 
@@ -12,41 +12,41 @@ const preview = document.getElementById("preview");
 let lastBox = null;
 
 const isPlaceholder = (message) => "placeholder" in message;
-const joinedMessages = () => sheet.messages.map((each) => each.content).filter(Boolean).join("\n\n");
+const joinedMessages = () => formState.messages.map((each) => each.content).filter(Boolean).join("\n\n");
 
 function drawChat(form) {
-  const add = bindRows(form, sheet.messages, {
+  const add = bindRows(form, formState.messages, {
     path: "messages",
     noun: "message",
     template: (message) => (isPlaceholder(message) ? "placeholder-row" : "message-row"),
   });
   form.querySelector("[data-add=message]").onclick = () => {
-    add({ role: sheet.messages.at(-1)?.role === "user" ? "assistant" : "user", content: "" });
+    add({ role: formState.messages.at(-1)?.role === "user" ? "assistant" : "user", content: "" });
   };
   form.querySelector("[data-add=placeholder]").onclick = () => add({ placeholder: "history" });
 }
 
 function draw() {
   [...write.children].forEach(discard);
-  const form = write.appendChild(clone(`${sheet.mode}-form`));
-  if (sheet.mode === "chat") drawChat(form);
-  else bind(form, sheet);
+  const form = write.appendChild(clone(`${formState.mode}-form`));
+  if (formState.mode === "chat") drawChat(form);
+  else bind(form, formState);
   for (const button of document.querySelectorAll("[data-mode]")) {
-    button.setAttribute("aria-pressed", button.dataset.mode === sheet.mode);
+    button.setAttribute("aria-pressed", button.dataset.mode === formState.mode);
   }
 }
 
 async function switchTo(mode) {
-  if (mode === sheet.mode) return;
+  if (mode === formState.mode) return;
   if (mode === "text") {
     const question = "The messages will be joined into one text. Their roles and placeholders are dropped.";
-    const losesParts = sheet.messages.length > 1 || sheet.messages.some((each) => each.name || isPlaceholder(each));
+    const losesParts = formState.messages.length > 1 || formState.messages.some((each) => each.name || isPlaceholder(each));
     if (losesParts && !(await confirmed(question, "Join messages"))) return;
-    sheet.template = joinedMessages();
-  } else if (!sheet.messages.length || joinedMessages() !== sheet.template) {
-    sheet.messages = [{ role: "system", content: sheet.template }];
+    formState.template = joinedMessages();
+  } else if (!formState.messages.length || joinedMessages() !== formState.template) {
+    formState.messages = [{ role: "system", content: formState.template }];
   }
-  sheet.mode = mode;
+  formState.mode = mode;
   draw();
   edited();
 }

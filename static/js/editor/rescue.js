@@ -3,21 +3,21 @@
 import { api } from "../api.js";
 import { confirmed } from "../dialogs.js";
 import { backup, dropBackup, start } from "./backup.js";
-import { isUnsaved } from "./storage.js";
+import { isUnsaved, pack } from "./storage.js";
 
 const section = document.getElementById("rescue");
 
 /** All that was typed, for reading and copying. */
-function plainText(sheet) {
+function plainText(formState) {
   const row = ({ notText, ...cells }) => Object.values(cells).filter(Boolean).join(": ");
-  const prompt = sheet.mode === "chat" ? sheet.messages.map(row) : [sheet.template];
-  const rows = [...sheet.options, ...sheet.scale, ...sheet.inputs].map(row);
-  const boxes = [sheet.config, sheet.tools, sheet.outputSchema, sheet.otherFields];
-  return [...prompt, sheet.instructions, ...rows, ...boxes].filter(Boolean).join("\n\n");
+  const prompt = formState.mode === "chat" ? formState.messages.map(row) : [formState.template];
+  const rows = [...formState.options, ...formState.scale, ...formState.inputs].map(row);
+  const boxes = [formState.config, formState.tools, formState.outputSchema, formState.otherFields];
+  return [...prompt, formState.instructions, ...rows, ...boxes].filter(Boolean).join("\n\n");
 }
 
 section.querySelector("[data-save]").addEventListener("click", async () => {
-  const { ok, data } = await api("POST", `${start.url}/fork`, { sheet: backup.sheet });
+  const { ok, data } = await api("POST", start.urls.fork, pack({ formState: backup.formState }));
   if (ok && data) {
     dropBackup();
     location.assign(data.url);
@@ -32,7 +32,7 @@ section.querySelector("[data-forget]").addEventListener("click", async () => {
   location.reload();
 });
 
-if (backup && (await isUnsaved(backup, start.url))) {
+if (backup && (await isUnsaved(backup, start.urls.arrived))) {
   section.hidden = false;
-  section.querySelector("pre").textContent = plainText(backup.sheet);
+  section.querySelector("pre").textContent = plainText(backup.formState);
 }

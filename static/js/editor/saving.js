@@ -2,7 +2,8 @@
 
 import { api } from "../api.js";
 import { olderBackups, start } from "./backup.js";
-import { abandon, events, isBackedUp, overwrite, restored, revision, save, sheet } from "./state.js";
+import { abandon, events, formState, isBackedUp, overwrite, restored, revision, save } from "./state.js";
+import { pack } from "./storage.js";
 
 const indicator = document.getElementById("save-state");
 const dialog = document.getElementById("collision");
@@ -50,14 +51,14 @@ const choices = {
     location.reload();
   },
   async both() {
-    const sent = JSON.stringify({ sheet });
-    const { ok, data } = await api("POST", `${start.url}/fork`, sent);
+    const sent = JSON.stringify(pack({ formState }));
+    const { ok, data } = await api("POST", start.urls.fork, sent);
     if (!ok || !data) {
       const slots = document.querySelectorAll("[data-fork-error]");
       return slots.forEach((slot) => say(slot, data?.message ?? "The new draft could not be made. Try again."));
     }
     // What was typed meanwhile is not in the new draft, so it stays in the browser.
-    if (sent === JSON.stringify({ sheet })) abandon();
+    if (sent === JSON.stringify(pack({ formState }))) abandon();
     location.assign(data.url);
   },
   reload: () => location.reload(),

@@ -1,20 +1,21 @@
-// The sheet that the form edits, and its saving: after a pause, one request at a time, and kept in
+// The form state and its saving: after a pause, one request at a time, and kept in
 // the browser until the server has it.
 
 import { api } from "../api.js";
 import { backup, dropBackup, ownKey, start, tab, writeBackup } from "./backup.js";
+import { pack } from "./storage.js";
 
 const PAUSE_MS = 500;
 const LONGEST_UNSAVED_MS = 5000;
 const RETRY_MS = 3000;
 
-export const sheet = backup?.sheet ?? start.sheet;
+export const formState = backup?.formState ?? start.formState;
 export const restored = Boolean(backup);
-/** Fires `edit` when the sheet changes, and `state` with `{state, error}` as saving goes on. */
+/** Fires `edit` when the form state changes, and `state` with `{state, error}` as saving goes on. */
 export const events = new EventTarget();
 
 let base = backup?.base ?? { revision: start.revision, digest: start.digest };
-// A sheet that was sent and never answered. It may have been saved, so it is sent again first.
+// A form state that was sent and never answered. It may have been saved, so it is sent again first.
 let unanswered = backup?.unanswered ?? null;
 let dirtySince = backup ? Date.now() : null;
 let backedUp = true;
@@ -26,7 +27,7 @@ function report(state, error) {
 }
 
 function backUp() {
-  backedUp = Boolean(writeBackup({ sheet, base, unanswered }));
+  backedUp = Boolean(writeBackup({ formState, base, unanswered }));
 }
 
 function saveIn(delay) {
@@ -51,9 +52,9 @@ export function save() {
 
 async function sendAll() {
   while (dirtySince) {
-    const sent = (unanswered ??= structuredClone(sheet));
+    const sent = (unanswered ??= structuredClone(formState));
     backUp();
-    const { ok, status, data } = await api("POST", `${start.url}/save`, { ...base, tab, sheet: sent });
+    const { ok, status, data } = await api("POST", start.urls.save, pack({ ...base, tab, formState: sent }));
     const forbidden = status === 401 || status === 403;
     if (forbidden || [0, 408, 429].includes(status) || status >= 500 || (ok && !data)) {
       report(forbidden ? "forbidden" : "offline");
@@ -62,7 +63,7 @@ async function sendAll() {
     }
     unanswered = null;
     if (ok) base = { revision: data.revision, digest: data.digest };
-    if (JSON.stringify(sent) !== JSON.stringify(sheet)) {
+    if (JSON.stringify(sent) !== JSON.stringify(formState)) {
       if (ok) dirtySince = Date.now();
       continue;
     }

@@ -11,6 +11,10 @@ export function withStorage(use) {
   }
 }
 
+/** The form state is stored and sent under the key `sheet`, which browsers already hold texts under. */
+export const pack = ({ formState, ...rest }) => ({ ...rest, sheet: formState });
+const unpack = ({ sheet, ...rest }) => ({ ...rest, formState: sheet });
+
 export const backupsOf = (person) => `imprint.unsaved.${person}.`;
 
 /** The texts whose keys start with `prefix`, newest first. */
@@ -18,7 +22,7 @@ export function listBackups(prefix) {
   const backups = withStorage((storage) =>
     Object.keys(storage)
       .filter((key) => key.startsWith(prefix))
-      .map((key) => ({ ...JSON.parse(storage[key]), key })),
+      .map((key) => ({ ...unpack(JSON.parse(storage[key])), key })),
   );
   return (backups ?? []).sort((a, b) => b.time - a.time);
 }
@@ -29,8 +33,8 @@ export function removeBackup({ key, time }) {
 }
 
 /** The save that a closing tab starts may well arrive. Then its text is forgotten here. */
-export async function isUnsaved(backup, url = backup.url) {
-  const { data } = await api("POST", `${url}/arrived`, { sheet: backup.sheet, revision: backup.base.revision });
+export async function isUnsaved(backup, url = `${backup.url}/arrived`) {
+  const { data } = await api("POST", url, pack({ formState: backup.formState, revision: backup.base.revision }));
   if (data?.arrived) removeBackup(backup);
   return !data?.arrived;
 }

@@ -4,7 +4,7 @@ import { confirmed } from "../dialogs.js";
 import { start } from "./backup.js";
 import { bind, clone, nameControls } from "./form.js";
 import { inspect } from "./inspection.js";
-import { edited, sheet } from "./state.js";
+import { edited, formState } from "./state.js";
 import { withStorage } from "./storage.js";
 
 const samplesKey = `imprint.samples.${start.person}.${start.entry}`;
@@ -18,15 +18,15 @@ function without(list, item) {
 
 function createRow(name) {
   const row = clone("variable-row");
-  const declaration = sheet.inputs.find((input) => input.name === name) ?? { name };
+  const declaration = formState.inputs.find((input) => input.name === name) ?? { name };
   nameControls(row, name);
   row.querySelector("[data-variable]").textContent = name;
   row.querySelector("[data-problem]").dataset.problem = `inputs.${name}`;
 
   bind(row, declaration, () => {
     const saysNothing = !declaration.type && !declaration.description && !("default" in declaration);
-    without(sheet.inputs, declaration);
-    if (!saysNothing) sheet.inputs.push(declaration);
+    without(formState.inputs, declaration);
+    if (!saysNothing) formState.inputs.push(declaration);
     edited();
   });
 
@@ -49,13 +49,13 @@ function createRow(name) {
     confirmed(`The description and default of ${name} will be removed from this draft.`, "Remove");
   row.querySelector("[data-undeclare]").onclick = async () => {
     if (!(await mayDrop())) return;
-    without(sheet.inputs, declaration);
+    without(formState.inputs, declaration);
     edited();
   };
   row.querySelector("[data-literal]").onclick = async () => {
     if (!(await mayDrop())) return;
-    without(sheet.inputs, declaration);
-    if (!sheet.literal.includes(name)) sheet.literal.push(name);
+    without(formState.inputs, declaration);
+    if (!formState.literal.includes(name)) formState.literal.push(name);
     edited();
   };
   return row;
@@ -73,7 +73,7 @@ function update(row, { origin, optional }) {
 
 export function showVariables(found) {
   const wanted = new Map(found.map((variable) => [variable.name, variable]));
-  for (const { name } of sheet.inputs) if (!wanted.has(name)) wanted.set(name, { origin: "unused" });
+  for (const { name } of formState.inputs) if (!wanted.has(name)) wanted.set(name, { origin: "unused" });
   for (const [name, row] of rows) {
     if (wanted.has(name)) continue;
     row.remove();
@@ -89,10 +89,10 @@ export function showVariables(found) {
   document.getElementById("no-variables").hidden = wanted.size > 0;
   document.getElementById("about-samples").hidden = wanted.size === 0;
 
-  showList("literals", sheet.literal, "literal-row", (row, name) => {
+  showList("literals", formState.literal, "literal-row", (row, name) => {
     row.firstElementChild.textContent = `{{${name}}}`;
     row.lastElementChild.onclick = () => {
-      without(sheet.literal, name);
+      without(formState.literal, name);
       edited();
     };
   });

@@ -13,7 +13,7 @@ async function look() {
   if (document.hidden || asking) return;
   const seen = revision();
   asking = true;
-  const { ok, data } = await api("GET", `${start.url}/status?revision=${seen}`);
+  const { ok, data } = await api("GET", `${start.urls.status}?revision=${seen}`);
   asking = false;
   // An answer that crossed this tab's own save says nothing of others.
   if (!ok || !data || seen !== revision()) return;

@@ -14,7 +14,7 @@ COOKIE = "shown_once"
 SECONDS = 120
 
 
-def hand_over(request: HttpRequest, redirection: HttpResponse, values: dict[str, Any]) -> HttpResponse:
+def store(request: HttpRequest, redirection: HttpResponse, values: dict[str, Any]) -> HttpResponse:
     path = redirection["Location"]
     redirection.set_signed_cookie(
         COOKIE,
@@ -29,12 +29,12 @@ def hand_over(request: HttpRequest, redirection: HttpResponse, values: dict[str,
     return redirection
 
 
-def handed(request: HttpRequest) -> dict[str, Any]:
+def read(request: HttpRequest) -> dict[str, Any]:
     salt = f"{request.user.pk}{request.path}"
     return json.loads(request.get_signed_cookie(COOKIE, "{}", salt, SECONDS))
 
 
-def forget(request: HttpRequest, response: HttpResponse) -> HttpResponse:
+def clear(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     if COOKIE in request.COOKIES:
         response.delete_cookie(COOKIE, request.path)
         add_never_cache_headers(response)

@@ -1,4 +1,4 @@
-"""Try, Examples and Replay: the parts of the page that the editor loads beneath a draft."""
+"""Try, Examples and Replay: the panels that the editor loads beneath a draft."""
 
 import json
 from collections.abc import Callable
@@ -16,20 +16,20 @@ from registry.catalog.drafts import get_draft
 from registry.catalog.models import Draft
 from registry.database.threads import in_thread
 from registry.decisions.choosing import choose_provider, providers_for
-from registry.decisions.models import Source, Trial
 from registry.evaluations import side_by_side, trial_reports, trials
 from registry.evaluations.examples import examples_for
+from registry.evaluations.models import Source, Trial
 from registry.responses import Deferred, no_content
-from registry.web.decisions.wording import input_fields, sent_inputs
 from registry.web.evaluations.examples import add_file
-from registry.web.shortcuts import View, in_registry, url_of
+from registry.web.evaluations.inputs import input_fields, posted_inputs
+from registry.web.shortcuts import View, in_registry
 
 CASES_SHOWN = 200
 # A wider matrix cannot be read. The lists of cases say the same.
 MAX_MATRIX = 20
 
 
-def _on_draft(view: Callable[..., HttpResponse]) -> View:
+def _with_draft(view: Callable[..., HttpResponse]) -> View:
     @in_registry(RegistryPermission.EDIT)
     @wraps(view)
     def found(request: HttpRequest, access: Access, name: str, id: str, **more: Any) -> HttpResponse:
@@ -38,20 +38,20 @@ def _on_draft(view: Callable[..., HttpResponse]) -> View:
     return found
 
 
-def _part(name: str, draft: Draft, **context: Any) -> HttpResponse:
-    context |= {"draft": draft, "url": url_of(draft)}
+def _render(name: str, draft: Draft, **context: Any) -> HttpResponse:
+    context |= {"draft": draft, "entry": draft.entry}
     return HttpResponse(render_to_string(f"decisions/parts/{name}.html", context))
 
 
-@_on_draft
-def panels(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
+@_with_draft
+def overview(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     registry = access.registry
     try:
         default = choose_provider(registry, registry.organization_id).name
     except Conflict as error:
-        return _part("no_provider", draft, message=error.message)
-    return _part(
-        "workbench",
+        return _render("no_provider", draft, message=error.message)
+    return _render(
+        "panels",
         draft,
         access=access,
         providers=list(providers_for(registry.organization)),
@@ -62,14 +62,14 @@ def panels(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     )
 
 
-@_on_draft
+@_with_draft
 @require_POST
 def fields(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     """Asked after each save. While the inputs are the same, the fields stay as they are."""
     context = _fields(request, access, draft)
-    return (
-        no_content() if context["shape"] == request.POST.get("shape") else _part("fields", draft, **context)
-    )
+    if context["shape"] == request.POST.get("shape"):
+        return no_content()
+    return _render("fields", draft, **context)
 
 
 def _fields(request: HttpRequest, access: Access, draft: Draft) -> dict[str, Any]:
@@ -77,11 +77,11 @@ def _fields(request: HttpRequest, access: Access, draft: Draft) -> dict[str, Any
     return {"inputs": inputs, "shape": json.dumps([each | {"value": ""} for each in inputs])}
 
 
-@_on_draft
+@_with_draft
 @require_POST
 def try_once(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     runner = side_by_side.set_up(access, draft, request.POST.get("provider"))
-    inputs = sent_inputs(runner.content, request.POST)
+    inputs = posted_inputs(runner.content, request.POST)
 
     async def finish() -> HttpResponse:
         tried = await side_by_side.try_inputs(runner, inputs)
@@ -89,22 +89,22 @@ def try_once(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse
         if runner.published:
             kind = runner.published.content.get("kind")
             sides.append((f"Published {runner.published.number}", tried["published"], kind))
-        return _part("tried", draft, sides=sides)
+        return _render("tried", draft, sides=sides)
 
     return Deferred(finish)
 
 
-@_on_draft
+@_with_draft
 @require_POST
 def upload(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     try:
         said = {"done": add_file(request, examples_for(access, draft))}
     except (Invalid, TooLarge) as error:
         said = {"refused": error.message}
-    return _part("examples", draft, total=draft.entry.examples.count(), **said)
+    return _render("examples", draft, total=draft.entry.examples.count(), **said)
 
 
-@_on_draft
+@_with_draft
 @require_POST
 def start_trial(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     source = Source.LOG if request.POST.get("source") == Source.LOG else Source.EXAMPLES
@@ -112,7 +112,7 @@ def start_trial(request: HttpRequest, access: Access, draft: Draft) -> HttpRespo
     return _report(access, trial)
 
 
-@_on_draft
+@_with_draft
 @require_POST
 def advance_trial(request: HttpRequest, access: Access, draft: Draft, trial: int) -> HttpResponse:
     step = trials.next_step(access, trials.find_trial(access, draft, trial))
@@ -131,7 +131,7 @@ def _report(access: Access, trial: Trial, outage: str = "") -> HttpResponse:
     report = trial_reports.report(access, trial)
     result = report["result"]
     if result is None:
-        return _part("running", trial.draft, report=report, outage=outage)
+        return _render("running", trial.draft, report=report, outage=outage)
     replay = trial.source == Source.LOG
     published = f"Published {report['published']}"
     matrices = (
@@ -143,7 +143,7 @@ def _report(access: Access, trial: Trial, outage: str = "") -> HttpResponse:
             if side
         ]
     )
-    return _part(
+    return _render(
         "report",
         trial.draft,
         report=report,

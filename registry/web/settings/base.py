@@ -1,4 +1,4 @@
-"""A page of several small forms. Each posts to the page itself, so that a refusal shows in place."""
+"""The base of settings pages. Each has several small forms, which post to it so that errors show in place."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from django import forms
 from django.contrib import messages
 from django.db.models import TextChoices
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.utils.html import format_html
 from django.views import View
 
@@ -16,19 +16,15 @@ from registry.accounts.keys import reauthenticate
 from registry.catalog.access import RegistryPermission, access_registry
 from registry.database.transactions import writing
 from registry.web.forms import EditForm, PageForm
-from registry.web.settings import once
+from registry.web.settings import shown_once
+from registry.web.shortcuts import render_page
 
 
-class SettingsForm(PageForm):
-    # The field beside which each code of refusal is shown.
-    beside: dict[str, str] = {}
+class ButtonForm(PageForm):
+    """Nothing is typed into it, so its errors are shown at the top of the page."""
 
 
-class ButtonForm(SettingsForm):
-    """Nothing is typed into it, so its refusal is shown at the top of the page."""
-
-
-def ladder_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
+def role_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
     """Radio buttons for roles or scopes, each with what it allows, the least one chosen."""
     steps: list[TextChoices] = list(meanings)
     choices = [
@@ -38,13 +34,13 @@ def ladder_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, choices=choices, initial=steps[0].value, widget=forms.RadioSelect)
 
 
-class SettingsPage(View):
-    template: str
+class SettingsView(View):
+    template_name: str
     # By the value of the field `do`, which is also the name of the method that takes the cleaned fields.
-    form_classes: dict[str, type[SettingsForm]] = {}
+    form_classes: dict[str, type[PageForm]] = {}
 
-    def admit(self, actor: Actor) -> None:
-        """Fetches what the page is about, or refuses."""
+    def check_access(self, actor: Actor) -> None:
+        """Fetches what the page is about, or raises if the actor may not see it."""
         raise NotImplementedError
 
     def context(self) -> dict[str, Any]:
@@ -60,11 +56,11 @@ class SettingsPage(View):
 
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponseBase:
         self.actor = visitor(request)
-        self.admit(self.actor)
+        self.check_access(self.actor)
         return super().dispatch(request)
 
     def get(self, request: HttpRequest) -> HttpResponseBase:
-        return self.show({})
+        return self.render({})
 
     def post(self, request: HttpRequest) -> HttpResponse:
         action = request.POST.get("do", "")
@@ -74,7 +70,7 @@ class SettingsPage(View):
             return self.submit(action)
         with writing():
             # Read again, so that nothing changes between the comparison and the save.
-            self.admit(reauthenticate(self.actor))
+            self.check_access(reauthenticate(self.actor))
             return self.submit(action)
 
     def submit(self, action: str) -> HttpResponse:
@@ -82,58 +78,53 @@ class SettingsPage(View):
         if form.is_valid():
             if isinstance(form, EditForm) and not form.edited:
                 return self.done("There was nothing to change.")
-            with form.refusals(**form.beside):
+            with form.catch_errors():
                 return getattr(self, action)(**form.cleaned_data)
         if isinstance(form, ButtonForm):
             causes = (str(each) for errors in form.errors.values() for each in errors)
             messages.error(self.request, " ".join(causes))
-        return self.show({action: form}, status=400)
+        return self.render({action: form})
 
-    def form(self, action: str, data: Any = None) -> SettingsForm:
+    def form(self, action: str, data: Any = None) -> PageForm:
         form = self.form_classes[action](data, initial=self.initial(), auto_id=f"{action}-%s")
         for name, choices in self.choices(action).items():
             field: Any = form.fields[name]
             field.choices = choices
         return form
 
-    def show(self, bound: dict[str, SettingsForm], status: int = 200) -> HttpResponse:
+    def render(self, bound: dict[str, PageForm]) -> HttpResponse:
         page_forms = {action: bound.get(action) or self.form(action) for action in self.form_classes}
-        context = {"forms": page_forms, **self.frame(), **self.context()}
-        return once.forget(self.request, render(self.request, self.template, context, status=status))
+        context = {"forms": page_forms, **self.layout_context(), **self.context()}
+        return shown_once.clear(self.request, render_page(self.request, self.template_name, **context))
 
-    def frame(self) -> dict[str, Any]:
-        """What the layout needs."""
+    def layout_context(self) -> dict[str, Any]:
         return {}
 
     def done(self, message: str = "") -> HttpResponse:
-        """Back to the page, or home if the change ended the person's own access to it."""
+        """Redirects back to the page, or home if the change ended the person's own access to it."""
         if message:
             messages.success(self.request, message)
         try:
-            self.admit(reauthenticate(self.actor))
+            self.check_access(reauthenticate(self.actor))
         except Forbidden:
-            return redirect("/")
+            return redirect("home")
         return redirect(self.request.path)
 
 
-class OrganizationPage(SettingsPage):
-    tab: str
+class OrganizationView(SettingsView):
+    def check_access(self, actor: Actor) -> None:
+        slug = self.kwargs["organization"].lower()
+        self.organization = access_organization(actor, OrgPermission.ADMINISTER, slug)
 
-    def admit(self, actor: Actor) -> None:
-        self.organization = access_organization(
-            actor, OrgPermission.ADMINISTER, self.kwargs["organization"].lower()
-        )
-
-    def frame(self) -> dict[str, Any]:
-        return {"organization": self.organization, "tab": self.tab}
+    def layout_context(self) -> dict[str, Any]:
+        return {"organization": self.organization}
 
 
-class RegistryPage(SettingsPage):
+class RegistryView(SettingsView):
     permission = RegistryPermission.ADMINISTER
-    section: str
 
-    def admit(self, actor: Actor) -> None:
+    def check_access(self, actor: Actor) -> None:
         self.access = access_registry(actor, self.kwargs["slug"], self.permission)
 
-    def frame(self) -> dict[str, Any]:
-        return {"access": self.access, "tab": "settings", "section": self.section}
+    def layout_context(self) -> dict[str, Any]:
+        return {"access": self.access, "tab": "registry_sharing"}

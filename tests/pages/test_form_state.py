@@ -10,7 +10,7 @@ from imprint_client.canonical import canonical_bytes
 from imprint_client.templates import render
 from imprint_core.content.inputs import type_of
 from imprint_core.content.validation import seal, without_empty_fields
-from registry.web.form_state import from_sheet, to_sheet, typing_problems, typing_warnings
+from registry.web.form_state import from_content, to_content, typing_problems, typing_warnings
 from tests.support.world import prompt
 
 texts = st.text(st.characters(exclude_characters="\0", codec="utf-8"), max_size=8) | st.sampled_from(
@@ -44,14 +44,14 @@ prompts = st.fixed_dictionaries(
 
 
 def through_the_form(content, kind="prompt"):
-    return from_sheet(json.loads(json.dumps(to_sheet(content, kind))))
+    return to_content(json.loads(json.dumps(from_content(content, kind))))
 
 
 @settings(max_examples=150)
 @given(prompts)
 def test_valid_content_keeps_its_fingerprint_and_needs_no_other_fields(content):
     sealed = seal(content)
-    assert to_sheet(sealed.content, "prompt")["otherFields"] == ""
+    assert from_content(sealed.content, "prompt")["otherFields"] == ""
     assert seal(through_the_form(sealed.content)).content_hash == sealed.content_hash
 
 
@@ -81,24 +81,24 @@ def test_any_draft_opens_and_keeps_every_value(fields, kind):
 
 
 def test_json_that_does_not_parse_is_kept_as_typed():
-    sheet = to_sheet({"template": "Hi"}, "prompt") | {"config": '{"model": ', "otherFields": "{oops"}
-    assert to_sheet(from_sheet(sheet), "prompt") == sheet
-    assert [problem["path"] for problem in typing_problems(sheet)] == ["config", "otherFields"]
+    state = from_content({"template": "Hi"}, "prompt") | {"config": '{"model": ', "otherFields": "{oops"}
+    assert from_content(to_content(state), "prompt") == state
+    assert [problem["path"] for problem in typing_problems(state)] == ["config", "otherFields"]
 
 
 def test_two_inputs_with_one_name_are_both_kept():
     rows = [{"name": "a", "type": "string", "description": text} for text in ("First", "Second")]
-    sheet = to_sheet({}, "decision") | {"inputs": rows}
-    assert to_sheet(from_sheet(sheet), "decision")["inputs"] == rows
-    assert [problem["path"] for problem in typing_problems(sheet)] == ["inputs[1].name"]
+    state = from_content({}, "decision") | {"inputs": rows}
+    assert from_content(to_content(state), "decision")["inputs"] == rows
+    assert [problem["path"] for problem in typing_problems(state)] == ["inputs[1].name"]
 
 
 def default_of(typed, kind="", before=None):
     """The default that the form gives when `typed` replaces the one that it was opened with."""
     declared = {} if before is None else {"default": before}
-    sheet = to_sheet({"template": "{{a}}", "inputs": {"a": declared}}, "prompt")
-    sheet["inputs"][0] |= {"type": kind, "default": typed}
-    return from_sheet(sheet)["inputs"]["a"]["default"]
+    state = from_content({"template": "{{a}}", "inputs": {"a": declared}}, "prompt")
+    state["inputs"][0] |= {"type": kind, "default": typed}
+    return to_content(state)["inputs"]["a"]["default"]
 
 
 @pytest.mark.parametrize("kind", ["", "string", '["string", "number", "null"]'])
@@ -115,31 +115,31 @@ def test_a_default_is_rendered_as_it_was_typed_wherever_text_is_allowed(typed, k
 def test_a_default_that_is_no_text_keeps_its_type():
     assert default_of("13", before=12) == 13
     assert default_of("19.90", "number") == 19.9
-    sheet = to_sheet({"messages": [{"placeholder": "history"}]}, "prompt")
-    sheet["inputs"] = [{"name": "history", "default": "[]"}]
-    assert from_sheet(sheet)["inputs"]["history"]["default"] == []
+    state = from_content({"messages": [{"placeholder": "history"}]}, "prompt")
+    state["inputs"] = [{"name": "history", "default": "[]"}]
+    assert to_content(state)["inputs"]["history"]["default"] == []
 
 
 def test_a_number_that_will_read_differently_is_pointed_out():
     rows = [
         {"name": name, "type": "number", "default": text} for name, text in (("a", "19.90"), ("b", "0.5"))
     ]
-    [warning] = typing_warnings(to_sheet({}, "prompt") | {"inputs": rows})
+    [warning] = typing_warnings(from_content({}, "prompt") | {"inputs": rows})
     assert warning["path"] == "inputs.a.default" and "19.9:" in warning["message"]
 
 
 @pytest.mark.parametrize("number", ["0.12345678901234567890", "1e-400"])
 def test_no_digit_in_a_json_box_is_rounded_away(number):
-    sheet = to_sheet({"template": "Hi"}, "prompt") | {"config": f'{{"a": {number}}}'}
-    assert from_sheet(sheet)["config"] == sheet["config"]
-    assert "would be rounded" in typing_problems(sheet)[0]["message"]
-    assert typing_problems(sheet | {"config": f'{{"a": "{number}", "b": 1.50, "c": 1E2}}'}) == []
+    state = from_content({"template": "Hi"}, "prompt") | {"config": f'{{"a": {number}}}'}
+    assert to_content(state)["config"] == state["config"]
+    assert "would be rounded" in typing_problems(state)[0]["message"]
+    assert typing_problems(state | {"config": f'{{"a": "{number}", "b": 1.50, "c": 1E2}}'}) == []
 
 
 def test_the_box_of_other_fields_never_overrules_what_is_typed_in_the_form():
     odd = [{"role": "user", "content": "From the API", "cache": True}]
-    sheet = to_sheet({"messages": odd}, "prompt")
-    assert (sheet["messages"], from_sheet(sheet)["messages"]) == ([], odd)
-    sheet["messages"] = [{"role": "user", "content": "Typed"}]
-    assert to_sheet(from_sheet(sheet), "prompt") == sheet
-    assert "holds messages too" in typing_problems(sheet)[0]["message"]
+    state = from_content({"messages": odd}, "prompt")
+    assert (state["messages"], to_content(state)["messages"]) == ([], odd)
+    state["messages"] = [{"role": "user", "content": "Typed"}]
+    assert from_content(to_content(state), "prompt") == state
+    assert "holds messages too" in typing_problems(state)[0]["message"]

@@ -1,6 +1,5 @@
-"""Long texts as HTML. Written in Python, because a template is too slow for thousands of lines."""
+"""Prompts, excerpts and diffs as HTML. In Python, because a template is too slow for thousands of lines."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Container
@@ -24,10 +23,6 @@ _UNSEEN = re.compile(
 # Emoji and many scripts are spelt with joiners and selectors, which are no surprise after such a character.
 _SPELLING = re.compile(r"(?<=[^\x00-\x7f])[\u200c\u200d\ufe0e\ufe0f]")
 _EXCERPT_BEFORE, _EXCERPT_LENGTH = 60, 220
-
-
-def json_text(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def prompt_text(text: str, literal: Container[str] = ()) -> SafeString:
@@ -102,7 +97,7 @@ def _changed(text: str, tag: str) -> str:
 
 
 def revealed(text: str) -> SafeString:
-    """A text in which what cannot be seen is named."""
+    """The text with each invisible character shown by its code point."""
     return SafeString(_name_unseen(escape(text)))
 
 

@@ -1,4 +1,4 @@
-"""Decisions and inputs as people read and type them."""
+"""The form fields in which people type an entry's inputs."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,18 +11,12 @@ from registry.decisions.typed_values import typed_inputs
 FIELD_PREFIX = "input."
 
 
-def outcome_words(outcome: Any, kind: str) -> str:
-    if kind == "yes_no":
-        return {"true": "Yes", "false": "No"}.get(str(outcome).lower(), outcome)
-    return outcome
-
-
-def input_fields(content: dict[str, Any], sent: Mapping[str, Any]) -> list[dict[str, Any]]:
+def input_fields(content: dict[str, Any], posted: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
             "field": FIELD_PREFIX + name,
-            "value": sent.get(FIELD_PREFIX + name, ""),
+            "value": posted.get(FIELD_PREFIX + name, ""),
             "type": "" if "string" in (types := named_types(declared)) else " or ".join(types),
             "default": value_text(declared["default"]) if "default" in declared else None,
             "description": declared.get("description", ""),
@@ -31,8 +25,8 @@ def input_fields(content: dict[str, Any], sent: Mapping[str, Any]) -> list[dict[
     ]
 
 
-def sent_inputs(content: dict[str, Any], sent: Mapping[str, Any]) -> dict[str, Any]:
+def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any]) -> dict[str, Any]:
     """A message history that is left blank is an empty one."""
-    texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, sent)}
+    texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, posted)}
     blank = {name: "[]" for name in templates.placeholders(content) if not texts[name].strip()}
     return typed_inputs(content, texts | blank)

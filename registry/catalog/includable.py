@@ -1,26 +1,21 @@
-"""The text prompts that an entry could include, for the editor's picker."""
+"""The text prompts that an entry could include."""
 
 from itertools import islice
 
 from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Concat
-from django.http import HttpRequest, HttpResponse
 
 from imprint_core.content.includes import MAX_DEPTH
-from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.access import Access
 from registry.catalog.entries import search_entries
 from registry.catalog.models import Entry, EntryType, Visibility
 from registry.catalog.search import MAX_WORDS
 from registry.database.transactions import snapshot
-from registry.web.shortcuts import in_registry, show
-
-SHOWN = 8
 
 
-@in_registry(RegistryPermission.EDIT)
-def includable(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    """`?q=` holds words of a reference or a title. A pasted include or selector finds its prompt too."""
-    query = request.GET.get("q", "").partition("@")[0].strip("{}> \t").lower()
+def find_includable(access: Access, name: str, query: str, limit: int) -> list[Entry]:
+    """`query` holds words of a reference or a title. A pasted include or selector finds its prompt too."""
+    query = query.partition("@")[0].strip("{}> \t").lower()
     found = (
         search_entries(access.actor)
         .filter(Q(registry=access.registry) | Q(registry__visibility=Visibility.PUBLIC))
@@ -38,8 +33,7 @@ def includable(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     # Only a transaction reads rows as they are needed.
     with snapshot():
         # A chat prompt may have a key named "template" in its config.
-        prompts = list(islice(filter(_is_text, entries.iterator(SHOWN + 1)), SHOWN + 1))
-    return show(request, "editor/includable", prompts=prompts[:SHOWN], more=len(prompts) > SHOWN)
+        return list(islice(filter(_is_text, entries.iterator(limit)), limit))
 
 
 def _is_text(entry: Entry) -> bool:

@@ -2,25 +2,25 @@
 
 import { events, save } from "./state.js";
 
-const workbench = document.getElementById("workbench");
+const panels = document.getElementById("workbench");
 
-workbench.addEventListener("htmx:confirm", async (event) => {
+panels.addEventListener("htmx:confirm", async (event) => {
   if (!event.target.matches("[data-after-save]")) return;
   event.preventDefault();
   if (await save()) event.detail.issueRequest(true);
   else say(event.detail.target, "The draft could not be saved, so nothing was run.");
 });
 
-workbench.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
+panels.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
   if (target.matches("[data-after-save]")) detail.target.classList.remove("outdated");
 });
 
-workbench.addEventListener("htmx:sendError", ({ detail }) => {
+panels.addEventListener("htmx:sendError", ({ detail }) => {
   if (detail.target.matches(".outcome")) say(detail.target, "The server did not answer. Try again.");
 });
 
 events.addEventListener("edit", () => {
-  for (const outcome of workbench.querySelectorAll(".outcome")) outcome.classList.add("outdated");
+  for (const outcome of panels.querySelectorAll(".outcome")) outcome.classList.add("outdated");
 });
 
 function say(place, textContent) {
