@@ -17,6 +17,10 @@ def check(*command, **environment):
 
 
 def main():
+    if sys.argv[1:2] == ["--quick"]:
+        return check("ruff", "check", ".") & check(
+            "pytest", "-q", "-n", "auto", "-m", "not slow", *sys.argv[2:]
+        )
     if sys.argv[1:]:
         return check("pytest", *sys.argv[1:])
     os.environ.pop("DATABASE_URL", None)

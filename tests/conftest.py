@@ -18,6 +18,7 @@ hypothesis.register_profile("seeded", derandomize=True, deadline=None, database=
 hypothesis.load_profile("seeded")
 
 SERVER_FIXTURES = {"server", "start_server"}
+SLOW_FIXTURES = {"browser", "cluster", *SERVER_FIXTURES}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,6 +27,8 @@ def pytest_collection_modifyitems(items):
         uses_database = {"db", "world", *SERVER_FIXTURES} & set(item.fixturenames)
         if uses_database or item.get_closest_marker("django_db"):
             item.add_marker(pytest.mark.database)
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
