@@ -6,6 +6,7 @@ from django.db.models import Case, Q, Value, When
 from django.db.models.functions import Concat
 
 from imprint_core.content.includes import MAX_DEPTH
+from imprint_core.content.models import Prompt
 from registry.catalog.access import Access
 from registry.catalog.entries import search_entries
 from registry.catalog.models import Entry, EntryType, Visibility
@@ -37,4 +38,5 @@ def find_includable(access: Access, name: str, query: str, limit: int) -> list[E
 
 
 def _is_text(entry: Entry) -> bool:
-    return entry.latest is not None and "template" in entry.latest.content
+    content = entry.latest and entry.latest.parsed
+    return isinstance(content, Prompt) and bool(content.template)

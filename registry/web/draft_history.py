@@ -28,16 +28,15 @@ class NameForm(PageForm):
 @in_registry(RegistryPermission.EDIT)
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name, drafts=True)
-    closed = closed_drafts.list_closed(access, name).filter(discarded_entry=None)
-    page = paginate(request, closed)
-    context = {"access": access, "entry": entry, "drafts": drafts_of(access, entry), "page": page}
-    return render_page(request, "catalog/drafts/overview.html", **context)
+    page = paginate(request, closed_drafts.list_closed(access, name).filter(discarded_entry=None))
+    opened = drafts_of(access, entry)
+    return render_page(request, "catalog/drafts/overview.html", entry=entry, drafts=opened, page=page)
 
 
 @in_registry(RegistryPermission.EDIT)
 def discarded(request: HttpRequest, access: Access) -> HttpResponse:
     page = paginate(request, closed_drafts.list_discarded(access))
-    return render_page(request, "catalog/drafts/discarded.html", access=access, tab="registry", page=page)
+    return render_page(request, "catalog/drafts/discarded.html", tab="registry", page=page)
 
 
 @in_registry(RegistryPermission.EDIT)
@@ -57,7 +56,6 @@ def history(
     return render_page(
         request,
         "catalog/drafts/history.html",
-        access=access,
         name=name,
         draft=draft,
         closed=draft if isinstance(draft, ClosedDraft) else None,
@@ -133,7 +131,7 @@ def bring_back(request: HttpRequest, access: Access, name: str, id: str) -> Http
             taken = f", because {closed.number} is taken" if draft.number != closed.number else ""
             messages.success(request, f"Brought back as draft {draft.number} of {draft.entry.name}{taken}.")
             return redirect(draft)
-    return render_page(request, "catalog/drafts/rename.html", access=access, closed=closed, form=form)
+    return render_page(request, "catalog/drafts/rename.html", closed=closed, form=form)
 
 
 @in_registry(RegistryPermission.ADMINISTER)

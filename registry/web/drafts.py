@@ -49,7 +49,7 @@ def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
             if request.method == "POST":
                 return redirect(drafts.open_draft(access, name, number, base.number))
     numbers, others = version_numbers(entry, base.number), drafts_of(access, entry)
-    context = {"access": access, "entry": entry, "base": base, "numbers": numbers, "drafts": others}
+    context = {"entry": entry, "base": base, "numbers": numbers, "drafts": others}
     return render_page(request, "catalog/new_draft.html", form=form, **context)
 
 
@@ -66,7 +66,7 @@ def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
             return _submit(request, access, draft, form.cleaned_data)
     # What is shown from here on is the draft as it is now, so that is what a next try publishes.
     form.data["revision"] = str(draft.revision)  # type: ignore[index]
-    context = {"access": access, "entry": draft.entry, "draft": draft, "form": form}
+    context = {"entry": draft.entry, "draft": draft, "form": form}
     return render_page(request, "catalog/review.html", **context, **_verdict(access, draft, form))
 
 

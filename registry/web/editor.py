@@ -65,7 +65,6 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
     response = render_page(
         request,
         "catalog/editor/page.html",
-        access=access,
         entry=entry,
         draft=draft,
         others=[each for each in drafts_of(access, entry) if each != draft],

@@ -52,7 +52,7 @@ def version_numbers(entry: Entry, *also: str, standing: bool = False) -> list[st
 @in_registry()
 def version(request: HttpRequest, access: Access, name: str, selector: str | None = None) -> HttpResponse:
     entry = get_entry(access, name, drafts=selector is None)
-    context = {"access": access, "entry": entry, "tab": "entry", "drafts": drafts_of(access, entry)}
+    context = {"entry": entry, "tab": "entry", "drafts": drafts_of(access, entry)}
     if entry.published_at is None:
         return render_page(request, "catalog/unpublished.html", **context)
     recent = list(list_versions(access, name).defer("canonical", "typed")[: _RECENT_VERSIONS + 1])
@@ -67,8 +67,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         "catalog/version.html",
         **context,
         version=shown,
-        content=shown.content,
-        answers=shown.content.get("options") or shown.content.get("scale"),
+        content=shown.parsed,
         literal=templates.literals(shown.content),
         inputs=list(templates.declared_inputs(shown.content).items()),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],
@@ -97,14 +96,13 @@ def versions(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     page = paginate(request, list_versions(access, name).defer("canonical", "typed"))
     _add_withdrawals(access, entry, list(page))
     drafts = drafts_of(access, entry)
-    return render_page(request, "catalog/versions.html", access=access, entry=entry, page=page, drafts=drafts)
+    return render_page(request, "catalog/versions.html", entry=entry, page=page, drafts=drafts)
 
 
 @in_registry(RegistryPermission.OBSERVE)
 def callers(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name)
-    found = usage.callers(access, entry)
-    return render_page(request, "catalog/callers.html", access=access, entry=entry, callers=found)
+    return render_page(request, "catalog/callers.html", entry=entry, callers=usage.callers(access, entry))
 
 
 @in_registry()
@@ -121,7 +119,6 @@ def compare(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return render_page(
         request,
         "catalog/compare.html",
-        access=access,
         entry=entry,
         tab="entry_versions",
         comparison=compare_sides(old, new),
@@ -152,4 +149,4 @@ def details(request: HttpRequest, access: Access, name: str) -> HttpResponse:
                 describe_entry(access, name, **form.cleaned_data)
                 messages.success(request, "Details saved.")
                 return redirect(entry)
-    return render_page(request, "catalog/details.html", access=access, entry=entry, form=form)
+    return render_page(request, "catalog/details.html", entry=entry, form=form)

@@ -1,7 +1,5 @@
 """The pages above any one registry: home, search and a new registry."""
 
-from typing import Any
-
 from django import forms
 from django.db.models import Case, Count, F, OuterRef, Q, Subquery, When
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +7,7 @@ from django.shortcuts import redirect
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.content.models import Prompt
 from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor
 from registry.catalog.access import RegistryPermission, registries_for
 from registry.catalog.drafts import open_drafts
@@ -71,16 +70,16 @@ def search(request: HttpRequest) -> HttpResponse:
     entries = Entry.objects.select_related("registry", "latest").in_bulk(page)
     page.object_list = [entries[pk] for pk in page]
     for entry in page:
-        content = entry.latest.content if entry.latest else {}
-        entry.excerpt = excerpt(f"{entry.description} {_text_of(content)}".strip(), query.split())
+        text = _text_of(entry.latest) if entry.latest else ""
+        entry.excerpt = excerpt(f"{entry.description} {text}".strip(), query.split())
     return render_page(request, "catalog/search.html", query=query, page=page)
 
 
-def _text_of(content: dict[str, Any]) -> str:
-    texts = [text for _, text in templates.texts(content)] or [content.get("instructions", "")]
-    for row in content.get("options") or content.get("scale") or []:
-        texts += reversed(row.values())
-    return " ".join(texts)
+def _text_of(version: Version) -> str:
+    if isinstance(content := version.parsed, Prompt):
+        return " ".join(text for _, text in templates.texts(version.content))
+    answers = content.outcomes.items() if content.kind != "yes_no" else []
+    return " ".join([content.instructions, *(text for answer in answers for text in answer if text)])
 
 
 def new_registry(request: HttpRequest) -> HttpResponse:

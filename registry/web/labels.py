@@ -61,8 +61,7 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         for record in history:
             number = record.detail["from"]
             record.can_go_back = number in standing and number != pointing.get(record.detail["label"])
-    context = {"access": access, "entry": entry, "labels": current, "history": history}
-    return render_page(request, "catalog/labels.html", **context)
+    return render_page(request, "catalog/labels.html", entry=entry, labels=current, history=history)
 
 
 @in_registry(RegistryPermission.PUBLISH)
@@ -123,7 +122,7 @@ def _label_page(
         "target": target,
         "moves": usage.moved_by_label(access, entry, label, number) if moving else [],
     }
-    return render_page(request, "catalog/label.html", access=access, entry=entry, form=form, **effects)
+    return render_page(request, "catalog/label.html", entry=entry, form=form, **effects)
 
 
 @in_registry(RegistryPermission.PUBLISH)
@@ -143,15 +142,15 @@ def set_withdrawn(
             change(access, name, version.number, **form.cleaned_data)
             messages.success(request, f"{'Withdrew' if withdrawn else 'Restored'} {version.number}.")
             return redirect(version)
-    context = {"access": access, "entry": version.entry, "version": version, "tab": "entry_versions"}
+    context = {"entry": version.entry, "version": version, "tab": "entry_versions", "form": form}
     if not withdrawn:
         moves = usage.moved_by_publish(access, version.entry, version.number)
         breaks = withdrawals.restoring_breaks(access, version)
-        return render_page(request, "catalog/restore.html", moves=moves, breaks=breaks, form=form, **context)
+        return render_page(request, "catalog/restore.html", moves=moves, breaks=breaks, **context)
     effects = {
         "labels": version.labels.all(),
         "moves": usage.moved_by_withdrawal(access, version),
         "breaks": withdrawals.withdrawal_breaks(access, version),
         "includers": inclusions.includers(access, [version.pk]),
     }
-    return render_page(request, "catalog/withdraw.html", form=form, **context, **effects)
+    return render_page(request, "catalog/withdraw.html", **context, **effects)

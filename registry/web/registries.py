@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client.errors import ErrorCode, NotFound
+from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.closed_drafts import list_discarded
 from registry.catalog.editing import start_entry
@@ -23,7 +24,7 @@ _ORDERS: dict[str, tuple[Any, ...]] = {
     "published": (F("published_at").desc(nulls_first=True), "name"),
 }
 
-_BLANK_CONTENT = {
+_BLANK_CONTENT: dict[str, ContentJson] = {
     "text": {"type": "prompt", "template": ""},
     "chat": {
         "type": "prompt",
@@ -64,7 +65,7 @@ def registry(request: HttpRequest, access: Access) -> HttpResponse:
         row["labels"], row["drafts"] = labels[row["pk"]], open_drafts[row["pk"]]
     discarded = access.allows(RegistryPermission.EDIT) and list_discarded(access).exists()
     context = {"page": page, "query": query, "kind": kind, "sort": sort, "discarded": discarded}
-    return render_page(request, "catalog/registry.html", access=access, **context)
+    return render_page(request, "catalog/registry.html", **context)
 
 
 def _by_entry(rows: Any) -> dict[int, list[Any]]:
@@ -82,7 +83,7 @@ def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
         kind, name, title = (form.cleaned_data[key] for key in ("type", "name", "title"))
         with form.catch_errors():
             return redirect(start_entry(access, name, title, _BLANK_CONTENT[kind]))
-    return render_page(request, "catalog/new_entry.html", access=access, form=form)
+    return render_page(request, "catalog/new_entry.html", form=form)
 
 
 @in_registry()

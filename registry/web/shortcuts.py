@@ -22,7 +22,8 @@ def in_registry(permission: RegistryPermission = RegistryPermission.READ) -> Cal
     def decorate(view: View) -> View:
         @wraps(view)
         def checked(request: HttpRequest, slug: str, **parameters: Any) -> HttpResponseBase:
-            return view(request, access_registry(visitor(request), slug, permission), **parameters)
+            access = request.access = access_registry(visitor(request), slug, permission)  # type: ignore[attr-defined]
+            return view(request, access, **parameters)
 
         return checked
 
@@ -40,5 +41,6 @@ def read_number(fields: QueryDict, name: str, digits: int = 9) -> int:
 
 
 def render_page(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-    """A form that succeeds redirects, so a page that answers a POST has status 400."""
+    """Adds the `access` that `in_registry` found. A form that succeeds redirects, so a POST gets a 400."""
+    context.setdefault("access", getattr(request, "access", None))
     return render(request, template, context, status=400 if request.method == "POST" else 200)

@@ -5,12 +5,13 @@ import keyword
 import shlex
 import unicodedata
 from typing import Any
-from urllib.parse import quote
 
 from django.http import HttpRequest
+from django.urls import reverse
 
 from imprint_client import templates
 from imprint_core.content.inputs import named_types
+from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.models import Version
 
@@ -58,17 +59,17 @@ def _code(request: HttpRequest, access: Access, shown: Version, reference: str) 
         if "default" not in declared
     }
     arguments = _arguments(values)
-    api = request.build_absolute_uri("/api/v1")
     curl = 'curl -H "Authorization: Bearer $IMPRINT_API_KEY"'
     python = "from imprint_client import Client\n\nimprint = Client()\n"
-    if shown.entry.type == "decision":
+    if isinstance(content := shown.parsed, DecisionSchema):
+        url = request.build_absolute_uri(reverse("api:decisions"))
         body = shlex.quote(json.dumps({"schema": reference, "inputs": values}, ensure_ascii=False))
-        curl += f" \\\n  -H 'Content-Type: application/json' \\\n  -d {body} \\\n  {api}/decisions"
+        curl += f" \\\n  -H 'Content-Type: application/json' \\\n  -d {body} \\\n  {url}"
         python += f"answer = imprint.decide({', '.join([json.dumps(reference), *arguments])})"
     else:
         curl = "curl" if access.registry.public else f"{curl} \\\n "
-        curl += f" {api}/resolve/{quote(reference, safe='/@')}"
-        result = "messages" if "messages" in shown.content else "text"
+        curl += " " + request.build_absolute_uri(reverse("api:resolve", args=[reference]))
+        result = "messages" if content.messages else "text"
         python += f'prompt = imprint.resolve("{reference}")\n{result} = prompt.render({", ".join(arguments)})'
     return {"reference": reference, "curl": curl, "python": python}
 

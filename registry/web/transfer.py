@@ -9,7 +9,7 @@ from django.conf import settings
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
@@ -79,7 +79,6 @@ def choose(request: HttpRequest, access: Access) -> HttpResponse:
             with form.catch_errors():
                 return redirect("import_review", access.registry.slug, uploads.begin(access, *form.read()).pk)
     context = {
-        "access": access,
         "files_form": files_form,
         "langfuse_form": langfuse_form,
         "encodings": ENCODINGS,
@@ -106,14 +105,13 @@ def review(request: HttpRequest, access: Access, upload_id: UUID) -> HttpRespons
     shown = shown if shown in uploads.KINDS else ""
     outcomes = uploads.outcomes_of(upload)
     context = {
-        "access": access,
         "tab": "import",
         "upload": upload,
         "standing": uploads.standing(upload),
         "shown": shown,
         "page": paginate(request, outcomes.filter(kind=shown) if shown else outcomes),
     }
-    return render(request, "transfer/review.html", context)
+    return render_page(request, "transfer/review.html", **context)
 
 
 def _confirm_or_set_options(request: HttpRequest, access: Access, upload: Upload) -> None:
@@ -146,4 +144,4 @@ def step(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
 @in_registry()
 def export(request: HttpRequest, access: Access) -> HttpResponse:
     require_export(access)
-    return render(request, "transfer/export.html", {"access": access, "server_url": _server_url(request)})
+    return render_page(request, "transfer/export.html", server_url=_server_url(request))

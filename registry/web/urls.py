@@ -1,6 +1,6 @@
 """Every page's address. Templates and views link to a page by its name here."""
 
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from registry.web import (
@@ -87,7 +87,7 @@ draft_pages = [
     path("trials/<int:trial>", panels.advance_trial, name="trial_advance"),
 ]
 
-entry_pages = [
+entry_pages: list[URLPattern | URLResolver] = [
     path("versions", entries.versions, name="entry_versions"),
     path("versions/<number>/withdraw", labels.set_withdrawn, {"withdrawn": True}, name="version_withdraw"),
     path("versions/<number>/restore", labels.set_withdrawn, {"withdrawn": False}, name="version_restore"),

@@ -4,10 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.utils import timezone
 
-from registry.accounts.models import Organization, User
+from registry.accounts.models import OperatorLink, Organization, User
 from registry.catalog.models import Registry, Version
 from registry.signin.first_start import setup_path
-from registry.signin.models import OperatorLink
 from tests.admin.helpers import Visitor, chosen, command, setup_link, signed_in
 from tests.support.world import Api
 

@@ -10,8 +10,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from registry.accounts import teams
-from registry.accounts.models import ApiKey, AuditRecord
+from registry.accounts.models import ApiKey
 from registry.catalog.grants import give_grant
+from registry.events.models import AuditRecord
 from registry.web import urls
 from tests.admin.helpers import client_of, invitation
 from tests.support.world import OPERATOR, Api, World

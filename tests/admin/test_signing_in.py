@@ -5,10 +5,9 @@ from django.contrib.auth.hashers import make_password
 from django.db.models import F
 from django.test import Client
 
-from registry.accounts.models import User
+from registry.accounts import attempts
+from registry.accounts.models import Attempt, User
 from registry.accounts.organizations import admit
-from registry.signin import attempts
-from registry.signin.models import Attempt
 from tests.admin.helpers import LOGIN, NEW_PASSWORD, can_sign_in, chosen, client_of, reset_path, signed_in
 from tests.support.world import OPERATOR, PASSWORD, World
 

@@ -6,7 +6,8 @@ import pytest
 from django.utils import timezone
 
 from registry.accounts import lapses
-from registry.accounts.models import ApiKey, AuditRecord, Invitation
+from registry.accounts.models import ApiKey, Invitation
+from registry.events.models import AuditRecord
 from tests.admin.helpers import chosen, client_of, invitation, reset_path
 from tests.support.world import PASSWORD, Api
 

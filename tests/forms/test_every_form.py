@@ -15,7 +15,8 @@ from django.contrib.sessions.models import Session
 from django.db import connection
 from django.urls import resolve
 
-from registry.accounts.models import AuditRecord, User
+from registry.accounts.models import User
+from registry.events.models import AuditRecord
 from tests.admin.helpers import setup_link
 from tests.browser import sign_in
 from tests.forms import scenery, tagging

@@ -3,7 +3,7 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest, HttpResponse
 
-from registry.signin import attempts
+from registry.accounts import attempts
 
 
 class AccountAdapter(DefaultAccountAdapter):

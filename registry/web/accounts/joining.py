@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 
+from registry.accounts import signin
 from registry.accounts.actors import ORGANIZATION_IN_SESSION, visitor
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import User
-from registry.signin import people
 from registry.web.accounts.forms import NewPasswordForm, own_name_field
 from registry.web.accounts.sessions import log_in, sign_in_url
 from registry.web.shortcuts import render_page, require_form_methods, submitted
@@ -33,7 +33,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
         return redirect("home")
     if form.is_valid():
         with form.catch_errors():
-            user = people.join_with_password(token, form.cleaned_data["name"], form.cleaned_data["password"])
+            user = signin.join_with_password(token, form.cleaned_data["name"], form.cleaned_data["password"])
             messages.success(request, welcome)
             return log_in(request, user, organization)
     context = {
@@ -50,9 +50,9 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 @require_form_methods
 def reset(request: HttpRequest, token: str) -> HttpResponse:
-    owner, form = people.find_reset(token), NewPasswordForm(submitted(request))
+    owner, form = signin.find_reset(token), NewPasswordForm(submitted(request))
     if form.is_valid():
-        response = log_in(request, people.reset_password(token, form.cleaned_data["password"]), None)
+        response = log_in(request, signin.reset_password(token, form.cleaned_data["password"]), None)
         messages.success(request, "Your new password is set.")
         return response
     return render_page(request, "account/reset.html", owner=owner, form=form)

@@ -17,9 +17,9 @@ from django.views.decorators.http import require_GET, require_POST
 
 from imprint_client.errors import ErrorCode, Forbidden, ImprintError
 from imprint_client.network import requests_options
+from registry.accounts import signin
 from registry.accounts.actors import ORGANIZATION_IN_SESSION
 from registry.accounts.invitations import accept_invitation, find_invitation
-from registry.signin import people
 from registry.web.accounts.sessions import next_path, sign_in_url
 
 log = logging.getLogger("imprint")
@@ -113,7 +113,7 @@ def _link(request: HttpRequest, sociallogin: Any, token: str | None) -> None:
     address = _verified_address(sociallogin.provider, claims)
     # Everyone who reads a version sees its author's name, so it must not be an address.
     name = str(claims.get("name") or address).partition("@")[0][:100]
-    sociallogin.user, lost_password = people.link_identity(sociallogin.account, address, name, token)
+    sociallogin.user, lost_password = signin.link_identity(sociallogin.account, address, name, token)
     if lost_password:
         messages.info(request, f"You now sign in with {settings.OIDC_NAME}. Your password no longer works.")
 

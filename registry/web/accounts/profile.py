@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from imprint_client.errors import ErrorCode, Forbidden
+from registry.accounts import attempts, signin
 from registry.accounts.actors import (
     ORGANIZATION_IN_SESSION,
     Actor,
@@ -20,7 +21,6 @@ from registry.accounts.actors import (
 )
 from registry.accounts.departures import keys_of_member, remove_member
 from registry.accounts.keys import keys_by_maker
-from registry.signin import attempts, people
 from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
 from registry.web.forms import EditForm
 from registry.web.settings.base import ButtonForm, SettingsView
@@ -50,7 +50,7 @@ class Account(SettingsView):
             raise Forbidden(ErrorCode.FORBIDDEN, "Sign in to see your account.")
         self.user = actor.user
 
-    def initial(self) -> dict[str, Any]:
+    def initial(self, posted: str) -> dict[str, Any]:
         return {"name": self.user.name}
 
     def context(self) -> dict[str, Any]:
@@ -61,14 +61,14 @@ class Account(SettingsView):
         return {"memberships": memberships, "provider": settings.OIDC_NAME}
 
     def rename(self, name: str) -> HttpResponse:
-        people.rename(self.user, name)
+        signin.rename(self.user, name)
         return self.done("Your name is saved.")
 
     def change_password(self, current: str, password: str, repeated: str) -> HttpResponse:
         user = get_adapter().authenticate(self.request, email=self.user.email, password=current)
         if user is None:
             raise Forbidden(ErrorCode.WRONG_PASSWORD, "That is not your current password.")
-        people.change_password(user, password)
+        signin.change_password(user, password)
         self.request.user = user
         update_session_auth_hash(self.request, user)
         response = self.done("Your password is changed, and you are signed out everywhere else.")

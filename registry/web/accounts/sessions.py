@@ -13,8 +13,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from registry.accounts.actors import ORGANIZATION_IN_SESSION
+from registry.accounts.attempts import TooManyAttempts
 from registry.accounts.models import Organization, User
-from registry.signin.attempts import TooManyAttempts
 from registry.web.accounts.forms import AddressField, password_field
 from registry.web.forms import PageForm
 from registry.web.shortcuts import require_form_methods, submitted

@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
 from imprint_client.references import split_reference
-from imprint_core.providers import outcomes
+from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry
@@ -21,7 +21,7 @@ from registry.evaluations.examples import examples_of
 from registry.responses import download
 from registry.web.decisions.charts import outcome_label
 from registry.web.forms import PageForm
-from registry.web.shortcuts import in_registry
+from registry.web.shortcuts import in_registry, render_page
 
 PAGE_SIZE = 50
 _MOMENT = forms.DateTimeInput({"type": "datetime-local"})
@@ -66,8 +66,8 @@ def _decisions_of(entry: Entry) -> dict[str, str]:
     samples = entry.versions.values("interface").annotate(sample=Max("pk")).values("sample")
     words: dict[str, str] = {}
     for version in entry.versions.filter(pk__in=samples).order_by("-position").iterator():
-        for outcome in outcomes(version.content):
-            words.setdefault(outcome, outcome_label(outcome, version.content["kind"]))
+        if isinstance(schema := version.parsed, DecisionSchema):
+            words |= {each: outcome_label(each, schema.kind) for each in schema.outcomes if each not in words}
     return words
 
 
@@ -121,5 +121,4 @@ def record(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         return redirect(request.get_full_path())
     version = log.schemas_of([found])[found.version_id]
     shown = log.record_json(found, version) | {"time": clock.moment(found.time)}
-    context = {"access": access, "entry": entry, "tab": "entry_decisions", "record": shown}
-    return render(request, "decisions/record.html", context)
+    return render_page(request, "decisions/record.html", entry=entry, tab="entry_decisions", record=shown)

@@ -3,7 +3,7 @@
 from django.contrib import messages
 from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import redirect, render
+from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 
 from imprint_client.errors import ErrorCode, Invalid, TooLarge
@@ -17,7 +17,7 @@ from registry.web.entries import drafts_of
 from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.forms import EditForm, ProseField
 from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, read_number
+from registry.web.shortcuts import in_registry, read_number, render_page
 
 
 class ExpectedForm(EditForm):
@@ -40,7 +40,6 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBas
             refused[action], seen = error.message, error.detail.get("seen", seen)
     page = paginate(request, examples.rows)
     context = {
-        "access": access,
         "entry": examples.entry,
         "examples": examples,
         "kind": examples.content.get("kind", ""),
@@ -53,7 +52,7 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBas
         "seen": seen,
         "encodings": ENCODINGS,
     }
-    return render(request, "decisions/examples.html", context, status=400 if refused else 200)
+    return render_page(request, "decisions/examples.html", **context)
 
 
 def add_file(request: HttpRequest, examples: Examples) -> str:

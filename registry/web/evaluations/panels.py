@@ -19,7 +19,7 @@ from registry.decisions.choosing import choose_provider, providers_for
 from registry.evaluations import side_by_side, trial_reports, trials
 from registry.evaluations.examples import examples_for
 from registry.evaluations.models import Source, Trial
-from registry.responses import Deferred, no_content
+from registry.responses import Deferred
 from registry.web.evaluations.examples import add_file
 from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.shortcuts import View, in_registry
@@ -68,7 +68,7 @@ def fields(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     """Asked after each save. While the inputs are the same, the fields stay as they are."""
     context = _fields(request, access, draft)
     if context["shape"] == request.POST.get("shape"):
-        return no_content()
+        return HttpResponse(status=204)
     return _render("fields", draft, **context)
 
 

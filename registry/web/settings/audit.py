@@ -11,10 +11,11 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
 from imprint_core.tables import csv_lines
-from registry.accounts.models import AuditRecord
 from registry.accounts.trail import narrow, organization_trail
 from registry.catalog.registries import registry_trail
 from registry.database.batches import in_batches
+from registry.events.models import AuditRecord
+from registry.responses import download
 from registry.web.forms import PageForm
 from registry.web.paging import paginate
 from registry.web.settings.base import OrganizationView, RegistryView, SettingsView
@@ -80,9 +81,10 @@ class TrailView(SettingsView):
             "page": page,
             "records": [(record, _words(record.action).capitalize(), _facts(record)) for record in page],
             "filtered": form.has_changed(),
-            **self.layout_context(),
         }
-        return render(request, self.template_name, context, status=200 if valid else 400)
+        return render(
+            request, self.template_name, self.get_context_data(**context), status=200 if valid else 400
+        )
 
 
 class OrganizationTrail(TrailView, OrganizationView):
@@ -110,11 +112,9 @@ class RegistryTrail(TrailView, RegistryView):
 
 def _download(records: QuerySet[AuditRecord]) -> StreamingHttpResponse:
     rows = map(_row, in_batches(records, "-pk"))
-    headers = {
-        "Content-Disposition": 'attachment; filename="audit.csv"',
-        "Cache-Control": "private, no-store",
-    }
-    return StreamingHttpResponse(csv_lines(COLUMNS, rows), "text/csv; charset=utf-8", headers=headers)
+    response = download(csv_lines(COLUMNS, rows), "audit", "csv")
+    response["Cache-Control"] = "private, no-store"
+    return response
 
 
 def _row(record: AuditRecord) -> tuple[str, ...]:

@@ -8,11 +8,11 @@ from django.db.models import TextChoices
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import format_html
-from django.views import View
+from django.views.generic import View
+from django.views.generic.base import ContextMixin
 
 from imprint_client.errors import ErrorCode, Forbidden, Invalid
-from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor
-from registry.accounts.keys import reauthenticate
+from registry.accounts.actors import Actor, OrgPermission, access_organization, reauthenticate, visitor
 from registry.catalog.access import RegistryPermission, access_registry
 from registry.database.transactions import writing
 from registry.web.forms import EditForm, PageForm
@@ -34,7 +34,7 @@ def role_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
     return forms.ChoiceField(label=label, choices=choices, initial=steps[0].value, widget=forms.RadioSelect)
 
 
-class SettingsView(View):
+class SettingsView(ContextMixin, View):
     template_name: str
     # By the value of the field `do`, which is also the name of the method that takes the cleaned fields.
     form_classes: dict[str, type[PageForm]] = {}
@@ -46,8 +46,8 @@ class SettingsView(View):
     def context(self) -> dict[str, Any]:
         return {}
 
-    def initial(self) -> dict[str, Any]:
-        """The values as they are now. For a form that edits one of many rows, those of the row posted."""
+    def initial(self, posted: str) -> dict[str, Any]:
+        """The values as they are now. `posted` is the form's action if it was posted, and otherwise blank."""
         return {}
 
     def choices(self, action: str) -> dict[str, Any]:
@@ -86,19 +86,18 @@ class SettingsView(View):
         return self.render({action: form})
 
     def form(self, action: str, data: Any = None) -> PageForm:
-        form = self.form_classes[action](data, initial=self.initial(), auto_id=f"{action}-%s")
+        form = self.form_classes[action](
+            data, initial=self.initial(action if data else ""), auto_id=f"{action}-%s"
+        )
         for name, choices in self.choices(action).items():
             field: Any = form.fields[name]
             field.choices = choices
         return form
 
     def render(self, bound: dict[str, PageForm]) -> HttpResponse:
-        page_forms = {action: bound.get(action) or self.form(action) for action in self.form_classes}
-        context = {"forms": page_forms, **self.layout_context(), **self.context()}
+        self.forms = {action: bound.get(action) or self.form(action) for action in self.form_classes}
+        context = self.get_context_data(forms=self.forms, **self.context())
         return shown_once.clear(self.request, render_page(self.request, self.template_name, **context))
-
-    def layout_context(self) -> dict[str, Any]:
-        return {}
 
     def done(self, message: str = "") -> HttpResponse:
         """Redirects back to the page, or home if the change ended the person's own access to it."""
@@ -115,9 +114,7 @@ class OrganizationView(SettingsView):
     def check_access(self, actor: Actor) -> None:
         slug = self.kwargs["organization"].lower()
         self.organization = access_organization(actor, OrgPermission.ADMINISTER, slug)
-
-    def layout_context(self) -> dict[str, Any]:
-        return {"organization": self.organization}
+        self.extra_context = {"organization": self.organization}
 
 
 class RegistryView(SettingsView):
@@ -125,6 +122,4 @@ class RegistryView(SettingsView):
 
     def check_access(self, actor: Actor) -> None:
         self.access = access_registry(actor, self.kwargs["slug"], self.permission)
-
-    def layout_context(self) -> dict[str, Any]:
-        return {"access": self.access, "tab": "registry_sharing"}
+        self.extra_context = {"access": self.access, "tab": "registry_sharing"}

@@ -4,6 +4,7 @@ from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 from django.utils import timezone
 
 from registry.accounts import keys
@@ -89,9 +90,9 @@ def first_call(
     readable = registries_for(visitor(request)).filter(organization=organization)
     entries = Entry.objects.filter(registry__in=readable.filter(slug__in=limit) if limit else readable)
     entry = entries.exclude(latest=None).select_related("registry").order_by("-published_at", "-pk").first()
-    path = "registries"
+    path = reverse("api:registries")
     if entry:
         label = "@production" if entry.labels.filter(name="production").exists() else ""
-        path = f"resolve/{entry.ref}{label}"
-    url = shlex.quote(request.build_absolute_uri(f"/api/v1/{path}"))
+        path = reverse("api:resolve", args=[entry.ref + label])
+    url = shlex.quote(request.build_absolute_uri(path))
     return {"entry": entry, "curl": f'curl -H "Authorization: Bearer {secret}" \\\n  {url}'}

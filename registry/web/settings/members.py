@@ -50,19 +50,14 @@ class Members(OrganizationView):
         "change_role": RoleForm,
         "remove": MemberForm,
     }
-    posted_role: PageForm | None = None
 
-    def form(self, action: str, data: Any = None) -> PageForm:
-        form = super().form(action, data)
-        if data and action == "change_role":
-            form.initial = {"role": self._posted_member().role}
-            self.posted_role = form
-        return form
+    def initial(self, posted: str) -> dict[str, Any]:
+        return {"role": self._posted_member().role} if posted == "change_role" else {}
 
     def _role_form(self, member: Membership) -> PageForm:
         """Each member has their own, because an admin's lists their keys."""
-        if self.posted_role and self.posted_role["email"].value() == member.user.email:
-            return self.posted_role
+        if (posted := self.forms["change_role"])["email"].value() == member.user.email:
+            return posted
         initial = {"email": member.user.email, "role": member.role}
         return RoleForm(initial=initial, auto_id=f"role-{member.pk}-%s")
 

@@ -54,7 +54,7 @@ class General(OrganizationView):
     template_name = "settings/general.html"
     form_classes = {"save": GeneralForm}
 
-    def initial(self) -> dict[str, Any]:
+    def initial(self, posted: str) -> dict[str, Any]:
         return forms.model_to_dict(self.organization)
 
     def save(self, **fields: Any) -> HttpResponse:

@@ -42,7 +42,7 @@ class Rules(RegistryView):
     form_classes = {"save": RulesForm}
     providers_fault = ""
 
-    def initial(self) -> dict[str, Any]:
+    def initial(self, posted: str) -> dict[str, Any]:
         registry = self.access.registry
         return forms.model_to_dict(registry) | {"protected_labels": ", ".join(registry.protected_labels)}
 

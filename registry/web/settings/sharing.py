@@ -71,11 +71,9 @@ class Sharing(RegistryView):
         ]
         return {"grantee": [("", "Choose"), *groups]}
 
-    def form(self, action: str, data: Any = None) -> PageForm:
-        form = super().form(action, data)
-        if data and action == "change":
-            form.initial = {"role": grants.granted_role(self.access, data.get("grantee", ""))}
-        return form
+    def initial(self, posted: str) -> dict[str, Any]:
+        grantee = self.request.POST.get("grantee", "")
+        return {"role": grants.granted_role(self.access, grantee)} if posted == "change" else {}
 
     def context(self) -> dict[str, Any]:
         registry = self.access.registry

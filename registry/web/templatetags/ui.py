@@ -136,7 +136,7 @@ def form_errors(form: forms.BaseForm) -> dict[str, Any]:
 
 
 @register.inclusion_tag("ui/pager.html", takes_context=True)
-def pager(context: template.RequestContext, page: Page, **query: str) -> dict[str, Any]:
+def pager(context: template.RequestContext, page: Page, **query: Any) -> dict[str, Any]:
     return {
         "previous": page.has_previous() and querystring(context, page=page.number - 1, **query),
         "next": page.has_next() and querystring(context, page=page.number + 1, **query),
