@@ -7,8 +7,7 @@ from rest_framework import authentication, exceptions
 from rest_framework.request import Request
 
 from imprint_client.errors import ErrorCode, Forbidden, Unauthorized
-from registry.accounts import keys
-from registry.accounts.actors import Actor, visitor
+from registry.accounts.actors import Actor, authenticate, visitor
 from registry.catalog import usage
 
 
@@ -56,7 +55,7 @@ class LangfuseAuthentication(authentication.BaseAuthentication):
 
 
 def _key_holder(secret: str) -> Actor:
-    actor = keys.authenticate(secret.strip())
+    actor = authenticate(secret.strip())
     assert actor.key
     usage.note_key(actor.key.pk)
     return actor

@@ -18,10 +18,12 @@ from registry.api.formats import RawJSON, render_json
 from registry.api.openapi import CONTENT, operation
 from registry.api.serializers import Flag, Json, Serializer, Text, extended
 from registry.api.versions import VersionSerializer
-from registry.catalog import feed, usage
+from registry.catalog import usage
+from registry.catalog.access import changes_since
 from registry.catalog.models import EntryType
 from registry.catalog.resolving import resolve
 from registry.database.transactions import snapshot
+from registry.events import feed
 from registry.responses import deferred_json
 
 MAX_BATCH_BYTES = 64 * 2**20
@@ -135,7 +137,7 @@ class ChangesView(OpenView):
     def get(self, request: Request) -> HttpResponse:
         """The entries that changed after a cursor, as a long poll. With no cursor, the current one."""
         query, key = self.query(FeedQuerySerializer), self.actor.key
-        page, seconds = feed.read(self.actor, query["after"]), query["wait"]
+        page, seconds = changes_since(self.actor, query["after"]), query["wait"]
         if key and key.expires_at:
             seconds = min(seconds, key.expires_at.timestamp() - time.time())
         if query["after"] is None or not page.empty or not seconds > 0:
@@ -143,6 +145,6 @@ class ChangesView(OpenView):
 
         async def wait() -> Any:
             deadline = asyncio.get_running_loop().time() + seconds
-            return FeedSerializer(await feed.wait(self.actor, page, deadline)).data
+            return FeedSerializer(await feed.wait(page, deadline)).data
 
         return deferred_json(wait, only_waits=True)

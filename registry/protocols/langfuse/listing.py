@@ -5,53 +5,50 @@ from collections import defaultdict
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
-from django.db.models.expressions import RawSQL
 from django.db.models.functions import Coalesce
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core.content.langfuse import from_content
-from registry.catalog import aliases
 from registry.catalog.access import Access
 from registry.catalog.models import EntryAlias, EntryType, Label, Version, VersionAlias
 from registry.protocols.langfuse.prompts import DEFAULT_LABEL
 
 
-def matching_prompts(access: Access, asked: dict[str, Any]) -> QuerySet[Any]:
-    if asked["filter"] not in ("", "[]"):
+def matching_prompts(access: Access, query: dict[str, Any]) -> QuerySet[Any]:
+    if query["filter"] not in ("", "[]"):
         raise Invalid(
             ErrorCode.INVALID_REQUEST, "filter is not supported: use name, label, tag and the dates."
         )
     alias = EntryAlias.objects.filter(entry=OuterRef("pk")).order_by("pk").values("name")[:1]
     entries = access.registry.entries.filter(type=EntryType.PROMPT, latest__isnull=False)
-    last_created = RawSQL(aliases.last_created_sql("catalog_entry.id"), ())
+    standing = VersionAlias.objects.filter(entry=OuterRef("pk"), version__withdrawal=None)
+    last_created = Subquery(standing.order_by("-number").values("version")[:1])
     entries = entries.annotate(known_as=Coalesce(Subquery(alias), "name"), last_created=last_created)
-    if "name" in asked:
-        entries = entries.filter(Q(known_as=asked["name"]))
-    if "tag" in asked:
+    if "name" in query:
+        entries = entries.filter(Q(known_as=query["name"]))
+    if "tag" in query:
         # SQLite cannot ask whether a JSON list holds a value.
-        tagged = [pk for pk, tags in entries.values_list("pk", "tags") if asked["tag"] in tags]
+        tagged = [pk for pk, tags in entries.values_list("pk", "tags") if query["tag"] in tags]
         entries = entries.filter(pk__in=tagged)
-    if condition := _on_versions(asked):
+    if condition := _on_versions(query):
         matching = VersionAlias.objects.filter(condition, entry=OuterRef("pk"))
-        if asked.get("label") == "latest":
+        if query.get("label") == "latest":
             matching = matching.filter(version=OuterRef("last_created"))
         entries = entries.filter(Exists(matching))
     return entries.order_by("name")
 
 
-def summaries(entries: list[Any], asked: dict[str, Any]) -> list[dict[str, Any]]:
+def summaries(entries: list[Any], query: dict[str, Any]) -> list[dict[str, Any]]:
     """As version 2 lists them: each describes only the versions that match."""
-    matching = VersionAlias.objects.filter(_on_versions(asked), entry__in=entries).order_by("number")
-    if asked.get("label") == "latest":
+    matching = VersionAlias.objects.filter(_on_versions(query), entry__in=entries).order_by("number")
+    if query.get("label") == "latest":
         matching = matching.filter(version__in=[entry.last_created for entry in entries])
     integers: dict[int, dict[int, int]] = defaultdict(dict)
     for entry_id, integer, version_id in matching.values_list("entry", "number", "version"):
         integers[entry_id][integer] = version_id
     labels = defaultdict(list)
-    for entry_id, name, version_id in Label.objects.filter(entry__in=entries).values_list(
-        "entry", "name", "version"
-    ):
-        labels[entry_id].append((name, version_id))
+    for label in Label.objects.filter(entry__in=entries):
+        labels[label.entry_id].append((label.name, label.version_id))
     last = {entry_id: held[max(held)] for entry_id, held in integers.items()}
     forms = _forms(list(last.values()))
     listed = []
@@ -98,14 +95,14 @@ def overviews(entries: list[Any]) -> list[dict[str, Any]]:
     ]
 
 
-def _on_versions(asked: dict[str, Any]) -> Q:
+def _on_versions(query: dict[str, Any]) -> Q:
     lookups = {
         "version": "number",
         "fromUpdatedAt": "version__published_at__gte",
         "toUpdatedAt": "version__published_at__lt",
     }
-    condition = Q(**{lookup: asked[name] for name, lookup in lookups.items() if name in asked})
-    label = asked.get("label", "latest")
+    condition = Q(**{lookup: query[name] for name, lookup in lookups.items() if name in query})
+    label = query.get("label", "latest")
     return condition if label == "latest" else condition & Q(version__labels__name=label.lower())
 
 

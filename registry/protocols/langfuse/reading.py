@@ -7,15 +7,9 @@ from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import parse_selector, split_reference
 from imprint_core.content import langfuse, mustache
-from registry.catalog import aliases
 from registry.catalog.models import Version
-from registry.database import sql
+from registry.protocols.langfuse import queries
 from registry.protocols.langfuse.prompts import Found
-
-_FACTS = f"""
-    SELECT (SELECT max(number) FROM catalog_versionalias WHERE version_id = v.id),
-    ({aliases.last_created_sql("v.entry_id")}), l.name
-    FROM catalog_version v LEFT JOIN catalog_label l ON l.version_id = v.id WHERE v.id = %s"""
 
 
 class Sdk(Enum):
@@ -33,9 +27,7 @@ class Sdk(Enum):
 def as_json(found: Found, prompt: Any = None) -> dict[str, Any]:
     """`prompt` stands in for the version's own text or messages."""
     version = found.resolved.version
-    rows = sql.rows(_FACTS, version.pk)
-    integer, last_created, _ = rows[0]
-    labels = sorted(label for *_, label in rows if label)
+    integer, labels = queries.integer_and_labels(version.pk)
     form = langfuse.from_content(version.content)
     return {
         "id": version.ref,
@@ -43,7 +35,7 @@ def as_json(found: Found, prompt: Any = None) -> dict[str, Any]:
         "version": found.integer or integer,
         **form,
         "prompt": prompt or form["prompt"],
-        "labels": [*labels, "latest"] if last_created == version.pk else labels,
+        "labels": labels,
         "tags": version.entry.tags,
         "commitMessage": version.note or None,
         "createdAt": version.published_at,

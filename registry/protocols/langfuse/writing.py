@@ -1,6 +1,6 @@
 """Creating versions and moving labels, as Langfuse's SDKs ask for it. Each call is all or nothing."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from imprint_client import templates
@@ -13,22 +13,24 @@ from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Origin, publish
 from registry.database.transactions import writing
-from registry.protocols.langfuse.prompts import Found, find, find_row
+from registry.protocols.langfuse import queries
+from registry.protocols.langfuse.prompts import Found, find
 from registry.transfer.placing import name_for
 
 # The SDKs send no field that they do not know, so they accept a break by this word among the labels.
 ACCEPT = "acceptBreaking"
 
 
-def create(access: Access, asked: dict[str, Any]) -> Found:
+def create(access: Access, data: dict[str, Any]) -> Found:
     """Labels and tags are applied even when the text is an existing version's."""
-    name = asked["name"]
+    name = data["name"]
     with writing():
-        if "@" in name and not find_row(access, name) and find_row(access, name.rpartition("@")[0]):
+        known = partial(queries.find_entry, access.registry.pk)
+        if "@" in name and not known(name) and known(name.rpartition("@")[0]):
             raise Conflict(ErrorCode.NAME_TAKEN, f"{name!r} already reads as a prompt's name and a selector.")
-        sent = langfuse.to_content(asked["type"], asked["prompt"], asked["config"])
+        sent = langfuse.to_content(data["type"], data["prompt"], data["config"])
         texts = [text for _, text in templates.texts(sent)]
-        version = _publish(access, name_for(access, name), texts, asked)
+        version = _publish(access, name_for(access, name), texts, data)
         if version.withdrawn:
             message = f"This text is {version.ref}, which is withdrawn. Restore it in Imprint, or change it."
             raise Conflict(ErrorCode.VERSION_WITHDRAWN, message)
@@ -38,24 +40,24 @@ def create(access: Access, asked: dict[str, Any]) -> Found:
         if entry.name != name:
             aliases.add_name(access, entry, name)
         title = name[:200] if entry.name != name and not entry.title else None
-        if title or asked["tags"] is not None:
-            describe_entry(access, entry.name, title=title, tags=asked["tags"])
-        _move_labels(access, version, asked["labels"], asked[ACCEPT])
+        if title or data["tags"] is not None:
+            describe_entry(access, entry.name, title=title, tags=data["tags"])
+        _move_labels(access, version, data["labels"], data[ACCEPT])
         return find(access, name, label="latest")
 
 
-def relabel(access: Access, name: str, integer: int, asked: dict[str, Any]) -> Found:
+def relabel(access: Access, name: str, integer: int, data: dict[str, Any]) -> Found:
     """A label to remove that is on another version stays there."""
     with writing():
         found = find(access, name, integer)
         version = found.resolved.version
-        for label in version.labels.filter(name__in=_movable(asked["removeLabels"])):
+        for label in version.labels.filter(name__in=_movable(data["removeLabels"])):
             labels.remove_label(access, version.entry.name, label.name)
-        _move_labels(access, version, asked["newLabels"], asked[ACCEPT])
+        _move_labels(access, version, data["newLabels"], data[ACCEPT])
         return found
 
 
-def _content(access: Access, asked: dict[str, Any], texts: list[str]) -> dict[str, Any]:
+def _content(access: Access, data: dict[str, Any], texts: list[str]) -> dict[str, Any]:
     """What was sent, with includes for Langfuse's tags, and without the escapes that a fetch adds."""
 
     @cache
@@ -73,13 +75,13 @@ def _content(access: Access, asked: dict[str, Any], texts: list[str]) -> dict[st
             selector = version.number
         return f"{version.entry.ref}@{selector}"
 
-    prompt = langfuse.with_includes(langfuse.rewritten(asked["prompt"], mustache.unescape), reference_for)
+    prompt = langfuse.with_includes(langfuse.rewritten(data["prompt"], mustache.unescape), reference_for)
     literal = dict.fromkeys(name for text in texts for name in mustache.escaped_names(text))
-    return {**langfuse.to_content(asked["type"], prompt, asked["config"]), "literal": list(literal)}
+    return {**langfuse.to_content(data["type"], prompt, data["config"]), "literal": list(literal)}
 
 
-def _publish(access: Access, name: str, texts: list[str], asked: dict[str, Any]) -> Version:
-    content = _content(access, asked, texts)
+def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) -> Version:
+    content = _content(access, data, texts)
     entry = find_entry(access, name)
     if entry and entry.type == EntryType.PROMPT:
         if same := readings.fetched_version(entry, content):
@@ -91,7 +93,7 @@ def _publish(access: Access, name: str, texts: list[str], asked: dict[str, Any])
                 base.typed_content if includes.references(content) else base.content, content
             )
     origin = Origin(mustache=mustache.is_meant_to_run(texts, content["literal"]))
-    note = asked["commitMessage"] or ""
+    note = data["commitMessage"] or ""
     return publish(access, name, content, note=note, origin=origin, protocol=Protocol.LANGFUSE).version
 
 
