@@ -31,9 +31,14 @@ def writing() -> Iterator[None]:
     database: Any = connections["default"]
     if database.vendor == "postgresql":
         with transaction.atomic():
-            if not sql.rows("SELECT pg_try_advisory_xact_lock(%s)", WRITER_LOCK)[0][0]:
+            nested = database.holds_writer_lock
+            if not (nested or sql.rows("SELECT pg_try_advisory_xact_lock(%s)", WRITER_LOCK)[0][0]):
                 _wait_for_lock(database)
-            yield
+            database.holds_writer_lock = True
+            try:
+                yield
+            finally:
+                database.holds_writer_lock = nested
     else:
         with transaction.atomic():
             began = time.monotonic()

@@ -20,6 +20,8 @@ _TRY_AFTER_SECONDS = 0.25
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    holds_writer_lock = False
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection:
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         return connect(conn_params)
