@@ -1,47 +1,28 @@
 """The permanent names and integers by which other tools know entries and versions."""
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
+from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import record_change
 from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
-from registry.database import sql
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
 MAX_NAME = 512
 MAX_INTEGER = 999_999_999
 
-_NEXT_INTEGER = """
-    INSERT INTO catalog_versionalias (entry_id, version_id, number)
-    VALUES (%s, %s, (SELECT coalesce(max(number), 0) + 1 FROM catalog_versionalias WHERE entry_id = %s))
-    RETURNING number"""
-
-
-def last_created_sql(entry: str) -> str:
-    """A query for the id of the version with the highest integer, among those that are not withdrawn."""
-    return f"""
-        SELECT a.version_id FROM catalog_versionalias a WHERE a.entry_id = {entry}
-        AND NOT EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = a.version_id)
-        ORDER BY a.number DESC LIMIT 1"""
+last_created_sql = queries.last_created_sql
 
 
 def last_created(entry_id: int) -> int | None:
-    """The id of the version that tools which count 1, 2, 3 call the latest."""
-    found = sql.rows(last_created_sql("%s"), entry_id)
-    return found[0][0] if found else None
+    return getattr(queries.last_created(entry_id), "pk", None)
 
 
 def make_last_created(access: Access, version: Version) -> None:
     """Gives a version the next integer, unless it is the last created already. Call inside `writing()`."""
-    if last_created(version.entry_id) != version.pk:
-        record_change(
-            access, version.entry, Action.ALIAS_ADDED, version.ref, {"alias": add_next_integer(version)}
-        )
-
-
-def add_next_integer(version: Version) -> int:
-    """Call inside `writing()`, beside an audited change to the entry."""
-    return sql.rows(_NEXT_INTEGER, version.entry_id, version.pk, version.entry_id)[0][0]
+    if queries.last_created(version.entry_id) != version:
+        detail = {"alias": queries.add_next_integer(version)}
+        record_change(access, version.entry, Action.ALIAS_ADDED, version.ref, detail)
 
 
 def add_integers(access: Access, version: Version, integers: list[int]) -> None:

@@ -2,105 +2,97 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import parse_number, parse_selector
-from imprint_core.compare.changes import Change, Content, changes, describe, majors
+from imprint_core.compare.changes import Change, changes, describe, majors
 from imprint_core.content import langfuse
+from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access
 from registry.catalog.models import Protocol, Usage, Version
 
 # The clients of other tools fill in a prompt themselves, and know nothing of defaults.
-_FILLED_IN: dict[str, Callable[[Content], set[str]]] = {
-    Protocol.LANGFUSE: lambda content: {*langfuse.filled_in(content), *templates.placeholders(content)},
-    Protocol.LITELLM: lambda content: set(templates.variables(content)),
+_CLIENTS: dict[str, tuple[str, Callable[[ContentJson], set[str]]]] = {
+    Protocol.LANGFUSE: ("Langfuse’s SDK", lambda it: {*langfuse.filled_in(it), *templates.placeholders(it)}),
+    Protocol.LITELLM: ("LiteLLM", lambda it: set(templates.variables(it))),
 }
-_CLIENTS: dict[str, str] = {Protocol.LANGFUSE: "Langfuse’s SDK", Protocol.LITELLM: "LiteLLM"}
 
 
 class Baseline(NamedTuple):
     """A version that callers may have been written for."""
 
     number: str
-    content: Content
+    content: ContentJson
     withdrawn: bool = False
+    version_id: int | None = None
 
     @classmethod
     def of(cls, version: Version) -> "Baseline":
-        return cls(version.number, version.content, version.withdrawn)
+        return cls(version.number, version.content, version.withdrawn, version.pk)
 
 
 @dataclass
-class Audience:
-    """The callers whom a move concerns, as far as they use another tool's client."""
+class Proposal:
+    """Content that a selector would give next, and those of its callers who use another tool's client."""
 
-    find_callers: Callable[[], Iterable[Usage]] = tuple
+    content: ContentJson
+    callers: list[Usage] = field(default_factory=list)
     # The API through which the move is asked for. Whoever writes through a tool reads through it too.
     protocol: str = Protocol.IMPRINT
+    # The changes from each number, so that no version is compared twice.
+    _compared: dict[str, list[Change]] = field(default_factory=dict)
 
-    @cached_property
-    def callers(self) -> list[Usage]:
-        return list(self.find_callers())
-
-    @cached_property
-    def keys_by_protocol(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {self.protocol: set()}
-        for caller in self.callers:
-            found.setdefault(caller.protocol, set()).add(caller.key.name)
-        return found
-
-    def within_reach_of(self, number: str) -> "Audience":
-        """Without those whose range can never give this number."""
+    def within_reach_of(self, number: str) -> "Proposal":
+        """Without the callers whose range can never give this number."""
 
         def may_get(caller: Usage) -> bool:
             selector = parse_selector(caller.selector)
             return selector.kind != "range" or selector.matches(parse_number(number))
 
-        return Audience(lambda: filter(may_get, self.callers), self.protocol)
+        return replace(self, callers=list(filter(may_get, self.callers)))
 
+    def changes_from(self, given: Baseline) -> list[Change]:
+        """The changes as these callers meet them."""
+        if given.number not in self._compared:
+            self._compared[given.number] = changes(given.content, self.content)
+        found = list(self._compared[given.number])
+        for protocol, (client, filled_in) in _CLIENTS.items():
+            keys = sorted({caller.key.name for caller in self.callers if caller.protocol == protocol})
+            if not keys and protocol != self.protocol:
+                continue
+            before, after = filled_in(given.content), filled_in(self.content)
+            bumps = {change["name"]: change["bump"] for change in found if change["field"] == "inputs"}
+            for name in sorted(before - after - bumps.keys()):
+                found.append(_input_change(name, "removed", "minor"))
+            for name in sorted(after - before):
+                if bumps.get(name) != "major":
+                    found.append(_input_change(name, "added", "major", client=client, callers=keys))
+        return found
 
-def changes_for(audience: Audience, old: Content, new: Content) -> list[Change]:
-    """The changes as this audience meets them."""
-    found = changes(old, new)
-    for protocol, filled_in in _FILLED_IN.items():
-        if protocol not in audience.keys_by_protocol:
-            continue
-        before, after = filled_in(old), filled_in(new)
-        inputs = {change["name"]: change for change in found if change["field"] == "inputs"}
-        for name in sorted(before - after - inputs.keys()):
-            found.append(_input_change(name, "removed", "minor"))
-        for name in sorted(after - before):
-            known = inputs.get(name)
-            if known is None or known["bump"] != "major":
-                callers = sorted(audience.keys_by_protocol[protocol])
-                found.append(
-                    _input_change(name, "added", "major", client=_CLIENTS[protocol], callers=callers)
-                )
-    return found
+    def breaks_from(
+        self, given: Baseline, earlier: Callable[[str], Iterable[Baseline]] = lambda name: ()
+    ) -> list[Change]:
+        """What breaks when a selector that gave this version gives the new content instead.
 
+        A step that is harmless in itself can still break callers of an earlier version in one way: by
+        bringing back, with another type, an input that they never stopped sending. `earlier` finds the
+        versions that may have an input of that name, last first.
+        """
+        found = self.changes_from(given)
+        breaks = [_since(given, change) for change in majors(found)]
+        for change in found:
+            if (change["field"], change["change"], change["bump"]) == ("inputs", "added", "minor"):
+                breaks += _brought_back(change["name"], given, self.content, earlier(change["name"]))
+        return breaks
 
-def find_breaks(
-    audience: Audience,
-    given: Baseline,
-    new: Content,
-    earlier: Callable[[str], Iterable[Baseline]] = lambda name: (),
-) -> list[Change]:
-    """What breaks when a selector that gave one version gives this content instead.
-
-    A step that is harmless in itself can still break callers of an earlier version in one way: by bringing
-    back, with another type, an input that they never stopped sending. `earlier` finds the versions that
-    may have an input of that name, last first.
-    """
-    found = changes_for(audience, given.content, new)
-    breaks = [_since(given, change) for change in majors(found)]
-    for change in found:
-        if (change["field"], change["change"], change["bump"]) == ("inputs", "added", "minor"):
-            breaks += _brought_back(change["name"], given, new, earlier(change["name"]))
-    return breaks
+    def breaks_for(self, callers: list[Usage], given: Baseline) -> list[Change]:
+        """For callers who are known to move from this version. Each break names their keys."""
+        keys = sorted({caller.key.name for caller in callers})
+        breaks = replace(self, callers=callers, protocol=Protocol.IMPRINT).breaks_from(given)
+        return [{**change, "callers": keys} for change in breaks]
 
 
 def require_acceptance(
@@ -134,7 +126,9 @@ def distinct(breaks: Iterable[Change]) -> list[Change]:
     return list(found.values())
 
 
-def _brought_back(name: str, given: Baseline, new: Content, earlier: Iterable[Baseline]) -> Iterator[Change]:
+def _brought_back(
+    name: str, given: Baseline, new: ContentJson, earlier: Iterable[Baseline]
+) -> Iterator[Change]:
     for baseline in earlier:
         broken = [each for each in majors(changes(baseline.content, new)) if each.get("name") == name]
         # Callers whom the version that they get now has broken already were written again since.

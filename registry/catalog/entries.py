@@ -7,14 +7,12 @@ from django.db.models import QuerySet
 from imprint_client.errors import Conflict, ErrorCode, NotFound
 from imprint_client.references import clean_name
 from registry.accounts.actors import Actor
+from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission, registries_for
 from registry.catalog.models import Entry, EntryType
 from registry.catalog.search import index_entry, matching
-from registry.database import sql
 from registry.database.transactions import writing
 from registry.events.audit import Action
-
-_BY_NAME = f"SELECT {sql.columns(Entry, 'e')} FROM catalog_entry e WHERE e.registry_id = %s AND e.name = %s"
 
 # Lists show a version's number and never need its text.
 _TEXT_OF_LATEST = ("latest__canonical", "latest__typed")
@@ -22,12 +20,7 @@ _TEXT_OF_LATEST = ("latest__canonical", "latest__typed")
 
 def find_entry(access: Access, name: str) -> Entry | None:
     """For the catalog's own use: it also finds an entry that has only drafts."""
-    found = sql.rows(_BY_NAME, access.registry.pk, clean_name(name))
-    if not found:
-        return None
-    entry = sql.load(Entry, found[0])
-    entry.registry = access.registry
-    return entry
+    return queries.find_entry(access.registry, clean_name(name))
 
 
 def get_entry(access: Access, name: str, drafts: bool = False) -> Entry:
@@ -54,8 +47,8 @@ def check_type(entry: Entry | None, content: Any) -> None:
 
 
 def create_entry(access: Access, name: str, kind: str) -> Entry:
-    entry = sql.insert(Entry(registry=access.registry, name=clean_name(name), type=kind))
-    index_entry(entry, None)
+    entry = access.registry.entries.create(name=clean_name(name), type=kind)
+    index_entry(entry)
     return entry
 
 
@@ -77,7 +70,7 @@ def describe_entry(
             for key in changed:
                 setattr(entry, key, given[key])
             entry.save(update_fields=changed)
-            index_entry(entry, entry.latest.content if entry.latest else None)
+            index_entry(entry)
             record_change(access, entry, Action.ENTRY_DESCRIBED, entry.ref, {"fields": changed})
     return entry
 

@@ -11,25 +11,13 @@ from django.db.models import Max, QuerySet
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.templates import placeholders, variables
-from imprint_core.compare.changes import Change, Content, changes, majors, needed_bump
-from registry.catalog import aliases, numbers
-from registry.catalog.breaking import Audience, Baseline, changes_for, distinct, find_breaks
+from imprint_core.compare.changes import Change, changes, majors, needed_bump
+from imprint_core.content.models import ContentJson
+from registry.catalog import numbers, queries
+from registry.catalog.breaking import Baseline, Proposal, distinct
 from registry.catalog.models import Draft, Entry, Version
-from registry.database import sql
 
 _WORDING = frozenset({"template", "messages", "instructions", "config", "includes"})
-
-_HIGHEST = """
-    SELECT number, canonical, EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = v.id)
-    FROM catalog_version v WHERE entry_id = %s ORDER BY position DESC LIMIT 1"""
-
-_HOLDERS = """
-    SELECT NULL FROM catalog_version WHERE entry_id = %s AND position = %s
-    UNION ALL SELECT revision FROM catalog_draft WHERE entry_id = %s AND number = %s"""
-
-_TAKEN_FROM = """
-    SELECT number FROM catalog_version WHERE entry_id = %s AND position >= %s
-    UNION ALL SELECT number FROM catalog_draft WHERE entry_id = %s"""
 
 
 def interface_digest(content: dict[str, Any]) -> str:
@@ -60,17 +48,15 @@ def mentioning(versions: QuerySet[Version], name: str) -> QuerySet[Version]:
 class History:
     """An entry's numbers and versions, as seen by a publisher who may hold a draft's number."""
 
-    def __init__(
-        self, entry: Entry | None, draft: Draft | None = None, audience: Audience | None = None
-    ) -> None:
-        self.entry_id = entry.pk if entry else None
+    def __init__(self, entry: Entry | None, draft: Draft | None = None, content_hash: str = "") -> None:
+        self.entry_id = entry.pk if entry else 0
         self.own_number = draft.number if draft else None
-        self.audience = audience or Audience()
+        self.summary = queries.summarize(entry, content_hash)
 
     @cached_property
     def highest(self) -> Baseline | None:
-        found = sql.rows(_HIGHEST, self.entry_id) if self.entry_id else []
-        return Baseline(found[0][0], json.loads(found[0][1]), bool(found[0][2])) if found else None
+        pk, number, canonical, withdrawn, *_ = self.summary
+        return Baseline(number, json.loads(canonical), bool(withdrawn), pk) if number else None
 
     def served_below(self, number: str, start: str = "") -> Baseline | None:
         """What a range from `start` up to this number gives. If all is withdrawn, the highest of that."""
@@ -100,56 +86,41 @@ class History:
         end = numbers.caret_line(number)[1]
         return self._versions(position__gt=numbers.position(number), position__lt=end, withdrawal=None)
 
-    def holder(self, number: str) -> str | None:
-        """What has this number: a `version`, a `draft`, or nothing."""
-        if self.entry_id is None:
-            return None
-        found = sql.rows(_HOLDERS, self.entry_id, numbers.position(number), self.entry_id, number)
-        if (None,) in found:
-            return "version"
-        return "draft" if found and number != self.own_number else None
-
     def first_free(self, number: str, bump: str = "patch") -> str:
-        found = (
-            sql.rows(_TAKEN_FROM, self.entry_id, numbers.position(number), self.entry_id)
-            if self.entry_id
-            else []
-        )
-        taken = {each for (each,) in found} - {self.own_number}
+        taken = self._holders(number, numbers.BEYOND)
         while number in taken:
             number = numbers.bumped(number, bump)
         return number
 
-    def require_free(self, number: str, content: Content | None = None) -> None:
-        if holder := self.holder(number):
+    def require_free(self, number: str, proposal: Proposal | None = None) -> None:
+        if cause := self._holders(number, numbers.position(number)).get(number):
             suggested = self.first_free(number)
-            if content is not None and (breaks := self.breaks(suggested, content)):
-                suggested = self.way_round(breaks, content)
-            cause = "is already published" if holder == "version" else "belongs to another draft"
+            if proposal and (breaks := self.breaks(suggested, proposal)):
+                suggested = self.number_without(breaks, proposal)
             message = f"Version {number} {cause}. {suggested} is free."
             raise Conflict(ErrorCode.VERSION_TAKEN, message, {"suggestedVersion": suggested})
 
-    def next_number(self, content: Content) -> str:
+    def next_number(self, proposal: Proposal) -> str:
         """The smallest free bump from the highest number, for the changes from what its callers get."""
         if self.highest is None:
             return self.first_free(numbers.FIRST)
-        given = self.served_in_line(numbers.bumped(self.highest.number, "patch")) or self.highest
-        audience = self.audience.within_reach_of(numbers.bumped(self.highest.number, "minor"))
-        bump = needed_bump(changes_for(audience, given.content, content))
-        candidate = self.first_free(numbers.bumped(self.highest.number, bump), bump)
+        top = self.highest.number
+        given = self.served_in_line(numbers.bumped(top, "patch")) or self.highest
+        bump = needed_bump(proposal.within_reach_of(numbers.bumped(top, "minor")).changes_from(given))
+        number = self.first_free(numbers.bumped(top, bump), bump)
         # Only an added input, or another tool's client, can break on more than these changes show.
-        doubtful = bump == "minor" or (bump == "patch" and self.audience.callers)
-        return self.next_major() if doubtful and self.breaks(candidate, content) else candidate
+        doubtful = bump == "minor" or (bump == "patch" and proposal.callers)
+        return self.next_major() if doubtful and self.breaks(number, proposal) else number
 
     def next_major(self) -> str:
         highest = self.highest.number if self.highest else "0.0.0"
         return self.first_free(numbers.bumped(highest, "major"), "major")
 
-    def way_round(self, breaks: list[Change], content: Content) -> str:
+    def number_without(self, breaks: list[Change], proposal: Proposal) -> str:
         """A number under which content with these breaks has none."""
-        return self.next_number(content) if all("towards" in each for each in breaks) else self.next_major()
+        return self.next_number(proposal) if all("towards" in each for each in breaks) else self.next_major()
 
-    def breaks(self, number: str, content: Content) -> list[Change]:
+    def breaks(self, number: str, proposal: Proposal) -> list[Change]:
         """What would break for callers on a caret range if this content stood under this number.
 
         Those whom a range moves to it come first. Then, marked `towards`, those who will be written for
@@ -159,32 +130,37 @@ class History:
             return []
         found = []
         if given := self.served_in_line(number):
-            audience = self.audience.within_reach_of(number)
-            found = find_breaks(audience, given, content, partial(self._earlier, number, given))
-            found = found or self._breaks_from_another_line(number, content)
+            earlier = partial(self._earlier, number, given)
+            found = proposal.within_reach_of(number).breaks_from(given, earlier)
+            found = found or self._breaks_for_last_created(number, proposal)
         if numbers.position(number) < numbers.position(self.highest.number):
-            found += distinct(self._breaks_above(number, content, given))
+            found += distinct(self._breaks_above(number, proposal.content, given))
         return found
 
-    def _breaks_from_another_line(self, number: str, content: Content) -> list[Change]:
+    def _holders(self, number: str, last: str) -> dict[str, str]:
+        """Why a number is taken: for every draft, and for the versions from this one to `last`."""
+        holders: dict[str, str] = {}
+        if self.summary.has_drafts:
+            drafts = Draft.objects.filter(entry=self.entry_id).values_list("number", flat=True)
+            holders = {each: "belongs to another draft" for each in drafts if each != self.own_number}
+        if self.summary.number and numbers.position(number) <= numbers.position(self.summary.number):
+            versions = self._versions(position__range=(numbers.position(number), last))
+            holders |= dict.fromkeys(versions.values_list("number", flat=True), "is already published")
+        return holders
+
+    def _breaks_for_last_created(self, number: str, proposal: Proposal) -> list[Change]:
         """Whoever follows the version created last is moved by a fix to any line, with no new major."""
-        followers = [caller for caller in self.audience.callers if caller.follows_last_created]
-        last = (
-            self._versions(pk=aliases.last_created(self.entry_id)).first()
-            if followers and self.entry_id
-            else None
-        )
+        followers = [caller for caller in proposal.callers if caller.follows_last_created]
+        last = queries.last_created(self.entry_id) if followers else None
         if last is None or numbers.caret_line(last.number) == numbers.caret_line(number):
             return []
-        keys = sorted({caller.key.name for caller in followers})
-        breaks = find_breaks(Audience(lambda: followers), Baseline.of(last), content)
-        return [{**change, "callers": keys} for change in breaks]
+        return proposal.breaks_for(followers, Baseline(last.number, last.content))
 
-    def _breaks_above(self, number: str, content: Content, given: Baseline | None) -> Iterator[Change]:
+    def _breaks_above(self, number: str, content: ContentJson, given: Baseline | None) -> Iterator[Change]:
         for higher in _one_of_each_interface(self.standing_above(number)):
             # A break that lies between the neighbours already was accepted when it was made.
             if not (given and not given.withdrawn and majors(changes(given.content, higher.content))):
-                for change in find_breaks(Audience(), Baseline(number, content), higher.content):
+                for change in Proposal(higher.content).breaks_from(Baseline(number, content)):
                     yield {**change, "towards": higher.number}
 
     def _earlier(self, number: str, given: Baseline, name: str) -> Iterator[Baseline]:

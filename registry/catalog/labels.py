@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cache
 
 from django.db.models import F, QuerySet
-from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
-from imprint_client.references import clean_label
+from imprint_client.references import clean_label, parse_selector
 from imprint_core.compare.changes import Change
-from registry.catalog import numbers, usage
+from registry.catalog import numbers, queries, usage
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
+from registry.catalog.breaking import Baseline, Proposal, audit_detail, require_acceptance
 from registry.catalog.entries import get_entry, record_change
 from registry.catalog.history import mentioning
 from registry.catalog.models import Entry, Label, Protocol, Version
@@ -21,6 +21,9 @@ from registry.database.transactions import writing
 from registry.events import topics
 from registry.events.audit import Action
 from registry.events.models import AuditRecord
+from registry.events.queries import details_of
+
+_MOVES = (Action.LABEL_MOVED, Action.LABEL_REMOVED)
 
 
 class Unchecked(Enum):
@@ -33,7 +36,7 @@ Expectation = str | None | Unchecked
 
 
 @dataclass
-class Step:
+class MoveCheck:
     """What pointing a label at a version would do to those who ask for it."""
 
     breaks: list[Change] = field(default_factory=list)
@@ -73,28 +76,28 @@ def move_label(
             raise Conflict(
                 ErrorCode.VERSION_WITHDRAWN, f"{version.ref} is withdrawn. Restore it before labelling it."
             )
-        if before and before.version_id == version.pk:
-            return Moved(before, [])
-        step = Step() if replayed else _judge(access, label, before, version, protocol)
-        if not step.goes_back:
+        if before == version:
+            return Moved(entry.labels.select_related("version").get(name=label), [])
+        check = MoveCheck() if replayed else _check(label, before, version, protocol)
+        if not check.goes_back:
             move, way_out = f"Moving {label} to {version.number}", "Give that version a new label"
-            require_acceptance(access, step.breaks, accept_breaking, move, way_out)
+            require_acceptance(access, check.breaks, accept_breaking, move, way_out)
         detail = {
             "label": label,
-            "from": before.version.number if before else None,
+            "from": before.number if before else None,
             "to": version.number,
-            **audit_detail(step.breaks, "wentBackOver" if step.goes_back else "acceptedBreaking"),
+            **audit_detail(check.breaks, "wentBackOver" if check.goes_back else "acceptedBreaking"),
         }
-        moved = before or Label(entry=entry, name=label)
-        moved.version, moved.moved_at = version, timezone.now()
-        moved.save()
+        moved = Label(entry=entry, name=label, version=version)
+        queries.save_label(moved)
         record_change(access, entry, Action.LABEL_MOVED, f"{entry.ref}@{label}", detail)
-    return Moved(moved, step.breaks)
+    return Moved(moved, check.breaks)
 
 
-def judge_move(access: Access, label: str, version: Version) -> Step:
+def judge_move(access: Access, label: str, version: Version) -> MoveCheck:
     """What `move_label` would find. It writes nothing."""
-    return _judge(access, label, _current(version.entry, label, Unchecked.ANYWHERE), version)
+    access.require(RegistryPermission.OBSERVE)
+    return _check(label, _current(version.entry, label, Unchecked.ANYWHERE), version)
 
 
 def remove_label(access: Access, name: str, label: str, expected: Expectation = Unchecked.ANYWHERE) -> None:
@@ -104,55 +107,46 @@ def remove_label(access: Access, name: str, label: str, expected: Expectation = 
         before = _current(entry, label, expected)
         if before is None:
             raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{entry.ref} has no label {label}.")
-        before.delete()
-        detail = {"label": label, "from": before.version.number, "to": None}
+        entry.labels.filter(name=label).delete()
+        detail = {"label": label, "from": before.number, "to": None}
         record_change(access, entry, Action.LABEL_REMOVED, f"{entry.ref}@{label}", detail)
 
 
 def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:
     """Newest first; each `detail` has label, from and to. Show `actor_name`: `actor` holds an address."""
     access.require(RegistryPermission.OBSERVE)
-    return _moves(get_entry(access, name))
-
-
-def _moves(
-    entry: Entry, actions: tuple[Action, ...] = (Action.LABEL_MOVED, Action.LABEL_REMOVED)
-) -> QuerySet[AuditRecord]:
-    moves = AuditRecord.objects.filter(
-        topic=topics.entry(entry.registry.slug, entry.name), action__in=actions
-    )
+    topic = topics.entry(access.registry.slug, get_entry(access, name).name)
     # By an expression, or PostgreSQL walks the whole trail backwards in the hope of meeting a page of them.
-    return moves.order_by((F("id") + 0).desc())
+    return AuditRecord.objects.filter(topic=topic, action__in=_MOVES).order_by((F("id") + 0).desc())
 
 
-def _judge(
-    access: Access, label: str, current: Label | None, version: Version, protocol: str = Protocol.IMPRINT
-) -> Step:
+def _check(
+    label: str, current: Version | None, version: Version, protocol: str = Protocol.IMPRINT
+) -> MoveCheck:
     entry = version.entry
-    target = f"{entry.ref}@{label}"
-    if current:
-        given = current.version
-    # Callers outlive a label's removal, so setting it again is a move from where it was.
-    elif removal := _moves(entry, (Action.LABEL_REMOVED,)).filter(target=target).first():
-        given = entry.versions.get(number=removal.detail["from"])
-    else:
-        return Step()
 
-    def places() -> Iterator[str]:
+    @cache
+    def places() -> list[str]:
         """Where the label has been before, last first."""
-        details = _moves(entry).filter(target=target).values_list("detail", flat=True)
-        return (each["from"] for each in details if each["from"] not in (None, given.number))
+        topic = topics.entry(entry.registry.slug, entry.name)
+        return [each["from"] for each in details_of(topic, f"{entry.ref}@{label}", _MOVES) if each["from"]]
+
+    if not (current or places()):
+        return MoveCheck()
+    # Callers outlive a label's removal, so setting it again is a move from where it was.
+    given = current or entry.versions.get(number=places()[0])
+
+    def elsewhere() -> list[str]:
+        return [each for each in dict.fromkeys(places()) if each != given.number]
 
     def earlier(name: str) -> Iterator[Baseline]:
         candidates = mentioning(entry.versions.select_related("withdrawal"), name)
         wanted = set(candidates.values_list("number", flat=True))
-        return (
-            Baseline.of(candidates.get(number=each)) for each in dict.fromkeys(places()) if each in wanted
-        )
+        return (Baseline.of(candidates.get(number=each)) for each in elsewhere() if each in wanted)
 
-    audience = usage.audience(access, entry, protocol, label)
-    breaks = find_breaks(audience, Baseline(given.number, given.content), version.content, earlier)
-    return Step(breaks, goes_back=bool(breaks) and next(places(), None) == version.number)
+    proposal = Proposal(version.content, usage.tool_callers(entry, label), protocol)
+    breaks = proposal.breaks_from(Baseline(given.number, given.content), earlier)
+    return MoveCheck(breaks, goes_back=bool(breaks) and elsewhere()[:1] == [version.number])
 
 
 def _movable(access: Access, label: str) -> str:
@@ -165,14 +159,14 @@ def _movable(access: Access, label: str) -> str:
     return label
 
 
-def _current(entry: Entry, label: str, expected: Expectation) -> Label | None:
-    current = entry.labels.select_related("version").filter(name=label).first()
-    at = current.version.number if current else None
+def _current(entry: Entry, label: str, expected: Expectation) -> Version | None:
+    """The version that the label is on."""
+    registry, selector = entry.registry, parse_selector(label)
+    current = queries.find_version(registry.organization_id, registry.slug, entry.name, selector, registry)
+    at = current.number if current else None
     if not isinstance(expected, Unchecked) and at != (expected and numbers.clean_number(expected)):
-        now, then = (
-            f"is on {at}" if at else "does not exist",
-            f"on {expected}" if expected else "not to exist",
-        )
+        now = f"is on {at}" if at else "does not exist"
+        then = f"on {expected}" if expected else "not to exist"
         message = f"The label {label} {now}, and you expected it {then}. Someone may have changed it since."
         raise Conflict(ErrorCode.STALE_LABEL, message, {"version": at})
     return current

@@ -121,12 +121,7 @@ class Version(models.Model):
             models.UniqueConstraint(fields=["entry", "position"], name="one_version_number"),
             models.UniqueConstraint(fields=["entry", "content_hash"], name="one_version_content"),
         ]
-        indexes = [
-            models.Index(fields=["entry", "interface", "position"], name="versions_by_interface"),
-            models.Index(
-                fields=["entry", "position"], condition=models.Q(accepted_break=True), name="breaks"
-            ),
-        ]
+        indexes = [models.Index(fields=["entry", "interface", "position"], name="versions_by_interface")]
 
     def get_absolute_url(self) -> str:
         return reverse("version", args=[self.entry.registry.slug, self.entry.name, self.number])
@@ -151,6 +146,10 @@ class Version(models.Model):
     @property
     def withdrawn(self) -> bool:
         return hasattr(self, "withdrawal")
+
+    def cache_withdrawal(self, withdrawal: "Withdrawal | None") -> None:
+        """Tells the instance what is already known, which saves it a query."""
+        self._state.fields_cache["withdrawal"] = withdrawal
 
 
 class SearchWords(models.Model):
@@ -295,7 +294,7 @@ class VersionAlias(models.Model):
         constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_version_alias")]
 
 
-class Reading(models.Model):
+class LangfuseMetadata(models.Model):
     """How Langfuse's SDKs read a version of a prompt. It is no part of the fingerprint."""
 
     version = models.OneToOneField(Version, models.PROTECT, primary_key=True, related_name="reading")
@@ -306,7 +305,11 @@ class Reading(models.Model):
     mustache = models.BooleanField()
 
     class Meta:
+        db_table = "catalog_reading"
         indexes = [models.Index(fields=["entry", "digest", "version"], name="readings_by_digest")]
+
+
+Reading = LangfuseMetadata
 
 
 class Usage(models.Model):

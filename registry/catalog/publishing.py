@@ -9,27 +9,21 @@ from django.utils import timezone
 
 from imprint_client.references import clean_name
 from imprint_core.compare.changes import Change
+from imprint_core.content import langfuse
 from imprint_core.content.cautions import unusable
 from imprint_core.content.validation import Sealed, invalid_content, seal
-from registry.catalog import aliases, numbers, readings, usage
+from registry.catalog import aliases, numbers, queries, usage
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.breaking import audit_detail, require_acceptance
-from registry.catalog.entries import check_type, create_entry, find_entry, record_change
+from registry.catalog.breaking import Proposal, audit_detail, require_acceptance
+from registry.catalog.entries import check_type, find_entry, record_change
 from registry.catalog.history import History, interface_digest
 from registry.catalog.includes import Pinned, pin_includes
-from registry.catalog.models import Draft, Entry, Inclusion, Protocol, Version
-from registry.catalog.resolving import get_version, set_withdrawal
+from registry.catalog.models import Draft, Entry, EntryType, Inclusion, Protocol, Version
+from registry.catalog.resolving import get_version
 from registry.catalog.search import index_entry
 from registry.database import sql
 from registry.database.transactions import writing
 from registry.events.audit import Action
-
-_SAME_CONTENT = "SELECT number FROM catalog_version WHERE entry_id = %s AND content_hash = %s"
-
-_ADVANCE_ENTRY = """
-    UPDATE catalog_entry SET published_at = (SELECT published_at FROM catalog_version WHERE id = %s),
-    latest_id = coalesce((SELECT id FROM catalog_version WHERE id = latest_id AND position > %s), %s)
-    WHERE id = %s RETURNING latest_id"""
 
 
 @dataclass
@@ -50,21 +44,22 @@ class Origin:
     typed: dict[str, Any] | None = None
     # With `typed`: the versions here that its references stand for.
     included: dict[str, Version] = field(default_factory=dict)
-    # Its source has judged it already, and no caller here can be moved by it.
+    # Its source has checked it already, and no caller here can be moved by it.
     replayed: bool = False
     accepted_break: bool = False
-    # Whether its tags are for Langfuse's SDKs to run. With None, it reads as the version that it follows.
+    # Whether its tags are for Langfuse's SDKs to run. With None, as for the version that it follows.
     mustache: bool | None = None
 
 
 @dataclass
-class Judgement:
+class PublishCheck:
     """What publishing would do."""
 
     entry: Entry | None
     pinned: Pinned
     sealed: Sealed
     history: History
+    proposal: Proposal
     number: str
     existing: Version | None = None
     breaks: list[Change] = field(default_factory=list)
@@ -85,19 +80,22 @@ def publish(
     access.require(RegistryPermission.PUBLISH)
     origin = origin or Origin()
     with writing():
-        judged = judge(access, name, content, number, draft, origin, protocol)
-        if judged.existing:
-            aliases.add_integers(access, judged.existing, origin.aliases)
-            return Published(judged.existing, created=False)
-        if judged.breaks:
-            suggested = judged.history.way_round(judged.breaks, judged.sealed.content)
-            move, way_out = f"Version {judged.number}", f"Publish it as {suggested}"
+        check = judge(access, name, content, number, draft, origin, protocol)
+        if check.existing:
+            aliases.add_integers(access, check.existing, origin.aliases)
+            return Published(check.existing, created=False)
+        if check.breaks:
+            suggested = check.history.number_without(check.breaks, check.proposal)
+            move, way_out = f"Version {check.number}", f"Publish it as {suggested}"
             require_acceptance(
-                access, judged.breaks, accept_breaking, move, way_out, suggestedVersion=suggested
+                access, check.breaks, accept_breaking, move, way_out, suggestedVersion=suggested
             )
-        typed = origin.typed or (content if "includes" in judged.sealed.content else None)
-        version = _write(access, name, judged, note, typed, origin)
-        readings.add(version, judged.sealed.content, origin.mustache, draft)
+        typed = origin.typed or (content if "includes" in check.sealed.content else None)
+        version = _write(access, name, check, note, typed, origin)
+        if version.entry.type == EntryType.PROMPT:
+            like_id = _predecessor_id(check, draft) if origin.mustache is None else None
+            digest = langfuse.digest(check.sealed.content)
+            queries.add_langfuse_metadata(version, digest, bool(origin.mustache), like_id or 0)
         return Published(version, created=True)
 
 
@@ -109,7 +107,7 @@ def judge(
     draft: Draft | None = None,
     origin: Origin | None = None,
     protocol: str = Protocol.IMPRINT,
-) -> Judgement:
+) -> PublishCheck:
     """Runs the checks and writes nothing. It returns breaking changes, which the publisher may accept."""
     access.require(RegistryPermission.EDIT)
     origin = origin or Origin()
@@ -117,33 +115,43 @@ def judge(
     check_type(entry, content)
     pinned = pin_includes(access, content) if origin.typed is None else Pinned(content, origin.included)
     sealed = seal(pinned.content)
-    history = History(entry, draft, usage.audience(access, entry, protocol))
-    if entry and (same := sql.rows(_SAME_CONTENT, entry.pk, sealed.content_hash)):
-        existing = get_version(access, name, same[0][0])
-        return Judgement(entry, pinned, sealed, history, existing.number, existing)
+    history = History(entry, draft, sealed.content_hash)
+    callers = usage.tool_callers(entry) if entry and history.summary.has_tool_callers else []
+    proposal = Proposal(sealed.content, callers, protocol)
+    if same := history.summary.same_content:
+        return PublishCheck(entry, pinned, sealed, history, proposal, same, get_version(access, name, same))
     # What was published elsewhere comes in whole.
     if not (origin.replayed or origin.published_at) and (problems := unusable(sealed.content)):
         raise invalid_content(problems)
     if number is None:
-        return Judgement(entry, pinned, sealed, history, history.next_number(sealed.content))
+        return PublishCheck(entry, pinned, sealed, history, proposal, history.next_number(proposal))
     number = numbers.clean_number(number)
-    history.require_free(number, sealed.content)
-    breaks = [] if origin.replayed else history.breaks(number, sealed.content)
-    return Judgement(entry, pinned, sealed, history, number, breaks=breaks)
+    history.require_free(number, proposal)
+    breaks = [] if origin.replayed else history.breaks(number, proposal)
+    return PublishCheck(entry, pinned, sealed, history, proposal, number, breaks=breaks)
 
 
-def _write(access: Access, name: str, judged: Judgement, note: str, typed: Any, origin: Origin) -> Version:
-    sealed = judged.sealed
-    entry = judged.entry or create_entry(access, clean_name(name), sealed.content["type"])
+def _predecessor_id(check: PublishCheck, draft: Draft | None) -> int | None:
+    """The draft's base, or else the version beneath the new one."""
+    if draft and draft.base_id:
+        return draft.base_id
+    beneath = check.history.served_below(check.number)
+    return beneath.version_id if beneath else None
+
+
+def _write(access: Access, name: str, check: PublishCheck, note: str, typed: Any, origin: Origin) -> Version:
+    sealed = check.sealed
+    kind = sealed.content["type"]
+    entry = check.entry or sql.insert(Entry(registry=access.registry, name=clean_name(name), type=kind))
     version = sql.insert(
         Version(
             entry=entry,
-            number=judged.number,
-            position=numbers.position(judged.number),
+            number=check.number,
+            position=numbers.position(check.number),
             content_hash=sealed.content_hash,
             interface=interface_digest(sealed.content),
-            accepted_break=origin.accepted_break or bool(judged.breaks),
-            include_depth=judged.pinned.depth,
+            accepted_break=origin.accepted_break or bool(check.breaks),
+            include_depth=check.pinned.depth,
             author=origin.author or access.actor.name,
             note=note,
             published_at=origin.published_at or timezone.now(),
@@ -151,17 +159,16 @@ def _write(access: Access, name: str, judged: Judgement, note: str, typed: Any, 
             typed=json.dumps(typed, ensure_ascii=False) if typed else "",
         )
     )
-    set_withdrawal(version, None)
-    for reference, included in judged.pinned.versions.items():
+    version.cache_withdrawal(None)
+    for reference, included in check.pinned.versions.items():
         Inclusion.objects.create(version=version, included=included, reference=reference)
-    entry.latest_id = sql.rows(_ADVANCE_ENTRY, version.pk, version.position, version.pk, entry.pk)[0][0]
+    queries.advance_entry(version)
     if entry.latest_id == version.pk:
         index_entry(entry, sealed.content)
-    entry.published_at = version.published_at
-    detail = {"contentHash": version.content_hash, **audit_detail(judged.breaks)}
+    detail = {"contentHash": version.content_hash, **audit_detail(check.breaks)}
     record_change(access, entry, Action.VERSION_PUBLISHED, version.ref, detail)
     if origin.aliases:
         aliases.add_integers(access, version, origin.aliases)
     else:
-        aliases.add_next_integer(version)
+        queries.add_next_integer(version)
     return version

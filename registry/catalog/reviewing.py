@@ -12,7 +12,7 @@ from registry.catalog import inclusions, numbers, usage
 from registry.catalog.access import Access
 from registry.catalog.breaking import Baseline
 from registry.catalog.models import Draft, Entry
-from registry.catalog.publishing import Judgement
+from registry.catalog.publishing import PublishCheck
 
 
 @dataclass
@@ -50,9 +50,9 @@ class Review:
         return numbers.caret_line(self.suggested or self.number) != numbers.caret_line(self.number)
 
 
-def review(access: Access, draft: Draft, judged: Judgement) -> Review:
-    """`judged` is of content that is not published yet."""
-    entry, history, number, content = draft.entry, judged.history, judged.number, judged.sealed.content
+def review(access: Access, draft: Draft, check: PublishCheck) -> Review:
+    """For content that is not published yet."""
+    entry, history, number, content = draft.entry, check.history, check.number, check.sealed.content
     in_line = history.served_in_line(number)
     before = in_line or history.served_below(number)
     comparison = compare(before.content if before else {}, content)
@@ -62,18 +62,18 @@ def review(access: Access, draft: Draft, judged: Judgement) -> Review:
     since = entry.versions.filter(published_at__gt=draft.created_at, withdrawal=None)
     return Review(
         number=number,
-        fingerprint=judged.sealed.content_hash,
+        fingerprint=check.sealed.content_hash,
         before=before,
         comparison=comparison,
-        breaks=judged.breaks,
+        breaks=check.breaks,
         cautions=cautions(content),
         hidden_by=hidden_by,
         skipped=nearest if before and nearest != before.number else None,
         overtaken_by=before.number if before and since.filter(number=before.number).exists() else None,
-        suggested=_better_number(judged, before, comparison["bump"], hidden_by),
+        suggested=_better_number(check, before, comparison["bump"], hidden_by),
         ranges=_ranges(entry, number),
         moves=usage.moved_by_publish(access, entry, number),
-        pins=inclusions.follow(access, judged.pinned.versions.items()),
+        pins=inclusions.follow(access, check.pinned.versions.items()),
         left_behind=inclusions.includers(access, lower.values_list("pk", flat=True))
         if before and not in_line
         else None,
@@ -81,15 +81,15 @@ def review(access: Access, draft: Draft, judged: Judgement) -> Review:
 
 
 def _better_number(
-    judged: Judgement, before: Baseline | None, bump: str, hidden_by: str | None
+    check: PublishCheck, before: Baseline | None, bump: str, hidden_by: str | None
 ) -> str | None:
-    history, content = judged.history, judged.sealed.content
-    if judged.breaks:
-        return history.way_round(judged.breaks, content)
+    history = check.history
+    if check.breaks:
+        return history.number_without(check.breaks, check.proposal)
     if hidden_by:
         above = history.first_free(numbers.bumped(hidden_by, "patch"))
-        return history.next_major() if history.breaks(above, content) else above
-    if before and bump == "minor" and parse_number(before.number)[:2] == parse_number(judged.number)[:2]:
+        return history.next_major() if history.breaks(above, check.proposal) else above
+    if before and bump == "minor" and parse_number(before.number)[:2] == parse_number(check.number)[:2]:
         return history.first_free(numbers.bumped(before.number, "minor"), "minor")
     return None
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 from django.db.models import Case, Q, QuerySet, When
 
 from imprint_client.references import MAX_REFERENCE_LENGTH
+from registry.catalog import queries
 from registry.catalog.models import Entry, Version
-from registry.database import sql
 
 MAX_WORDS = 10
 
@@ -24,16 +24,13 @@ _REFERENCE = re.compile(rf"(?:({_NAME})/)?((?:{_NAME})?)$")
 _FINGERPRINT = re.compile(r"(?:sha256:)?([0-9a-f]{12,64})")
 _PUNCTUATION = "\"'`“”‘’()[]{}<>,;:. "
 
-_SAVE = """
-    INSERT INTO catalog_searchwords (entry_id, words) VALUES (%s, %s)
-    ON CONFLICT (entry_id) DO UPDATE SET words = excluded.words"""
 
-
-def index_entry(entry: Entry, content: dict[str, Any] | None) -> None:
-    """Call when the entry's description or latest content changes."""
+def index_entry(entry: Entry, content: dict[str, Any] | None = None) -> None:
+    """Call when the entry's description or latest version changes. Giving its content saves a query."""
+    content = content or (entry.latest.content if entry.latest else None)
     texts = [entry.name, entry.title, entry.description, *entry.tags, *_strings(content)]
     # Folded here, because SQLite's LIKE ignores case in ASCII alone. Each word is kept once.
-    sql.rows(_SAVE, entry.pk, " ".join(set(" ".join(texts).casefold().split())))
+    queries.save_search_words(entry, " ".join(set(" ".join(texts).casefold().split())))
 
 
 def matching(entries: QuerySet[Entry], query: str) -> QuerySet[Entry]:

@@ -7,11 +7,11 @@ from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.compare.changes import Change
 from registry.catalog import numbers, usage
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.breaking import Baseline, audit_detail, find_breaks, require_acceptance
+from registry.catalog.breaking import Baseline, Proposal, audit_detail, require_acceptance
 from registry.catalog.entries import record_change
 from registry.catalog.history import History
 from registry.catalog.models import Entry, Version, Withdrawal
-from registry.catalog.resolving import get_version, set_withdrawal
+from registry.catalog.resolving import get_version
 from registry.catalog.search import index_entry
 from registry.database.transactions import writing
 from registry.events import topics
@@ -33,7 +33,7 @@ def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
             raise Conflict(ErrorCode.VERSION_LABELLED, message, {"labels": labels})
         if not version.withdrawn or version.withdrawal.reason != reason:
             withdrawal, _ = Withdrawal.objects.update_or_create(version=version, defaults={"reason": reason})
-            _settle(version, withdrawal)
+            _update_latest(version, withdrawal)
             record_change(access, version.entry, Action.VERSION_WITHDRAWN, version.ref, {"reason": reason})
     return version
 
@@ -47,27 +47,35 @@ def restore(access: Access, name: str, number: str, accept_breaking: bool = Fals
             way_out = "Publish a changed copy under a major number"
             require_acceptance(access, breaks, accept_breaking, f"Restoring {version.number}", way_out)
             Withdrawal.objects.filter(version=version).delete()
-            _settle(version, None)
+            _update_latest(version, None)
             record_change(access, version.entry, Action.VERSION_RESTORED, version.ref, audit_detail(breaks))
     return version
 
 
 def withdrawal_breaks(access: Access, version: Version) -> list[Change]:
-    """What may break for the callers whom withdrawing this version sends back to the one beneath it."""
+    """What may break for the callers whom withdrawing this version sends to another."""
+    access.require(RegistryPermission.OBSERVE)
+    leaving, callers = Baseline(version.number, version.content), usage.tool_callers(version.entry)
     standing = version.entry.versions.filter(withdrawal=None).order_by("-position")
     beneath = standing.filter(position__lt=version.position).first()
     above = standing.filter(position__gt=version.position).last()
+    moves, breaks = usage.moved_by_withdrawal(access, version, callers), []
     # `latest`, a caret or a tilde range moves if it holds both of the two, and nothing above them.
-    if beneath is None or (above and _closeness(version, above) >= _closeness(version, beneath)):
-        return []
-    audience = usage.audience(access, version.entry).within_reach_of(beneath.number)
-    return find_breaks(audience, Baseline(version.number, version.content), beneath.content)
+    if beneath and not (above and _closeness(version, above) >= _closeness(version, beneath)):
+        breaks = Proposal(beneath.content, callers).within_reach_of(beneath.number).breaks_from(leaving)
+        moves = [move for move in moves if move.to != beneath.number]
+    # Known callers may go elsewhere: Langfuse's `latest` follows the order of creation.
+    for target in standing.filter(number__in=[move.to for move in moves]):
+        moved = [move.usage for move in moves if move.to == target.number]
+        breaks += Proposal(target.content).breaks_for(moved, leaving)
+    return breaks
 
 
 def restoring_breaks(access: Access, version: Version) -> list[Change]:
     """A version that comes back moves callers just as publishing it would."""
-    history = History(version.entry, audience=usage.audience(access, version.entry))
-    return history.breaks(version.number, version.content)
+    access.require(RegistryPermission.OBSERVE)
+    proposal = Proposal(version.content, usage.tool_callers(version.entry))
+    return History(version.entry).breaks(version.number, proposal)
 
 
 def withdrawal_history(
@@ -92,9 +100,9 @@ def _closeness(one: Version, other: Version) -> int:
     return (ours[:1] == theirs[:1]) + (ours[:2] == theirs[:2])
 
 
-def _settle(version: Version, withdrawal: Withdrawal | None) -> None:
-    set_withdrawal(version, withdrawal)
+def _update_latest(version: Version, withdrawal: Withdrawal | None) -> None:
+    version.cache_withdrawal(withdrawal)
     entry = version.entry
     entry.latest = entry.versions.filter(withdrawal=None).order_by("-position").first()
     entry.save(update_fields=["latest"])
-    index_entry(entry, entry.latest.content if entry.latest else None)
+    index_entry(entry)

@@ -158,6 +158,15 @@ def test_a_fix_to_an_older_line_does_not_break_those_who_follow_the_last_created
     assert (names(error["detail"]["changes"]), error["detail"]["callers"]) == (["b"], ["their app"])
 
 
+def test_a_withdrawal_names_what_breaks_for_those_who_follow_the_last_created(send, fetch, withdraw):
+    send("{{a}} {{b}}"), send("{{a}} {{c}}"), send("{{a}} {{b}}!", "1.0.1")
+    fetch("langfuse", "?label=latest")
+    # Ranges go back to 1.0.0, which breaks nothing. This caller goes to 2.0.0.
+    changes = withdraw("1.0.1").json()["changes"]
+    assert [(each["name"], each["callers"]) for each in changes] == [("c", ["their app"])]
+    assert withdraw("1.0.0").json()["changes"] == []
+
+
 def test_a_line_that_is_all_withdrawn_is_checked_against_what_it_gave_last(api, send, withdraw, refused):
     send("{{a}} {{b}}"), send("{{a}}"), withdraw("1.0.0"), withdraw("1.1.0")
     refused(409, "breaking_change", lambda: send("{{a}} {{b}}!", "1.0.1"))
