@@ -40,7 +40,12 @@ def keys_of_member(actor: Actor, organization: Organization, email: str) -> list
 
 
 def set_member_role(
-    actor: Actor, organization: Organization, email: str, role: str, keep_keys: Keep = False
+    actor: Actor,
+    organization: Organization,
+    email: str,
+    role: str,
+    keep_keys: Keep = False,
+    listed: int | None = None,
 ) -> Changed:
     actor.require(OrgPermission.ADMINISTER, organization)
     with writing():
@@ -48,7 +53,7 @@ def set_member_role(
         changed, email = Changed(membership), membership.user.email
         if membership.role != role:
             if membership.role == MemberRole.ADMIN:
-                changed = _step_down(actor, membership, keep_keys, f"{email} lost the admin role")
+                changed = _step_down(actor, membership, keep_keys, listed, f"{email} lost the admin role")
             detail = {"from": membership.role, "to": role, **_kept(changed)}
             membership.role = MemberRole(role)
             membership.save(update_fields=["role"])
@@ -56,13 +61,15 @@ def set_member_role(
     return changed
 
 
-def remove_member(actor: Actor, organization: Organization, email: str, keep_keys: Keep = False) -> Changed:
+def remove_member(
+    actor: Actor, organization: Organization, email: str, keep_keys: Keep = False, listed: int | None = None
+) -> Changed:
     """Ends a membership, and with it the person's teams and grants there. Anyone may leave."""
     _require_self_or_admin(actor, organization, email)
     with writing():
         membership = find_member(organization.pk, email)
         user = membership.user
-        changed = _step_down(actor, membership, keep_keys, f"{user.email} left the organization")
+        changed = _step_down(actor, membership, keep_keys, listed, f"{user.email} left the organization")
         member_leaving.send(Membership, actor=actor, membership=membership)
         for team in organization.teams.filter(group__user=user):
             teams.move(actor, team, user, belongs=False)
@@ -76,15 +83,24 @@ def _require_self_or_admin(actor: Actor, organization: Organization, email: str)
     actor.require(OrgPermission.SEE if own else OrgPermission.ADMINISTER, organization)
 
 
-def _step_down(actor: Actor, membership: Membership, keep: Keep, reason: str) -> Changed:
-    """Refuses to lose the last admin, and ends the links and keys whose secrets this person has seen."""
+def _step_down(actor: Actor, membership: Membership, keep: Keep, listed: int | None, reason: str) -> Changed:
+    """Refuses to lose the last admin, and ends the links and keys whose secrets this person has seen.
+
+    `listed` is the id of the newest key that the actor was shown. A later one is not revoked unseen.
+    """
     organization, email = membership.organization, membership.user.email
+    made = keys.keys_by_maker(organization)[email]
+    if listed is not None and (unlisted := [key for key in made if key.pk > listed]):
+        message = (
+            f"Nothing was changed: it would revoke {keys.key_names(unlisted)}, which was not listed yet."
+        )
+        raise Conflict(ErrorCode.STALE_FORM, message)
     admins = organization.memberships.filter(role=MemberRole.ADMIN)
     if membership.role == MemberRole.ADMIN and admins.count() == 1:
         raise Conflict(ErrorCode.LAST_ADMIN, "The organization needs an admin. Make someone else one first.")
     end_invitations(actor, organization, reason, inviter=email)
     changed = Changed(membership)
-    for key in keys.keys_by_maker(organization)[email]:
+    for key in made:
         if keep if isinstance(keep, bool) else key.pk in keep:
             changed.kept.append(key)
         else:

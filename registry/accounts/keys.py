@@ -79,6 +79,10 @@ def keys_by_maker(organization: Organization) -> dict[str, list[ApiKey]]:
     return made
 
 
+def key_names(keys: list[ApiKey]) -> str:
+    return ", ".join(f"“{key.name}”" for key in keys)
+
+
 def left_behind(organization: Organization) -> dict[int, str]:
     """For each working key whose maker may no longer make keys, that person's address."""
     admins = organization.memberships.filter(role=MemberRole.ADMIN).values_list("user__email", flat=True)

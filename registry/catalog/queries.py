@@ -115,7 +115,8 @@ def last_created_sql(entry: str, without: str = "0") -> str:
     """A query for the id of the version with the highest integer, among those that are not withdrawn."""
     return f"""
         SELECT a.version_id FROM catalog_versionalias a WHERE a.entry_id = {entry}
-        AND a.version_id <> {without} AND NOT EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = a.version_id)
+        AND a.version_id <> {without}
+        AND NOT EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = a.version_id)
         ORDER BY a.number DESC LIMIT 1"""
 
 
