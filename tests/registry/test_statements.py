@@ -4,7 +4,6 @@ from contextlib import contextmanager
 
 import pytest
 from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from tests.registry.conftest import E
 
@@ -12,9 +11,15 @@ from tests.registry.conftest import E
 @contextmanager
 def statements(expected):
     """Without those of the transaction and its lock, which differ between the databases."""
-    with CaptureQueriesContext(connection) as captured:
+    sent = []
+
+    def note(execute, statement, *more):
+        if "SAVEPOINT" not in statement and "advisory" not in statement:
+            sent.append(statement)
+        return execute(statement, *more)
+
+    with connection.execute_wrapper(note):
         yield
-    sent = [each["sql"] for each in captured if not ("SAVEPOINT" in each["sql"] or "advisory" in each["sql"])]
     assert len(sent) == expected, "\n".join(sent)
 
 
