@@ -16,7 +16,7 @@ from registry.catalog import inclusions, labels, usage, withdrawals
 from registry.catalog.access import RegistryPermission
 from registry.catalog.comparing import compare_sides, find_side
 from registry.catalog.entries import get_entry
-from registry.catalog.models import EntryType, Protocol
+from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import list_versions
 
@@ -47,7 +47,10 @@ class VersionSerializer(Serializer):
 
 
 class ListedVersionSerializer(VersionSerializer):
-    labels: Any = serializers.SlugRelatedField(slug_field="name", many=True, read_only=True)
+    labels = serializers.SerializerMethodField()
+
+    def get_labels(self, version: Version) -> list[str]:
+        return [label.name for label in version.labels.all()]
 
 
 class PublishedSerializer(VersionSerializer):
