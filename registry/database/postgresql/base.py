@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import psycopg
-from django.db.backends.postgresql import base
+from django.db.backends.postgresql import base, operations
 
 from registry.database import deadlines
 from registry.database.postgresql.connection import Connection, connect
@@ -19,7 +19,14 @@ _LOOK_AFTER_SECONDS = 0.005
 _TRY_AFTER_SECONDS = 0.25
 
 
+class DatabaseOperations(operations.DatabaseOperations):
+    def last_executed_query(self, cursor: Any, sql: Any, params: Any) -> str:
+        # psycopg does not keep the text of a prepared statement.
+        return super().last_executed_query(cursor, sql, params) or sql
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
+    ops_class = DatabaseOperations
     holds_writer_lock = False
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection:
