@@ -3,7 +3,6 @@
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.entries import record_change
 from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
 from registry.database.transactions import writing
 from registry.events.audit import Action
@@ -21,8 +20,7 @@ def last_created(entry_id: int) -> int | None:
 def make_last_created(access: Access, version: Version) -> None:
     """Gives a version the next integer, unless it is the last created already. Call inside `writing()`."""
     if queries.last_created(version.entry_id) != version:
-        detail = {"alias": queries.add_next_integer(version)}
-        record_change(access, version.entry, Action.ALIAS_ADDED, version.ref, detail)
+        access.record(Action.ALIAS_ADDED, version.ref, {"alias": queries.add_next_integer(version)})
 
 
 def add_integers(access: Access, version: Version, integers: list[int]) -> None:
@@ -36,7 +34,7 @@ def add_integers(access: Access, version: Version, integers: list[int]) -> None:
         if alias.version_id != version.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"Integer {integer} already names {alias.version.ref}.")
         if added:
-            record_change(access, version.entry, Action.ALIAS_ADDED, version.ref, {"alias": integer})
+            access.record(Action.ALIAS_ADDED, version.ref, {"alias": integer})
 
 
 def add_name(access: Access, entry: Entry, name: str) -> None:
@@ -50,4 +48,4 @@ def add_name(access: Access, entry: Entry, name: str) -> None:
         if alias.entry_id != entry.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"The name {name!r} already stands for {alias.entry.ref}.")
         if added:
-            record_change(access, entry, Action.ALIAS_ADDED, entry.ref, {"alias": name})
+            access.record(Action.ALIAS_ADDED, entry.ref, {"alias": name}, unpublished=not entry.published_at)

@@ -23,18 +23,8 @@ def list_discarded(access: Access, name: str | None = None) -> QuerySet[ClosedDr
 def close(access: Access, draft: Draft, published_as: Version | None = None) -> None:
     """Call inside `writing()`. It frees the draft's number, and a name that holds nothing else."""
     entry = draft.entry
-    ClosedDraft.objects.create(
-        id=draft.pk,
-        registry=access.registry,
-        name=entry.name,
-        number=draft.number,
-        base_id=draft.base_id,
-        created_by_id=draft.created_by_id,
-        author=draft.author,
-        writers=draft.writers,
-        created_at=draft.created_at,
-        published_as=published_as,
-        closed_by=access.actor.name,
+    access.registry.closed_drafts.create(
+        **draft.lasting_fields(), name=entry.name, published_as=published_as, closed_by=access.actor.name
     )
     if published_as:
         DraftRevision.objects.filter(draft_id=draft.pk, interim=True).delete()

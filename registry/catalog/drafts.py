@@ -18,13 +18,13 @@ from registry.catalog.access import Access, RegistryPermission, access_registry,
 from registry.catalog.entries import check_type, create_entry, entry_not_found, find_entry
 from registry.catalog.history import History
 from registry.catalog.includes import pin_includes
-from registry.catalog.models import ClosedDraft, Draft, Entry, EntryType, Version
+from registry.catalog.models import AbstractDraft, ClosedDraft, Draft, Entry, EntryType, Version
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
-_AnyDraft = TypeVar("_AnyDraft", Draft, ClosedDraft)
+_AnyDraft = TypeVar("_AnyDraft", bound=AbstractDraft)
 
 BLANK = {
     "prompt": {"type": "prompt", "template": ""},
@@ -77,7 +77,7 @@ def open_drafts(actor: Actor) -> QuerySet[Draft]:
 
 def suggest_number(entry: Entry | None, base: Version | None = None) -> str:
     """The next patch number that is neither published nor a draft's."""
-    history = History(entry)
+    history = History.of(entry)
     after = base.number if base else history.highest[0] if history.highest else None
     return history.first_free(numbers.bumped(after, "patch") if after else numbers.FIRST)
 
@@ -86,7 +86,7 @@ def check_number(access: Access, entry: Entry | None, number: str, draft: Draft 
     """The number, cleaned, if a draft may take it."""
     access.require(RegistryPermission.EDIT)
     number = numbers.clean_number(number)
-    History(entry, draft).require_free(number)
+    History.of(entry, draft).require_free(number)
     return number
 
 

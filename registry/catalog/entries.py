@@ -71,15 +71,9 @@ def describe_entry(
                 setattr(entry, key, given[key])
             entry.save(update_fields=changed)
             index_entry(entry)
-            record_change(access, entry, Action.ENTRY_DESCRIBED, entry.ref, {"fields": changed})
+            detail = {"fields": changed}
+            access.record(Action.ENTRY_DESCRIBED, entry.ref, detail, unpublished=not entry.published_at)
     return entry
-
-
-def record_change(
-    access: Access, entry: Entry, action: Action, target: str, detail: dict[str, Any] | None = None
-) -> None:
-    """Audits a change to an entry, and so outdates its cached answers."""
-    access.record(action, target, detail, unpublished=not entry.published_at)
 
 
 def list_entries(access: Access, query: str = "") -> QuerySet[Entry]:

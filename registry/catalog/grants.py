@@ -27,7 +27,7 @@ class Grant:
 
     @property
     def grantee(self) -> str:
-        return _name(self.holder)
+        return self.holder.email if isinstance(self.holder, User) else self.holder.slug
 
 
 def list_grants(access: Access) -> list[Grant]:
@@ -65,14 +65,14 @@ def assign(access: Access, holder: User | Team, role: Role | None, **detail: str
     before = _role(access, holder)
     if before == role:
         return
-    principal = holder if isinstance(holder, User) else holder.group
+    principal, name = (holder, holder.email) if isinstance(holder, User) else (holder.group, holder.slug)
     if before:
         remove_perm(before, principal, access.registry)
     if role:
         assign_perm(role.value, principal, access.registry)
-        access.record(Action.GRANT_GIVEN, _name(holder), {"from": before, "to": role.value})
+        access.record(Action.GRANT_GIVEN, name, {"from": before, "to": role.value})
     else:
-        access.record(Action.GRANT_REMOVED, _name(holder), {"role": before, **detail})
+        access.record(Action.GRANT_REMOVED, name, {"role": before, **detail})
 
 
 def end_grants(actor: Actor, membership: Membership, **_: Any) -> None:
@@ -97,7 +97,3 @@ def _role(access: Access, holder: User | Team) -> str | None:
 def _find(access: Access, grantee: str) -> User | Team:
     owner = access.registry.organization_id
     return find_member(owner, grantee).user if "@" in grantee else find_team(owner, grantee)
-
-
-def _name(holder: User | Team) -> str:
-    return holder.email if isinstance(holder, User) else holder.slug

@@ -48,14 +48,18 @@ def mentioning(versions: QuerySet[Version], name: str) -> QuerySet[Version]:
 class History:
     """An entry's numbers and versions, as seen by a publisher who may hold a draft's number."""
 
-    def __init__(self, entry: Entry | None, draft: Draft | None = None, content_hash: str = "") -> None:
-        self.entry_id = entry.pk if entry else 0
+    def __init__(self, summary: queries.Summary, draft: Draft | None = None) -> None:
+        self.summary = summary
+        self.entry_id = summary.entry.pk if summary.entry else 0
         self.own_number = draft.number if draft else None
-        self.summary = queries.summarize(entry, content_hash)
+
+    @classmethod
+    def of(cls, entry: Entry | None, draft: Draft | None = None) -> "History":
+        return cls(queries.summarize(entry.registry, entry.name) if entry else queries.Summary(), draft)
 
     @cached_property
     def highest(self) -> Baseline | None:
-        pk, number, canonical, withdrawn, *_ = self.summary
+        _, pk, number, canonical, withdrawn, *_ = self.summary
         return Baseline(number, json.loads(canonical), bool(withdrawn), pk) if number else None
 
     def served_below(self, number: str, start: str = "") -> Baseline | None:

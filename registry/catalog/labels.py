@@ -13,7 +13,7 @@ from imprint_core.compare.changes import Change
 from registry.catalog import numbers, queries, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, Proposal, audit_detail, require_acceptance
-from registry.catalog.entries import get_entry, record_change
+from registry.catalog.entries import get_entry
 from registry.catalog.history import mentioning
 from registry.catalog.models import Entry, Label, Protocol, Version
 from registry.catalog.resolving import get_version
@@ -90,7 +90,7 @@ def move_label(
         }
         moved = Label(entry=entry, name=label, version=version)
         queries.save_label(moved)
-        record_change(access, entry, Action.LABEL_MOVED, f"{entry.ref}@{label}", detail)
+        access.record(Action.LABEL_MOVED, f"{entry.ref}@{label}", detail)
     return Moved(moved, check.breaks)
 
 
@@ -109,7 +109,7 @@ def remove_label(access: Access, name: str, label: str, expected: Expectation = 
             raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{entry.ref} has no label {label}.")
         entry.labels.filter(name=label).delete()
         detail = {"label": label, "from": before.number, "to": None}
-        record_change(access, entry, Action.LABEL_REMOVED, f"{entry.ref}@{label}", detail)
+        access.record(Action.LABEL_REMOVED, f"{entry.ref}@{label}", detail)
 
 
 def label_history(access: Access, name: str) -> QuerySet[AuditRecord]:

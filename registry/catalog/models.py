@@ -1,6 +1,7 @@
 import json
 import uuid
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -182,17 +183,28 @@ class Label(models.Model):
         constraints = [models.UniqueConstraint(fields=["entry", "name"], name="one_label_name")]
 
 
-class Draft(models.Model):
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    entry = models.ForeignKey(Entry, models.CASCADE, related_name="drafts", db_index=False)
+class AbstractDraft(models.Model):
     number = models.CharField(max_length=29)
     base = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+", db_index=False)
-    revision = models.PositiveIntegerField(default=1)
     created_by = models.ForeignKey("accounts.User", models.SET_NULL, null=True, related_name="+")
     author = models.TextField()
-    saved_by = models.TextField()
     # The name of each person or key that has changed the text, by their identity in the audit trail.
     writers = models.JSONField(default=dict)
+
+    class Meta:
+        abstract = True
+
+    def lasting_fields(self) -> dict[str, Any]:
+        """What a draft keeps when it is closed, and when it is reopened."""
+        names = ("id", "number", "base_id", "created_by_id", "author", "writers", "created_at")
+        return {name: getattr(self, name) for name in names}
+
+
+class Draft(AbstractDraft):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="drafts", db_index=False)
+    revision = models.PositiveIntegerField(default=1)
+    saved_by = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     saved_at = models.DateTimeField(default=timezone.now)
     text = models.TextField()
@@ -245,7 +257,7 @@ class DiscardedEntry(models.Model):
     examples = models.JSONField(default=list)
 
 
-class ClosedDraft(models.Model):
+class ClosedDraft(AbstractDraft):
     """A draft that was published or discarded, under the id that it had. It holds no number."""
 
     id = models.UUIDField(primary_key=True)
@@ -253,11 +265,6 @@ class ClosedDraft(models.Model):
     name = models.CharField(max_length=100)
     # Set while the entry is gone.
     discarded_entry = models.ForeignKey(DiscardedEntry, models.PROTECT, null=True, related_name="drafts")
-    number = models.CharField(max_length=29)
-    base = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+", db_index=False)
-    created_by = models.ForeignKey("accounts.User", models.SET_NULL, null=True, related_name="+")
-    author = models.TextField()
-    writers = models.JSONField(default=dict)
     created_at = models.DateTimeField()
     # Null for a discarded draft.
     published_as = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+", db_index=False)

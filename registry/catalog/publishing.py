@@ -7,18 +7,19 @@ from typing import Any
 
 from django.utils import timezone
 
+from imprint_client.errors import ImprintError
 from imprint_client.references import clean_name
 from imprint_core.compare.changes import Change
 from imprint_core.content import langfuse
 from imprint_core.content.cautions import unusable
-from imprint_core.content.validation import Sealed, invalid_content, seal
+from imprint_core.content.validation import invalid_content, seal
 from registry.catalog import aliases, numbers, queries, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Proposal, audit_detail, require_acceptance
-from registry.catalog.entries import check_type, find_entry, record_change
+from registry.catalog.entries import check_type, find_entry
 from registry.catalog.history import History, interface_digest
 from registry.catalog.includes import Pinned, pin_includes
-from registry.catalog.models import Draft, Entry, EntryType, Inclusion, Protocol, Version
+from registry.catalog.models import Draft, Entry, EntryType, Protocol, Version
 from registry.catalog.resolving import get_version
 from registry.catalog.search import index_entry
 from registry.database import sql
@@ -51,18 +52,52 @@ class Origin:
     mustache: bool | None = None
 
 
-@dataclass
-class PublishCheck:
-    """What publishing would do."""
+class Publication:
+    """What publishing would do. Making one runs the checks and writes nothing."""
 
-    entry: Entry | None
-    pinned: Pinned
-    sealed: Sealed
-    history: History
-    proposal: Proposal
-    number: str
-    existing: Version | None = None
-    breaks: list[Change] = field(default_factory=list)
+    def __init__(
+        self,
+        access: Access,
+        name: str,
+        content: Any,
+        number: str | None = None,
+        draft: Draft | None = None,
+        origin: Origin | None = None,
+        protocol: str = Protocol.IMPRINT,
+    ) -> None:
+        access.require(RegistryPermission.EDIT)
+        self.name = clean_name(name)
+        self.origin = origin = origin or Origin()
+        try:
+            written_out = origin.typed is not None
+            self.pinned = Pinned(content, origin.included) if written_out else pin_includes(access, content)
+            self.sealed = seal(self.pinned.content)
+        except ImprintError:
+            # A name that the other type holds is the first thing to tell.
+            check_type(find_entry(access, name), content)
+            raise
+        summary = queries.summarize(access.registry, self.name, self.sealed.content_hash)
+        check_type(summary.entry, content)
+        self.typed = origin.typed or (content if "includes" in self.sealed.content else None)
+        self.history = History(summary, draft)
+        callers = usage.tool_callers(summary.entry) if summary.entry and summary.has_tool_callers else []
+        self.proposal = Proposal(self.sealed.content, callers, protocol)
+        self.existing = get_version(access, name, summary.same_content) if summary.same_content else None
+        # These are no refusal yet, because the publisher may accept them.
+        self.breaks: list[Change] = []
+        self.number = summary.same_content or self._check(number)
+
+    def _check(self, number: str | None) -> str:
+        # What was published elsewhere comes in whole.
+        imported = self.origin.replayed or self.origin.published_at
+        if not imported and (problems := unusable(self.sealed.content)):
+            raise invalid_content(problems)
+        if number is None:
+            return self.history.next_number(self.proposal)
+        number = numbers.clean_number(number)
+        self.history.require_free(number, self.proposal)
+        self.breaks = [] if self.origin.replayed else self.history.breaks(number, self.proposal)
+        return number
 
 
 def publish(
@@ -78,97 +113,59 @@ def publish(
     protocol: str = Protocol.IMPRINT,
 ) -> Published:
     access.require(RegistryPermission.PUBLISH)
-    origin = origin or Origin()
     with writing():
-        check = judge(access, name, content, number, draft, origin, protocol)
-        if check.existing:
-            aliases.add_integers(access, check.existing, origin.aliases)
-            return Published(check.existing, created=False)
-        if check.breaks:
-            suggested = check.history.number_without(check.breaks, check.proposal)
-            move, way_out = f"Version {check.number}", f"Publish it as {suggested}"
-            require_acceptance(
-                access, check.breaks, accept_breaking, move, way_out, suggestedVersion=suggested
-            )
-        typed = origin.typed or (content if "includes" in check.sealed.content else None)
-        version = _write(access, name, check, note, typed, origin)
-        if version.entry.type == EntryType.PROMPT:
-            like_id = _predecessor_id(check, draft) if origin.mustache is None else None
-            digest = langfuse.digest(check.sealed.content)
-            queries.add_langfuse_metadata(version, digest, bool(origin.mustache), like_id or 0)
-        return Published(version, created=True)
+        new = Publication(access, name, content, number, draft, origin, protocol)
+        if new.existing:
+            aliases.add_integers(access, new.existing, new.origin.aliases)
+            return Published(new.existing, created=False)
+        if new.breaks:
+            suggested = new.history.number_without(new.breaks, new.proposal)
+            move, way_out = f"Version {new.number}", f"Publish it as {suggested}"
+            require_acceptance(access, new.breaks, accept_breaking, move, way_out, suggestedVersion=suggested)
+        return Published(_write(access, new, note, draft), created=True)
 
 
-def judge(
-    access: Access,
-    name: str,
-    content: Any,
-    number: str | None = None,
-    draft: Draft | None = None,
-    origin: Origin | None = None,
-    protocol: str = Protocol.IMPRINT,
-) -> PublishCheck:
-    """Runs the checks and writes nothing. It returns breaking changes, which the publisher may accept."""
-    access.require(RegistryPermission.EDIT)
-    origin = origin or Origin()
-    entry = find_entry(access, name)
-    check_type(entry, content)
-    pinned = pin_includes(access, content) if origin.typed is None else Pinned(content, origin.included)
-    sealed = seal(pinned.content)
-    history = History(entry, draft, sealed.content_hash)
-    callers = usage.tool_callers(entry) if entry and history.summary.has_tool_callers else []
-    proposal = Proposal(sealed.content, callers, protocol)
-    if same := history.summary.same_content:
-        return PublishCheck(entry, pinned, sealed, history, proposal, same, get_version(access, name, same))
-    # What was published elsewhere comes in whole.
-    if not (origin.replayed or origin.published_at) and (problems := unusable(sealed.content)):
-        raise invalid_content(problems)
-    if number is None:
-        return PublishCheck(entry, pinned, sealed, history, proposal, history.next_number(proposal))
-    number = numbers.clean_number(number)
-    history.require_free(number, proposal)
-    breaks = [] if origin.replayed else history.breaks(number, proposal)
-    return PublishCheck(entry, pinned, sealed, history, proposal, number, breaks=breaks)
-
-
-def _predecessor_id(check: PublishCheck, draft: Draft | None) -> int | None:
-    """The draft's base, or else the version beneath the new one."""
-    if draft and draft.base_id:
-        return draft.base_id
-    beneath = check.history.served_below(check.number)
-    return beneath.version_id if beneath else None
-
-
-def _write(access: Access, name: str, check: PublishCheck, note: str, typed: Any, origin: Origin) -> Version:
-    sealed = check.sealed
-    kind = sealed.content["type"]
-    entry = check.entry or sql.insert(Entry(registry=access.registry, name=clean_name(name), type=kind))
-    version = sql.insert(
-        Version(
-            entry=entry,
-            number=check.number,
-            position=numbers.position(check.number),
-            content_hash=sealed.content_hash,
-            interface=interface_digest(sealed.content),
-            accepted_break=origin.accepted_break or bool(check.breaks),
-            include_depth=check.pinned.depth,
-            author=origin.author or access.actor.name,
-            note=note,
-            published_at=origin.published_at or timezone.now(),
-            canonical=sealed.data.decode(),
-            typed=json.dumps(typed, ensure_ascii=False) if typed else "",
-        )
+def _write(access: Access, new: Publication, note: str, draft: Draft | None) -> Version:
+    origin, content, entry = new.origin, new.sealed.content, new.history.summary.entry
+    entry = entry or sql.insert(Entry(registry=access.registry, name=new.name, type=content["type"]))
+    version = Version(
+        entry=entry,
+        number=new.number,
+        position=numbers.position(new.number),
+        content_hash=new.sealed.content_hash,
+        interface=interface_digest(content),
+        accepted_break=origin.accepted_break or bool(new.breaks),
+        include_depth=new.pinned.depth,
+        author=origin.author or access.actor.name,
+        note=note,
+        published_at=origin.published_at or timezone.now(),
+        canonical=new.sealed.data.decode(),
+        typed=json.dumps(new.typed, ensure_ascii=False) if new.typed else "",
     )
-    version.cache_withdrawal(None)
-    for reference, included in check.pinned.versions.items():
-        Inclusion.objects.create(version=version, included=included, reference=reference)
+    sql.insert(version).cache_withdrawal(None)
+    for reference, included in new.pinned.versions.items():
+        version.inclusions.create(included=included, reference=reference)
     queries.advance_entry(version)
     if entry.latest_id == version.pk:
-        index_entry(entry, sealed.content)
-    detail = {"contentHash": version.content_hash, **audit_detail(check.breaks)}
-    record_change(access, entry, Action.VERSION_PUBLISHED, version.ref, detail)
+        index_entry(entry, content)
+    detail = {"contentHash": version.content_hash, **audit_detail(new.breaks)}
+    access.record(Action.VERSION_PUBLISHED, version.ref, detail)
     if origin.aliases:
         aliases.add_integers(access, version, origin.aliases)
     else:
         queries.add_next_integer(version)
+    if entry.type == EntryType.PROMPT:
+        like_id = _predecessor_id(new, draft) if origin.mustache is None else None
+        queries.add_langfuse_metadata(version, langfuse.digest(content), bool(origin.mustache), like_id or 0)
     return version
+
+
+def _predecessor_id(new: Publication, draft: Draft | None) -> int | None:
+    """The draft's base, or else the version beneath the new one."""
+    if draft and draft.base_id:
+        return draft.base_id
+    beneath = new.history.served_below(new.number)
+    return beneath.version_id if beneath else None
+
+
+judge = Publication

@@ -25,34 +25,36 @@ _RESOLVE = f"""
     LEFT JOIN catalog_withdrawal w ON w.version_id = v.id
     WHERE r.slug = %s AND e.name = %s AND (r.organization_id = %s OR r.visibility = 'public')"""
 
-_RESOLVE_BY_KIND = {
-    "latest": _RESOLVE.format("e.latest_id"),
-    "exact": _RESOLVE.format("SELECT id FROM catalog_version WHERE entry_id = e.id AND position = %s"),
-    "fingerprint": _RESOLVE.format(
-        "SELECT id FROM catalog_version WHERE entry_id = e.id AND content_hash = %s"
-    ),
-    "label": _RESOLVE.format("SELECT version_id FROM catalog_label WHERE entry_id = e.id AND name = %s"),
-    "range": _RESOLVE.format("""
+_SELECTED = {
+    "latest": "e.latest_id",
+    "exact": "SELECT id FROM catalog_version WHERE entry_id = e.id AND position = %s",
+    "fingerprint": "SELECT id FROM catalog_version WHERE entry_id = e.id AND content_hash = %s",
+    "label": "SELECT version_id FROM catalog_label WHERE entry_id = e.id AND name = %s",
+    "range": """
         SELECT c.id FROM catalog_version c WHERE c.entry_id = e.id AND c.position >= %s AND c.position < %s
         AND NOT EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = c.id)
-        ORDER BY c.position DESC LIMIT 1"""),
+        ORDER BY c.position DESC LIMIT 1""",
 }
+_RESOLVE_BY_KIND = {kind: _RESOLVE.format(selected) for kind, selected in _SELECTED.items()}
 
 _IS_MUSTACHE = "SELECT 1 FROM catalog_reading WHERE version_id = %s AND mustache"
 _TOOL_CALLERS = "SELECT 1 FROM catalog_usage WHERE entry_id = %s AND protocol <> 'imprint' LIMIT 1"
 
 _SUMMARY = f"""
-    SELECT v.id, v.number, v.canonical, EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = v.id),
+    SELECT {sql.columns(Entry, "e")},
+        v.id, v.number, v.canonical, EXISTS (SELECT 1 FROM catalog_withdrawal WHERE version_id = v.id),
         (SELECT number FROM catalog_version WHERE entry_id = e.id AND content_hash = %s),
         EXISTS (SELECT 1 FROM catalog_draft WHERE entry_id = e.id), EXISTS ({_TOOL_CALLERS % "e.id"})
     FROM catalog_entry e LEFT JOIN catalog_version v
         ON v.id = (SELECT id FROM catalog_version WHERE entry_id = e.id ORDER BY position DESC LIMIT 1)
-    WHERE e.id = %s"""
+    WHERE e.registry_id = %s AND e.name = %s"""
 
 
 class Summary(NamedTuple):
-    """All that most publishes need to know of an entry. The first four are of its highest version."""
+    """All that most publishes need to know of a name."""
 
+    entry: Entry | None = None
+    # These four are of its highest version.
     version_id: int | None = None
     number: str | None = None
     canonical: str = ""
@@ -74,11 +76,14 @@ def own_or_public_registries(organization_id: int) -> list[Registry]:
 
 
 def find_entry(registry: Registry, name: str) -> Entry | None:
-    for row in sql.rows(_ENTRY, registry.pk, name):
-        entry = sql.load(Entry, row)
-        entry.registry = registry
-        return entry
-    return None
+    found = sql.rows(_ENTRY, registry.pk, name)
+    return _entry(found[0], registry) if found else None
+
+
+def summarize(registry: Registry, name: str, content_hash: str = "") -> Summary:
+    for row in sql.rows(_SUMMARY, content_hash, registry.pk, name):
+        return Summary(_entry(row, registry), *row[sql.width(Entry) :])
+    return Summary()
 
 
 def find_version(
@@ -90,8 +95,7 @@ def find_version(
             version, row = sql.load(Version, row), row[sql.width(Version) :]
             version.cache_withdrawal(sql.load(Withdrawal, row) if row[0] else None)
             row = row[sql.width(Withdrawal) :]
-            version.entry = sql.load(Entry, row)
-            version.entry.registry = registry or sql.load(Registry, row[sql.width(Entry) :])
+            version.entry = _entry(row, registry or sql.load(Registry, row[sql.width(Entry) :]))
             return version
     return None
 
@@ -126,21 +130,15 @@ def last_created(entry_id: int, without_id: int = 0) -> Version | None:
     return sql.load(Version, found[0]) if found else None
 
 
-def summarize(entry: Entry | None, content_hash: str) -> Summary:
-    return Summary(*sql.rows(_SUMMARY, content_hash, entry.pk)[0]) if entry else Summary()
-
-
 def advance_entry(version: Version) -> None:
     """Notes a new version on its entry, whose latest it becomes unless that is higher."""
     statement = """
         UPDATE catalog_entry SET published_at = %s,
         latest_id = coalesce((SELECT id FROM catalog_version WHERE id = latest_id AND position > %s), %s)
         WHERE id = %s RETURNING latest_id"""
-    entry = version.entry
-    entry.published_at = version.published_at
-    [(entry.latest_id,)] = sql.rows(
-        statement, _time(entry.published_at), version.position, version.pk, entry.pk
-    )
+    entry, time = version.entry, version.published_at
+    [(latest_id,)] = sql.rows(statement, _time(time), version.position, version.pk, entry.pk)
+    entry.latest_id, entry.published_at = latest_id, time
 
 
 def add_next_integer(version: Version) -> int:
@@ -208,6 +206,12 @@ def add_usage(counts: list[tuple[Use, int, datetime]]) -> None:
                         THEN excluded.last_seen ELSE catalog_usage.last_seen END"""
     with connection.cursor() as cursor:
         cursor.executemany(statement, [(*use, times, _time(at)) for use, times, at in counts])
+
+
+def _entry(row: tuple, registry: Registry) -> Entry:
+    entry = sql.load(Entry, row)
+    entry.registry = registry
+    return entry
 
 
 def _time(moment: datetime) -> str | None:

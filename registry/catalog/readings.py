@@ -6,7 +6,6 @@ from imprint_client import templates
 from imprint_core.content import langfuse, mustache
 from registry.catalog import queries
 from registry.catalog.access import Access
-from registry.catalog.entries import record_change
 from registry.catalog.models import Entry, LangfuseMetadata, Version
 from registry.events.audit import Action
 
@@ -22,7 +21,7 @@ def run_sections(access: Access, version: Version) -> bool:
         return False
     changed = LangfuseMetadata.objects.filter(version=version, mustache=False).update(mustache=True)
     if changed:
-        record_change(access, version.entry, Action.VERSION_MARKED, version.ref, {"syntax": "mustache"})
+        access.record(Action.VERSION_MARKED, version.ref, {"syntax": "mustache"})
     return bool(changed)
 
 

@@ -28,18 +28,9 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
             )
         entry = closed_drafts.entry_for(access, closed, name)
         last = revisions.list_revisions(access, closed)[0]
-        reopened = Draft.objects.create(
-            id=closed.pk,
-            entry=entry,
-            number=History(entry).first_free(closed.number),
-            base_id=closed.base_id,
-            revision=last.revision + 1,
-            created_by_id=closed.created_by_id,
-            author=closed.author,
-            writers=closed.writers,
-            created_at=closed.created_at,
-            saved_by=access.actor.name,
-            text=last.text,
+        fields = closed.lasting_fields() | {"number": History.of(entry).first_free(closed.number)}
+        reopened = entry.drafts.create(
+            **fields, revision=last.revision + 1, saved_by=access.actor.name, text=last.text
         )
         revisions.record(reopened, restored_from=last.revision)
         closed.delete()
@@ -63,7 +54,7 @@ def fork_draft(access: Access, name: str, draft_id: str, content: dict[str, Any]
         for earlier in entry.drafts.filter(created_at=source.created_at, revision=1).exclude(pk=source.pk):
             if earlier.content == content:
                 return earlier
-        draft = drafts.open_draft(access, name, History(entry).first_free(source.number), content=content)
+        draft = drafts.open_draft(access, name, History.of(entry).first_free(source.number), content=content)
         # The text is as old as its source, so the review must name what was published since then.
         draft.base_id, draft.created_at = source.base_id, source.created_at
         draft.writers |= source.writers

@@ -8,7 +8,6 @@ from imprint_core.compare.changes import Change
 from registry.catalog import numbers, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, Proposal, audit_detail, require_acceptance
-from registry.catalog.entries import record_change
 from registry.catalog.history import History
 from registry.catalog.models import Entry, Version, Withdrawal
 from registry.catalog.resolving import get_version
@@ -34,7 +33,7 @@ def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
         if not version.withdrawn or version.withdrawal.reason != reason:
             withdrawal, _ = Withdrawal.objects.update_or_create(version=version, defaults={"reason": reason})
             _update_latest(version, withdrawal)
-            record_change(access, version.entry, Action.VERSION_WITHDRAWN, version.ref, {"reason": reason})
+            access.record(Action.VERSION_WITHDRAWN, version.ref, {"reason": reason})
     return version
 
 
@@ -48,7 +47,7 @@ def restore(access: Access, name: str, number: str, accept_breaking: bool = Fals
             require_acceptance(access, breaks, accept_breaking, f"Restoring {version.number}", way_out)
             Withdrawal.objects.filter(version=version).delete()
             _update_latest(version, None)
-            record_change(access, version.entry, Action.VERSION_RESTORED, version.ref, audit_detail(breaks))
+            access.record(Action.VERSION_RESTORED, version.ref, audit_detail(breaks))
     return version
 
 
@@ -75,7 +74,7 @@ def restoring_breaks(access: Access, version: Version) -> list[Change]:
     """A version that comes back moves callers just as publishing it would."""
     access.require(RegistryPermission.OBSERVE)
     proposal = Proposal(version.content, usage.tool_callers(version.entry))
-    return History(version.entry).breaks(version.number, proposal)
+    return History.of(version.entry).breaks(version.number, proposal)
 
 
 def withdrawal_history(

@@ -1,8 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from registry.catalog import drafts, entries, grants, labels, registries, usage, withdrawals
+from registry.accounts import keys
+from registry.catalog import aliases, drafts, entries, grants, labels, registries, usage, withdrawals
+from registry.events.models import AuditRecord
 from tests.support.server import wait_until
-from tests.support.world import Api, World, prompt
+from tests.support.world import OPERATOR, Api, World, prompt
 
 GREETING = {"registry": "support", "name": "greeting"}
 
@@ -99,3 +101,21 @@ def test_callers_are_counted_and_their_moves_foreseen(server, world):
     assert moves(usage.moved_by_withdrawal(world.access, entry.latest)) == {"latest": "1.1.0"}
     withdrawals.withdraw(world.access, "greeting", "2.0.0", "Rude")
     assert moves(usage.moved_by_publish(world.access, entry, "1.2.0")) == {"^1": "1.2.0", "latest": "1.2.0"}
+
+
+def test_each_change_records_what_it_outdates(world):
+    def topic_of(change):
+        change()
+        return AuditRecord.objects.latest("pk").topic
+
+    access, key = world.access, keys.create_key(OPERATOR, world.organization, "app", "read")[0]
+    drafts.open_draft(access, "greeting")
+    assert topic_of(lambda: entries.describe_entry(access, "greeting", tags=["secret"])) == ""
+    assert topic_of(lambda: aliases.add_name(access, entries.find_entry(access, "greeting"), "Hello")) == ""
+    assert topic_of(lambda: world.publish("greeting", "Hi")) == "entry:support/greeting"
+    assert topic_of(lambda: entries.describe_entry(access, "greeting", tags=[])) == "entry:support/greeting"
+    assert topic_of(lambda: registries.update_registry(access, description="Ours.")) == ""
+    assert topic_of(lambda: registries.update_registry(access, visibility="public")) == "registry:support"
+    assert topic_of(lambda: keys.revoke_key(OPERATOR, world.organization, key.pk)) == f"key:{key.pk}"
+    people = f"people:{world.organization.pk}"
+    assert topic_of(lambda: world.person("pat@acme.example", grant="reader")) == people

@@ -31,9 +31,9 @@ def test_a_resolve_reads_the_key_and_the_version(api, send, at, selector):
 
 
 @pytest.mark.parametrize("number", [None, "1.0.1"])
-def test_a_publish_is_four_reads_and_six_writes(send, number):
+def test_a_publish_is_three_reads_and_six_writes(send, number):
     send("Hi")
-    with statements(10):
+    with statements(9):
         assert send("Hello", number).status_code == 201
 
 
