@@ -40,7 +40,7 @@ class Reach(NamedTuple):
     organizations: Collection[int] = ()
     slugs: Collection[str] | None = None
     # Those on which guardian finds one of these roles for the person, or for a team of theirs.
-    roles: Collection[str] = ()
+    roles: list[str] = []
 
 
 def _reach(actor: Actor, permission: RegistryPermission) -> Reach:
@@ -146,8 +146,10 @@ def registries_for(
         allowed |= Q(visibility=Visibility.PUBLIC)
     if reach.roles:
         # Only a grant on the registry itself counts: neither being a superuser nor a global permission does.
-        options = {"any_perm": True, "with_superuser": False, "accept_global_perms": False}
-        allowed |= Q(pk__in=get_objects_for_user(actor.user, reach.roles, Registry, **options).values("pk"))
+        granted = get_objects_for_user(
+            actor.user, reach.roles, Registry, any_perm=True, with_superuser=False, accept_global_perms=False
+        )
+        allowed |= Q(pk__in=granted.values("pk"))
     return Registry.objects.all() if reach.everywhere else Registry.objects.filter(allowed)
 
 
