@@ -1,4 +1,4 @@
-"""A registry's published versions, from one moment, as the files of `layout`."""
+"""Writes a registry's published versions, as they are at one moment, in the files of `export_format`."""
 
 import tempfile
 import zipfile
@@ -11,7 +11,9 @@ from imprint_core.content import langfuse
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import EntryAlias, Label, Reading, Version, VersionAlias, Withdrawal
 from registry.database.transactions import snapshot
-from registry.transfer import ages, layout
+from registry.transfer import export_format
+from registry.transfer.export_format import CHANGED_AT, CHECKSUM, ENTRIES, ENTRY, FORMAT, MANIFEST, document
+from registry.transfer.importing.export_age import all_changed_at
 
 
 def require_export(access: Access) -> None:
@@ -43,18 +45,18 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
     integers = _grouped(VersionAlias.objects.filter(**here), "version_id", "number")
     labels = _grouped(Label.objects.filter(**here), "version_id", "name")
     reasons = dict(Withdrawal.objects.filter(**here).values_list("version_id", "reason"))
-    changed_at = ages.all_changed_at(registry, list(entries.values()))
+    changed_at = all_changed_at(registry, list(entries.values()))
     mustache = set(Reading.objects.filter(**here, mustache=True).values_list("version_id", flat=True))
     names = []
     # In the order of publication, which is the order in which the breaking-change check passed them.
     versions = Version.objects.filter(entry__registry=registry).order_by("entry_id", "pk").iterator(50)
     for entry_id, published in groupby(versions, lambda version: version.entry_id):
         entry, listed = entries[entry_id], []
-        folder = f"{layout.ENTRIES}/{entry.name}/"
+        folder = f"{ENTRIES}/{entry.name}/"
         for version in published:
-            written = layout.split_content(version.content, version.number)
+            written = export_format.split_content(version.content, version.number)
             if version.typed:
-                written |= layout.split_content(version.typed_content, f"{version.number}-typed")
+                written |= export_format.split_content(version.typed_content, f"{version.number}-typed")
             yield from ((folder + name, text) for name, text in written.items())
             described = {
                 "version": version.number,
@@ -71,16 +73,12 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
             if version.pk in mustache or langfuse.presumed_mustache(version.content) is not False:
                 listed[-1]["mustache"] = version.pk in mustache
         about = {"title": entry.title, "description": entry.description, "tags": entry.tags}
-        about |= {
-            "aliases": aliases.get(entry.pk),
-            "versions": listed,
-            layout.CHANGED_AT: changed_at[entry.pk],
-        }
+        about |= {"aliases": aliases.get(entry.pk), "versions": listed, CHANGED_AT: changed_at[entry.pk]}
         about = _filled(about)
-        yield folder + layout.ENTRY, layout.document(about | {layout.CHECKSUM: layout.entry_checksum(about)})
+        yield folder + ENTRY, document(about | {CHECKSUM: export_format.entry_checksum(about)})
         names.append(entry.name)
-    manifest = {"format": layout.FORMAT, "registry": registry.slug, "entries": sorted(names)}
-    yield layout.MANIFEST, layout.document(manifest)
+    manifest = {"format": FORMAT, "registry": registry.slug, "entries": sorted(names)}
+    yield MANIFEST, document(manifest)
 
 
 def _grouped(rows: Any, key: str, value: str, order: str = "") -> dict[int, list[Any]]:

@@ -1,18 +1,15 @@
-"""What every source is read into, and what is said of each thing in it."""
+"""Items, which every source is read into, and outcomes, which report what became of them."""
 
-from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
 
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_core import files
-
-Item = dict[str, Any]
-"""One version, with what is known of its entry. `ITEM` is its JSON Schema."""
-
-Files = Mapping[str, Callable[[], bytes]]
-"""Files by their path with forward slashes, each read when it is called."""
+from imprint_core.models import Model
+from registry.transfer.naming import slug
 
 STATUSES = ("created", "updated", "unchanged", "conflict", "refused", "skipped")
 CHANGES = ("new", "changed", "breaking")
@@ -20,91 +17,108 @@ CHANGES = ("new", "changed", "breaking")
 OVERWRITE, ACCEPT_BREAKING = "overwrite", "acceptBreaking"
 MAX_TITLE = 200
 
-
-def _text(description: str, longest: int) -> dict[str, Any]:
-    return {"type": "string", "maxLength": longest, "description": description}
-
-
-def _list(description: str, each: dict[str, Any], longest: int = 10_000) -> dict[str, Any]:
-    return {"type": "array", "items": each, "maxItems": longest, "description": description}
+T = TypeVar("T")
+Maybe: TypeAlias = T | UnsetType
 
 
-ITEM = {
-    "type": "object",
-    "required": ["source", "content"],
-    "additionalProperties": False,
-    "anyOf": [{"required": ["name"]}, {"required": ["title"]}, {"required": ["langfuseName"]}],
-    "properties": {
-        "source": _text("Where it comes from, for the report.", 5000),
-        "name": _text("The entry's name.", 200),
-        "title": _text("The entry's title. With no name, it finds or names the entry.", 5000),
-        "file": _text("The name of its file, with no folder. It tells two sources of one title apart.", 5000),
-        "langfuseName": _text("With no name, it finds or names the entry, and stays its alias.", 512),
-        "description": _text("The entry's description.", 10_000),
-        "tags": _list("The entry's tags.", {"type": "string", "maxLength": 200}, 200),
-        "aliases": _list("The entry's names in other tools.", {"type": "string"}),
-        "content": {"type": "object"},
-        "typed": {"type": "object", "description": "The content before its includes were written out."},
-        "contentHash": _text("The fingerprint that the content must have.", 71),
-        "version": _text("The number that it must get.", 100),
-        "acceptBreaking": {"type": "boolean"},
-        "mustache": {"type": "boolean", "description": "Whether its tags are for Langfuse's SDKs to run."},
-        "note": _text("The version's note.", 10_000),
-        "author": _text("Who published it at the source.", 200),
-        "publishedAt": _text("When, in ISO 8601.", 50),
-        "integers": _list("The version's integers in other tools.", {"type": "integer"}),
-        "labels": _list("Labels to move to it.", {"type": "string"}, 200),
-        "withdrawn": _text("The reason, if it is withdrawn.", 10_000),
-        "current": {"type": "boolean", "description": "Warn if `latest` ends up on another version."},
-        "remark": _text("Repeated in the report.", 5000),
-        "history": {
-            "type": "object",
-            "description": "Given when the item is one of all the versions that its source has of the entry.",
-            "required": ["length"],
-            "additionalProperties": False,
-            "properties": {
-                "length": {"type": "integer", "description": "How many there are."},
-                "last": {"type": "boolean", "description": "No other follows."},
-                "labels": _list("On the last: all the labels that the entry has there.", {"type": "string"}),
-                "changedAt": _text("When its labels, withdrawals or details last changed, in ISO 8601.", 50),
-                "state": _text("Differs between exports whose versions, labels or withdrawals differ.", 64),
-                "registry": _text("The slug by which its includes name their own registry.", 100),
-            },
-        },
-    },
-}
+def _doc(description: str, longest: int | None = None) -> Meta:
+    return Meta(description=description, max_length=longest)
 
 
-def is_by_title(item: Item) -> bool:
-    return "name" not in item and "langfuseName" not in item
+class History(Model, rename="camel", omit_defaults=True):
+    """Given when the item is one of all the versions that its source has of the entry."""
+
+    length: Annotated[int, _doc("How many there are.")]
+    last: Annotated[bool, _doc("No other follows.")] = False
+    labels: Maybe[
+        Annotated[list[str], _doc("On the last: all the labels that the entry has there.", 10_000)]
+    ] = UNSET
+    changed_at: Maybe[
+        Annotated[str, _doc("When its labels, withdrawals or details last changed, in ISO 8601.", 50)]
+    ] = UNSET
+    state: Annotated[
+        str, _doc("Differs between exports whose versions, labels or withdrawals differ.", 64)
+    ] = ""
+    registry: Maybe[Annotated[str, _doc("The slug by which its includes name their own registry.", 100)]] = (
+        UNSET
+    )
 
 
-def is_text_alone(item: Item) -> bool:
-    """A text file or a cell says nothing of config, inputs or tools."""
-    return is_by_title(item) and item["content"].keys() in ({"type", "template"}, {"type", "messages"})
+class Item(Model, rename="camel", omit_defaults=True):
+    """One version, with what is known of its entry. It has a name, a langfuseName or a title."""
+
+    source: Annotated[str, _doc("Where it comes from, for the report.", 5000)]
+    name: Maybe[Annotated[str, _doc("The entry's name.", 200)]] = UNSET
+    title: Maybe[
+        Annotated[str, _doc("The entry's title. With no name, it finds or names the entry.", 5000)]
+    ] = UNSET
+    file: Maybe[
+        Annotated[
+            str, _doc("Its file's name, with no folder. It tells two sources of one title apart.", 5000)
+        ]
+    ] = UNSET
+    langfuse_name: Maybe[
+        Annotated[str, _doc("With no name, it finds or names the entry, and stays its alias.", 512)]
+    ] = UNSET
+    description: Maybe[Annotated[str, _doc("The entry's description.", 10_000)]] = UNSET
+    tags: Maybe[Annotated[list[Annotated[str, Meta(max_length=200)]], _doc("The entry's tags.", 200)]] = UNSET
+    aliases: Annotated[list[str], _doc("The entry's names in other tools.", 10_000)] = []
+    content: dict[str, Any]
+    typed: Maybe[Annotated[dict[str, Any], _doc("The content before its includes were written out.")]] = UNSET
+    content_hash: Maybe[Annotated[str, _doc("The fingerprint that the content must have.", 71)]] = UNSET
+    version: Maybe[Annotated[str, _doc("The number that it must get.", 100)]] = UNSET
+    accept_breaking: bool = False
+    mustache: Maybe[Annotated[bool, _doc("Whether its tags are for Langfuse's SDKs to run.")]] = UNSET
+    note: Maybe[Annotated[str, _doc("The version's note.", 10_000)]] = UNSET
+    author: Annotated[str, _doc("Who published it at the source.", 200)] = ""
+    published_at: Maybe[Annotated[str, _doc("When, in ISO 8601.", 50)]] = UNSET
+    integers: Annotated[list[int], _doc("The version's integers in other tools.", 10_000)] = []
+    labels: Annotated[list[str], _doc("Labels to move to it.", 200)] = []
+    withdrawn: Maybe[Annotated[str, _doc("The reason, if it is withdrawn.", 10_000)]] = UNSET
+    current: Annotated[bool, _doc("Warn if `latest` ends up on another version.")] = False
+    remark: Annotated[str, _doc("Repeated in the report.", 5000)] = ""
+    history: Maybe[History] = UNSET
+
+    @property
+    def called(self) -> str:
+        """What the source calls the entry."""
+        return next(each for each in (self.name, self.langfuse_name, self.title) if each is not UNSET)
+
+    @property
+    def stem(self) -> str:
+        """Items that may end up in the same entry have the same stem."""
+        return slug(self.called)
+
+    @property
+    def is_by_title(self) -> bool:
+        return self.name is UNSET and self.langfuse_name is UNSET
+
+    @property
+    def is_plain_text(self) -> bool:
+        """Whether it is a text file or a cell, which says nothing of config, inputs or tools."""
+        return self.is_by_title and self.content.keys() in ({"type", "template"}, {"type", "messages"})
+
+    @property
+    def is_from_langfuse(self) -> bool:
+        return self.langfuse_name is not UNSET
+
+    @property
+    def is_exported(self) -> bool:
+        return self.content_hash is not UNSET and self.history is not UNSET
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return self.withdrawn is not UNSET
 
 
-def is_exported(item: Item) -> bool:
-    return "contentHash" in item and "history" in item
+def _json_schema() -> dict[str, Any]:
+    """`Item`'s, in one piece."""
+    schemas = msgspec.json.schema_components([Item])[1]
+    schemas["Item"]["properties"]["history"] = schemas["History"]
+    return schemas["Item"] | {"anyOf": [{"required": [key]} for key in ("name", "title", "langfuseName")]}
 
 
-def time_in(fields: dict[str, Any], name: str) -> datetime | None:
-    if name not in fields:
-        return None
-    try:
-        when = datetime.fromisoformat(fields[name])
-        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise unreadable(f"{name} is not a time such as 2030-01-31T09:00:00Z.") from None
-
-
-def as_history(items: list[Item], length: int, labels: list[str] | None, **more: str) -> list[Item]:
-    """Marks the items as all that could be read of one entry's versions. `labels` is None if unknown."""
-    for item in items:
-        item["history"] = {"length": length, **more}
-    for item in items[-1:]:
-        item["history"] |= {"last": True} if labels is None else {"last": True, "labels": labels}
-    return items
+ITEM = _json_schema()
 
 
 @dataclass(frozen=True)
@@ -130,13 +144,9 @@ class Outcome:
     differences: dict[str, Any] | None = None
     remedies: list[str] = field(default_factory=list)
 
-    @property
-    def troubled(self) -> bool:
-        return self.warning or self.status in ("conflict", "refused")
-
 
 Found = Item | Outcome
-"""What a reader gives for each thing: an item to import, or why there is none."""
+"""What a reader gives for each prompt: an item to import, or why there is none."""
 
 
 def refused(source: str, cause: object) -> Outcome:
@@ -151,21 +161,17 @@ def unreadable(message: str) -> Invalid:
     return Invalid(ErrorCode.INVALID_IMPORT, message)
 
 
-def read_text(found: Files, path: str, encoding: str) -> str:
-    return files.decode(found[path](), path, encoding, f"Save it as UTF-8. {files.OR_CHOOSE_ENCODING}")
+def parse_time(text: Maybe[str], field: str) -> datetime | None:
+    if text is UNSET:
+        return None
+    try:
+        when = datetime.fromisoformat(text)
+        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise unreadable(f"{field} is not a time such as 2030-01-31T09:00:00Z.") from None
 
 
 def check_format(document: Any, known: int, name: str) -> None:
     stated = document.get("format") if isinstance(document, dict) else None
     if stated != known:
         raise unreadable(f"{name} has format {stated!r}, and this release of Imprint reads format {known}.")
-
-
-def tally(outcomes: Iterable[Outcome]) -> dict[str, int]:
-    counts = dict.fromkeys((*STATUSES, *CHANGES, "warnings"), 0)
-    for outcome in outcomes:
-        counts[outcome.status] += 1
-        if outcome.status == "created":
-            counts[outcome.change] += 1
-        counts["warnings"] += outcome.warning
-    return counts

@@ -8,7 +8,7 @@ from registry.catalog.models import Entry, Registry
 
 
 class Imported(models.Model):
-    """One thing that a source last brought to an entry: its content, a version, a label or a detail."""
+    """What a source last gave for an entry's content, version, label or detail. See `importing.baselines`."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="+", db_index=False)
     subject = models.CharField(max_length=120)

@@ -1,10 +1,8 @@
-"""Names for things that come with a free-text title."""
+"""Entry names for prompts that come with a free-text title."""
 
 import hashlib
 import re
 import unicodedata
-
-from registry.transfer.items import Item
 
 # Leaves room for a digest and a counter within a name's 100 characters.
 _LONGEST_STEM = 80
@@ -30,12 +28,11 @@ def slug(title: str) -> str:
     return f"{stem[:_LONGEST_STEM].rstrip('-._') or 'prompt'}-{digest}"
 
 
-def stem_of(item: Item) -> str:
-    """What items that may end up in one entry have in common."""
-    return slug(next(item[field] for field in ("name", "langfuseName", "title") if field in item))
-
-
 def numbered(name: str, count: int) -> str:
     """`name`, `name-2`, `name-3` and so on."""
     suffix = f"-{count}" if count > 1 else ""
     return name[: 100 - len(suffix)] + suffix
+
+
+def abridged(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

@@ -1,4 +1,4 @@
-"""Imports in the browser: read, preview, confirm, and a little of the work in each request."""
+"""Imports in the browser: upload, preview, confirm. The page polls, and each request runs a few batches."""
 
 import json
 import time
@@ -18,9 +18,9 @@ from imprint_core.files import MAX_FILE_BYTES
 from registry.catalog.access import Access, RegistryPermission
 from registry.transfer import batches
 from registry.transfer.importing import import_items
+from registry.transfer.importing.previews import Preview, new_preview
 from registry.transfer.items import ACCEPT_BREAKING, CHANGES, OVERWRITE, STATUSES, Found, Options, Outcome
 from registry.transfer.models import Upload, UploadBatch, UploadOutcome
-from registry.transfer.previews import Preview, new_preview
 
 # What the page sorts outcomes into: their statuses, with "created" told apart by what is created.
 KINDS = (*CHANGES, *(status for status in STATUSES if status != "created"))
@@ -32,7 +32,9 @@ CLAIMED_FOR = timedelta(seconds=10)
 
 
 @dataclass
-class Standing:
+class Summary:
+    """The counts that the page shows of an upload."""
+
     # By `KINDS`.
     counts: dict[str, int]
     warnings: int
@@ -82,7 +84,7 @@ def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
         )
         for batch in plan.batches:
             UploadBatch.objects.create(upload=upload, text=json.dumps(vars(batch)))
-        _keep(upload, plan.settled, from_batch=False)
+        _save_outcomes(upload, plan.settled, from_batch=False)
     return upload
 
 
@@ -98,14 +100,14 @@ def advance(access: Access, upload: Upload) -> bool:
             pass
     except Conflict as error:
         preview_again(access_upload(access, upload.pk), outdated=error.message)
-    except _Overtaken:
+    except _Interrupted:
         pass
     finally:
         this.update(claimed_until=None)
     return True
 
 
-class _Overtaken(Exception):
+class _Interrupted(Exception):
     """The import was stopped, or its preview begun again, in another tab."""
 
 
@@ -115,8 +117,8 @@ def _run_next(access: Access, upload: Upload) -> bool:
         return False
 
     def renew_claim() -> None:
-        if not _as_it_was(upload).update(claimed_until=timezone.now() + CLAIMED_FOR):
-            raise _Overtaken
+        if not _if_unchanged(upload).update(claimed_until=timezone.now() + CLAIMED_FOR):
+            raise _Interrupted
 
     dry_run, batch = not upload.confirmed, batches.Batch(**json.loads(waiting.text))
     options = Options(dry_run, upload.overwrite, upload.accept_breaking, "" if dry_run else upload.preview)
@@ -127,7 +129,7 @@ def _run_next(access: Access, upload: Upload) -> bool:
         renew_claim()
         this = upload.batches.filter(pk=waiting.pk, waiting=True)
         if this.update(waiting=False) if dry_run else this.delete()[0]:
-            _keep(upload, outcomes, from_batch=True)
+            _save_outcomes(upload, outcomes, from_batch=True)
     return True
 
 
@@ -146,51 +148,50 @@ def confirm(access: Access, upload: Upload, preview: str) -> None:
         preview_again(upload, outdated=error.message)
         return
     with transaction.atomic():
-        if _as_it_was(upload).update(confirmed=True, outdated=""):
-            upload.outcomes.filter(from_batch=True).delete()
-            upload.batches.update(waiting=True)
+        if _if_unchanged(upload).update(confirmed=True, outdated=""):
+            _rewind(upload)
 
 
 def preview_again(upload: Upload, outdated: str = "") -> None:
-    """Of all that has not been imported yet, with the options that `upload` holds."""
+    """Starts a new preview of all that has not been imported yet, with the options that `upload` holds."""
     options = {"overwrite": upload.overwrite, "accept_breaking": upload.accept_breaking}
     with transaction.atomic():
-        if not _as_it_was(upload).update(
-            preview=new_preview(), confirmed=False, outdated=outdated, **options
-        ):
-            return
-        upload.batches.update(waiting=True)
-        outcomes = upload.outcomes.filter(from_batch=True)
-        if upload.confirmed:
-            imported = outcomes.delete()[0]
-            said = f"{outdated} The import stopped there, after {imported:,} items." if imported else outdated
-            Upload.objects.filter(pk=upload.pk).update(total=F("total") - imported, outdated=said)
-        else:
-            outcomes.delete()
+        if _if_unchanged(upload).update(preview=new_preview(), confirmed=False, outdated=outdated, **options):
+            done = _rewind(upload)
+            if upload.confirmed and done:
+                said = f"{outdated} The import stopped there, after {done:,} items."
+                Upload.objects.filter(pk=upload.pk).update(total=F("total") - done, outdated=said)
 
 
-def _as_it_was(upload: Upload) -> QuerySet[Upload]:
+def _rewind(upload: Upload) -> int:
+    """Makes the batches that are left wait again. Returns how many outcomes it has deleted."""
+    upload.batches.update(waiting=True)
+    return upload.outcomes.filter(from_batch=True).delete()[0]
+
+
+def _if_unchanged(upload: Upload) -> QuerySet[Upload]:
+    """For compare-and-swap: empty if another tab has confirmed the upload, or previewed it again."""
     return Upload.objects.filter(pk=upload.pk, preview=upload.preview, confirmed=upload.confirmed)
 
 
 def outcomes_of(upload: Upload) -> QuerySet[Any]:
-    """With `kind`, those that need a decision first."""
+    """Each is annotated with its `kind`. Those that need a decision come first."""
     kind = Case(When(status="created", then="change"), default="status")
-    urgent = [
-        Q(status="conflict"),
-        Q(status="refused"),
-        Q(warning=True),
-        Q(change="breaking"),
-        Q(change="changed"),
-    ]
-    urgency = Case(*(When(each, then=place) for place, each in enumerate(urgent)), default=len(urgent))
+    urgency = Case(
+        When(status="conflict", then=0),
+        When(status="refused", then=1),
+        When(warning=True, then=2),
+        When(change="breaking", then=3),
+        When(change="changed", then=4),
+        default=5,
+    )
     return upload.outcomes.annotate(kind=kind).order_by(urgency, "pk")
 
 
-def standing(upload: Upload) -> Standing:
+def standing(upload: Upload) -> Summary:
     outcomes = outcomes_of(upload).order_by()
     flags = {"warnings": "warning", "to_overwrite": "can_overwrite", "to_accept": "can_accept_breaking"}
-    return Standing(
+    return Summary(
         working=upload.batches.filter(waiting=True).exists(),
         counts=dict.fromkeys(KINDS, 0) | dict(outcomes.values_list("kind").annotate(Count("pk"))),
         **outcomes.aggregate(**{name: Count("pk", filter=Q((flag, True))) for name, flag in flags.items()}),
@@ -201,7 +202,7 @@ def prune() -> None:
     Upload.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).delete()
 
 
-def _keep(upload: Upload, outcomes: list[Outcome], from_batch: bool) -> None:
+def _save_outcomes(upload: Upload, outcomes: list[Outcome], from_batch: bool) -> None:
     rows = (
         UploadOutcome(
             upload=upload,

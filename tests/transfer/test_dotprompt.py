@@ -50,15 +50,11 @@ Well,   {{~tone~}}   !
 
 def read(text, **others):
     given = {"a.prompt": text} | {f"{name}.prompt": other for name, other in others.items()}
-    return next(each for each in sources.read_files(as_files(given)) if _source(each) == "a.prompt")
-
-
-def _source(found):
-    return found.source if isinstance(found, Outcome) else found["source"]
+    return next(each for each in sources.read_files(as_files(given)) if each.source == "a.prompt")
 
 
 def content(text, **others):
-    return seal(read(text, **others)["content"]).content
+    return seal(read(text, **others).content).content
 
 
 def test_a_file_becomes_messages_inputs_config_and_output_schema():
@@ -93,7 +89,7 @@ def test_a_file_becomes_messages_inputs_config_and_output_schema():
         },
     }
     assert list(content(ADVISOR)["outputSchema"]["properties"]) == ["reasoning", "verdict", "steps", "tags"]
-    assert read(ADVISOR)["description"] == "Gives advice."
+    assert read(ADVISOR).description == "Gives advice."
 
 
 def test_a_bom_with_crlf_reads_the_same():
@@ -124,7 +120,7 @@ def test_partials_are_written_in_with_their_arguments(tmp_path):
     assert content(text, **partials)["messages"] == expected
     write_files(tmp_path, {f"{name}.prompt": each for name, each in (partials | {"a": text}).items()})
     [alone] = sources.read_path(tmp_path / "a.prompt")
-    assert alone["content"]["messages"] == expected
+    assert alone.content["messages"] == expected
 
 
 def test_front_matter_with_no_field_of_its_own_is_kept_in_config():
@@ -215,4 +211,4 @@ def test_any_file_is_read_or_refused(key, value, words):
             assert found.status == "refused"
         else:
             with contextlib.suppress(ImprintError):
-                seal(found["content"])
+                seal(found.content)

@@ -14,7 +14,8 @@ from registry.catalog.entries import describe_entry
 from registry.catalog.models import Version
 from registry.catalog.publishing import Origin
 from registry.catalog.resolving import get_version
-from registry.transfer import batches, importing
+from registry.transfer import batches
+from registry.transfer.importing import importer
 from tests.support.world import prompt
 from tests.transfer.support import everything, exported, run_import
 
@@ -70,7 +71,7 @@ def live_through(world, chance, steps):
 @pytest.fixture(params=["at once", "in pieces"])
 def pieces(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(importing, "TRANSACTION_SECONDS", 0)
+        monkeypatch.setattr(importer, "TRANSACTION_SECONDS", 0)
         monkeypatch.setattr(batches, "MOST_ITEMS", 7)
         monkeypatch.setattr(batches, "USUAL_ITEMS", 3)
 
@@ -96,7 +97,7 @@ def test_any_history_survives_export_and_import(world, pieces, seed):
 
 @pytest.mark.parametrize("seed", range(15))
 def test_a_copy_under_another_slug_keeps_up_with_any_history(world, seed, monkeypatch):
-    monkeypatch.setattr(importing, "TRANSACTION_SECONDS", seed % 2)
+    monkeypatch.setattr(importer, "TRANSACTION_SECONDS", seed % 2)
     chance, copy = random.Random(seed), world.add_registry("copy")
     for _ in range(3):
         live_through(world, chance, 35)
@@ -130,7 +131,7 @@ def test_a_patch_after_an_accepted_break_that_was_withdrawn_keeps_its_label(worl
 
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_each_version_of_a_long_history_takes_as_many_queries(world, monkeypatch, dry_run):
-    monkeypatch.setattr(importing, "TRANSACTION_SECONDS", 0)
+    monkeypatch.setattr(importer, "TRANSACTION_SECONDS", 0)
 
     def queries(name, length):
         items = [

@@ -233,7 +233,7 @@ def test_the_report_names_all_of_a_workbook_that_was_not_read(world):
 
 @pytest.mark.parametrize("seconds", [0, 1])
 def test_a_dry_run_foretells_the_import_and_changes_nothing(world, monkeypatch, seconds):
-    monkeypatch.setattr("registry.transfer.importing.TRANSACTION_SECONDS", seconds)
+    monkeypatch.setattr("registry.transfer.importing.importer.TRANSACTION_SECONDS", seconds)
     # More than a batch, each of which includes a file that sorts last.
     given = {f"p{number:03}.md": f"{number} {{{{> support/tone}}}}" for number in range(110)}
     given |= {"tone.md": "Be {{> support/word}}.", "word.md": "kind", "blank.md": ""}

@@ -126,7 +126,7 @@ def compose(langfuse):
 @pytest.mark.parametrize("in_pieces", [False, True])
 def test_composed_prompts_become_includes_and_can_be_imported_again(world, langfuse, monkeypatch, in_pieces):
     if in_pieces:
-        monkeypatch.setattr("registry.transfer.importing.TRANSACTION_SECONDS", 0)
+        monkeypatch.setattr("registry.transfer.importing.importer.TRANSACTION_SECONDS", 0)
         monkeypatch.setattr("registry.transfer.batches.USUAL_ITEMS", 1)
     compose(langfuse)
     foretold = run_import(world.access, fetch(langfuse), dry_run=True)

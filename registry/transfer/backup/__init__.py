@@ -1,0 +1,1 @@
+"""The work of the `backup` and `restore` commands, which starts in `installation`."""

@@ -1,12 +1,16 @@
 """Dotprompt files: YAML front matter above a Handlebars body."""
 
-import os
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
-from registry.transfer.items import Files, Found, Item, read_text, skipped, unreadable
+from msgspec import UNSET
+
+from registry.transfer.items import Found, skipped, unreadable
 from registry.transfer.readers import handlebars, picoschema
+from registry.transfer.readers.base import Folder, file_item
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _INPUT_FIELDS = ("type", "description", "default")
@@ -14,34 +18,14 @@ _INPUT_FIELDS = ("type", "description", "default")
 _IDENTITY = ("name", "variant", "version")
 
 
-class Partials:
-    """The files named `_NAME.prompt`, which `{{> NAME}}` stands for."""
-
-    def __init__(self, found: Files, encoding: str) -> None:
-        self.found, self.encoding = found, encoding
-        self.paths: dict[str, list[PurePosixPath]] = {}
-        for path in map(PurePosixPath, found):
-            if path.name.startswith("_") and path.suffix.lower() == ".prompt":
-                self.paths.setdefault(path.stem[1:], []).append(path)
-
-    def text(self, name: str, user: str) -> str:
-        """The partial in the nearest folder above its user, or else the only one of that name."""
-        folder, _, stem = name.rpartition("/")
-        named = [path for path in self.paths.get(stem, []) if str(path.parent).endswith(folder)]
-        above = [path for path in named if path.parent in PurePosixPath(user).parents]
-        if not above and len(named) != 1:
-            fault = "is in several folders" if named else "is not among the files"
-            raise unreadable(f"the partial _{stem}.prompt {fault}.")
-        path = str(max(above or named, key=lambda each: len(each.parts)))
-        return read_text(self.found, path, self.encoding)
-
-
-def read(text: str, path: str, partials: Partials) -> Found:
+def read(folder: Folder, path: str) -> Iterator[Found]:
+    text, find_partial = folder.read_text(path), partial(_partial_text, folder, path)
     if PurePosixPath(path).name.startswith("_"):
-        handlebars.to_messages(text, lambda name: partials.text(name, path))
-        return skipped(path, "A partial: it is written into the prompts that use it.")
+        handlebars.to_messages(text, find_partial)
+        yield skipped(path, "A partial: it is written into the prompts that use it.")
+        return
     front, source, first_line = _split(text)
-    body = handlebars.to_messages(source, lambda name: partials.text(name, path), first_line)
+    body = handlebars.to_messages(source, find_partial, first_line)
     description = front.pop("description", None)
     content = {
         "type": "prompt",
@@ -52,12 +36,23 @@ def read(text: str, path: str, partials: Partials) -> Found:
         **_output(front),
         "config": _config(front),
     }
-    item: Item = {"source": path, "title": os.path.splitext(path)[0], "content": content, "current": True}
-    if description:
-        item["description"] = str(description)
-    if body.remarks:
-        item["remark"] = " ".join(dict.fromkeys(body.remarks))
-    return item
+    remark = " ".join(dict.fromkeys(body.remarks))
+    yield file_item(path, content, description=str(description) if description else UNSET, remark=remark)
+
+
+def _partial_text(folder: Folder, user: str, name: str) -> str:
+    """`{{> NAME}}` is the file `_NAME.prompt` in the nearest folder above its user, or else the only one."""
+    parent, _, stem = name.rpartition("/")
+    named = [
+        path
+        for path in folder.by_stem.get(f"_{stem}", [])
+        if path.suffix.lower() == ".prompt" and str(path.parent).endswith(parent)
+    ]
+    above = [path for path in named if path.parent in PurePosixPath(user).parents]
+    if not above and len(named) != 1:
+        fault = "is in several folders" if named else "is not among the files"
+        raise unreadable(f"the partial _{stem}.prompt {fault}.")
+    return folder.read_text(str(max(above or named, key=lambda each: len(each.parts))))
 
 
 def _split(text: str) -> tuple[dict[str, Any], str, int]:

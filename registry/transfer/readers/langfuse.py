@@ -8,12 +8,14 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import httpx
+from msgspec import UNSET
 
 from imprint_client.errors import ErrorCode, Invalid, Unavailable
 from imprint_client.network import open_client, retry_after
 from imprint_core import jsontext
 from imprint_core.content.langfuse import to_content
-from registry.transfer.items import Found, Item, as_history, refused, unreadable
+from registry.transfer.items import Found, History, Item, refused, unreadable
+from registry.transfer.readers.base import mark_history
 
 PROMPTS = "api/public/v2/prompts"
 PAGE_SIZE = 100
@@ -39,17 +41,14 @@ def read(
         # In slices, so that a failure leaves little to wait for.
         for start in range(0, len(wanted), 10 * AT_ONCE):
             part = wanted[start : start + 10 * AT_ONCE]
-            for (name, _, _), found in zip(
-                part, pool.map(lambda each: source.version(*each), part), strict=True
-            ):
+            answers = pool.map(lambda each: source.version(*each), part)
+            for (name, _, _), found in zip(part, answers, strict=True):
                 fetched[name].append(found)
             progress(start + len(part), len(wanted))
     for versions in fetched.values():
-        items = [each for each in versions if isinstance(each, dict)]
-        labels = (
-            [label for item in items for label in item["labels"]] if len(items) == len(versions) else None
-        )
-        as_history(items, len(versions), labels)
+        items = [each for each in versions if isinstance(each, Item)]
+        labels = [label for item in items for label in item.labels]
+        mark_history(items, History(length=len(versions)), labels if len(items) == len(versions) else UNSET)
         yield from versions
 
 
@@ -80,23 +79,22 @@ class _Langfuse:
             answer = self._get(f"{PROMPTS}/{quote(name, safe='')}", version=number, resolve="false")
             if (answer["name"], answer["version"]) != (name, number):
                 raise unreadable("Langfuse answered with another prompt or version.")
-            item: Item = {
-                "source": source,
-                "langfuseName": name,
-                "content": to_content(answer["type"], answer["prompt"], answer.get("config")),
-                "integers": [number],
+            return Item(
+                source=source,
+                langfuse_name=name,
+                content=to_content(answer["type"], answer["prompt"], answer.get("config")),
+                integers=[number],
                 # Here, as there, `latest` is not a label that anyone moves.
-                "labels": [label for label in answer["labels"] if label != "latest"],
-                "tags": answer.get("tags") or [],
-                "current": current,
-            }
-            optional = {"note": "commitMessage", "publishedAt": "createdAt"}
-            item |= {ours: answer[theirs] for ours, theirs in optional.items() if answer.get(theirs)}
+                labels=[label for label in answer["labels"] if label != "latest"],
+                tags=answer.get("tags") or [],
+                note=answer.get("commitMessage") or UNSET,
+                published_at=answer.get("createdAt") or UNSET,
+                current=current,
+            )
         except Invalid as error:
             return refused(source, error)
         except (LookupError, TypeError):
             return refused(source, "Langfuse's answer is not a prompt.")
-        return item
 
     def _get(self, path: str, **query: int | str) -> Any:
         """Raises Invalid for a fault of this one request, and Unavailable for one that would repeat."""

@@ -1,4 +1,4 @@
-"""A file, a folder or an upload, as items: each file goes to the reader of its kind."""
+"""Reads a file, a folder or an upload: each file goes to the reader for its suffix."""
 
 import os
 from collections.abc import Iterator
@@ -6,12 +6,25 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from imprint_client.errors import ImprintError
-from imprint_core import files, tables
-from registry.transfer import layout
-from registry.transfer.items import Files, Found, Outcome, read_text, refused, unreadable
-from registry.transfer.readers import dotprompt, export, spreadsheets
+from imprint_core import files
+from registry.transfer.export_format import MANIFEST
+from registry.transfer.items import Found, Item, Outcome, refused, unreadable
+from registry.transfer.readers import dotprompt, export, spreadsheets, text
+from registry.transfer.readers.base import Files, Folder, Reader
 
-TEXT_SUFFIXES = (".md", ".markdown", ".txt")
+READERS: dict[str, Reader] = {
+    ".md": text.read,
+    ".markdown": text.read,
+    ".txt": text.read,
+    ".csv": spreadsheets.read,
+    ".tsv": spreadsheets.read,
+    ".xlsx": spreadsheets.read,
+    ".xls": spreadsheets.read,  # Refuses it, and says how to convert it.
+    ".prompt": dotprompt.read,
+}
+# Those that help texts and messages name.
+SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".xls")]
+
 # What Windows, Excel and macOS leave in folders. Names that start with a dot are passed over too.
 _HIDDEN = ("~$", "__MACOSX", ".")
 # Only as files: an export has a folder for each entry, which may have such a name.
@@ -19,7 +32,7 @@ _LITTER_FILES = ("Thumbs.db", "desktop.ini")
 
 
 def read_path(path: Path, encoding: str = files.UTF8) -> Iterator[Found]:
-    if path.name == layout.MANIFEST and path.is_file():
+    if path.name == MANIFEST and path.is_file():
         path = path.parent
     if path.is_dir():
         return read_files(dict(_walk(path)), encoding=encoding)
@@ -38,35 +51,28 @@ def read_files(given: Files, beside: Files | None = None, encoding: str = files.
     found = {path: given[path] for path in sorted(given) if not _is_litter(path)}
     if not found:
         raise unreadable("There are no files to import.")
-    exports = tuple(
-        path.removesuffix(layout.MANIFEST) for path in found if PurePosixPath(path).name == layout.MANIFEST
-    )
+    exports = tuple(path.removesuffix(MANIFEST) for path in found if PurePosixPath(path).name == MANIFEST)
     for root in exports:
         yield from export.read(found, root)
-    partials = dotprompt.Partials({**(beside or {}), **found}, encoding)
+    folder = Folder({**(beside or {}), **found}, encoding)
     for path in found:
         if not path.startswith(exports):
-            try:
-                for each in _read_file(path, found, partials, encoding, alone=len(found) == 1):
-                    yield each if isinstance(each, Outcome) else each | {"file": PurePosixPath(path).name}
-            except ImprintError as error:
-                yield refused(path, error)
+            yield from _read_file(folder, path, alone=len(found) == 1)
 
 
-def _read_file(
-    path: str, found: Files, partials: dotprompt.Partials, encoding: str, alone: bool
-) -> Iterator[Found]:
-    title, suffix = os.path.splitext(path)
-    if suffix.lower() in TEXT_SUFFIXES:
-        content = {"type": "prompt", "template": read_text(found, path, encoding)}
-        yield {"source": path, "title": title, "content": content, "current": True}
-    elif suffix.lower() in (*tables.SUFFIXES, ".xls"):
-        yield from spreadsheets.read(found[path](), path, encoding)
-    elif suffix.lower() == ".prompt":
-        yield dotprompt.read(read_text(found, path, encoding), path, partials)
-    else:
-        message = "Not a .md, .txt, .csv, .tsv, .xlsx or .prompt file."
+def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
+    read = READERS.get(os.path.splitext(path)[1].lower())
+    if read is None:
+        message = f"Not a {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file."
         yield Outcome(path, "refused" if alone else "skipped", message=message)
+        return
+    try:
+        for each in read(folder, path):
+            if isinstance(each, Item):
+                each.file = PurePosixPath(path).name
+            yield each
+    except ImprintError as error:
+        yield refused(path, error)
 
 
 def _is_litter(path: str) -> bool:

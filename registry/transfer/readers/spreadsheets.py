@@ -6,6 +6,7 @@ from typing import Any
 
 from imprint_core.tables import Row, Table, read_table, shorten
 from registry.transfer.items import Found, Item, refused, skipped, unreadable
+from registry.transfer.readers.base import Folder
 
 _TEXTS = ["prompt", "prompt text", "user prompt", "user message", "template", "content", "body"]
 _SYSTEM = ["system prompt", "system message"]
@@ -16,8 +17,8 @@ OPTIONAL = {"system": _SYSTEM, **DETAILS}
 _ABOUT_TEXT = re.compile(r"prompt|\btext|template|content|body|message|instruction", re.IGNORECASE)
 
 
-def read(data: bytes, name: str, encoding: str) -> Iterator[Found]:
-    table = read_table(data, name, COLUMNS, OPTIONAL, encoding, keep_unsolved=True)
+def read(folder: Folder, name: str) -> Iterator[Found]:
+    table = read_table(folder.read_bytes(name), name, COLUMNS, OPTIONAL, folder.encoding, keep_unsolved=True)
     if not table.rows:
         raise unreadable(f"{name} has no rows beneath its header.")
     unused = _unused_columns(table)
@@ -49,11 +50,10 @@ def _read_row(row: Row, name: str, remark: str) -> Found:
         return refused(source, f"{cause} {remark}".strip())
     if not title or not content:
         return refused(source, f"The row has no {'text' if title else 'name'}. {remark}".strip())
-    item: Item = {"source": source, "title": title, "content": content, "current": True}
-    item |= {column: cell for column in DETAILS if (cell := row.cells.get(column, "").strip())}
-    if "tags" in item:
-        item["tags"] = re.split("[,;]", item["tags"])
-    return item | ({"remark": remark} if remark else {})
+    details: dict[str, Any] = {key: cell for key in DETAILS if (cell := row.cells.get(key, "").strip())}
+    if "tags" in details:
+        details["tags"] = re.split("[,;]", details["tags"])
+    return Item(source=source, title=title, content=content, current=True, remark=remark, **details)
 
 
 def _content(row: Row) -> dict[str, Any] | None:

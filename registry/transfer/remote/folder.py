@@ -8,13 +8,17 @@ from typing import Any
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core import files, jsontext
-from registry.transfer import layout
+from registry.transfer import export_format
+from registry.transfer.export_format import CHANGED_AT, CHECKSUM, ENTRIES, ENTRY, MANIFEST, entry_checksum
+from registry.transfer.naming import abridged
 
+MOST_LISTED = 10
+# The fields of a version that never change in a registry.
 _LASTING = ("version", "contentHash", "note", "author", "publishedAt")
 
 
 def check_target(folder: Path, registry: str) -> None:
-    manifest = folder / layout.MANIFEST
+    manifest = folder / MANIFEST
     if manifest.is_file():
         earlier = jsontext.loads(files.read_text(manifest))
         if not isinstance(earlier, dict) or earlier.get("registry") != registry:
@@ -24,7 +28,7 @@ def check_target(folder: Path, registry: str) -> None:
 
 
 def check_unedited(folder: Path, exported: dict[str, bytes]) -> list[str]:
-    """Returns the files that are out of date or edited, with no checksum to tell which."""
+    """Refuses a folder with edited files. Returns those that differ and have no checksum to tell why."""
     edited, doubtful = [], []
     for path, file in _own_files(folder):
         data = file.read_bytes()
@@ -34,34 +38,30 @@ def check_unedited(folder: Path, exported: dict[str, bytes]) -> list[str]:
             verdict = False
         else:
             # A version never changes, so a file of one that differs is somebody's own work.
-            verdict = file.name != layout.ENTRY or _is_edited(data, json.loads(exported[path]))
+            verdict = file.name != ENTRY or _is_edited(data, json.loads(exported[path]))
         edited += [path] if verdict else []
         doubtful += [path] if verdict is None else []
     if edited:
-        message = f"In {folder}, these are not as they were exported: {listed(edited)}."
+        message = f"In {folder}, these are not as they were exported: {abridged(edited, MOST_LISTED)}."
         raise Conflict(ErrorCode.FOLDER_EDITED, f"{message} Move them, or add --overwrite.")
     return doubtful
 
 
-def listed(paths: list[str]) -> str:
-    return ", ".join(paths[:10]) + (f" and {len(paths) - 10:,} more" if paths[10:] else "")
-
-
 def _is_edited(data: bytes, exported: dict[str, Any]) -> bool | None:
-    """Of an `entry.json`. None if there is no telling."""
+    """Whether an `entry.json` was edited by hand, or None if that cannot be known."""
     try:
-        entry = jsontext.loads(files.decode(data, layout.ENTRY))
+        entry = jsontext.loads(files.decode(data, ENTRY))
     except Invalid:
         return True
     if not isinstance(entry, dict):
         return True
-    if (checksum := layout.entry_checksum(entry)) == layout.entry_checksum(exported):
+    if (checksum := entry_checksum(entry)) == entry_checksum(exported):
         return False
-    if layout.CHECKSUM in entry:
-        return entry[layout.CHECKSUM] != checksum
+    if CHECKSUM in entry:
+        return entry[CHECKSUM] != checksum
     # Without a checksum, only what never changes in a registry shows an edit.
     versions, published = entry.get("versions"), list(map(_lasting, exported["versions"]))
-    if not isinstance(versions, list) or entry.keys() - {*layout.ENTRY_FIELDS, "versions", layout.CHANGED_AT}:
+    if not isinstance(versions, list) or entry.keys() - {*export_format.ENTRY_FIELDS, "versions", CHANGED_AT}:
         return True
     return list(map(_lasting, versions)) != published[: len(versions)] or None
 
@@ -75,7 +75,7 @@ def write(folder: Path, exported: dict[str, bytes]) -> None:
     if strays := [path for path in exported if not _is_plain(path)]:
         raise Invalid(ErrorCode.INVALID_FILE, f"The server's export holds the path {strays[0]!r}.")
     # The manifest comes first, so that an export that was cut short can be run again.
-    for path in sorted(exported, key=lambda path: path != layout.MANIFEST):
+    for path in sorted(exported, key=lambda path: path != MANIFEST):
         target = folder / path
         if not target.is_file() or target.read_bytes() != exported[path]:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ def write(folder: Path, exported: dict[str, bytes]) -> None:
 
 
 def _own_files(folder: Path) -> list[tuple[str, Path]]:
-    found = (each for each in folder.glob(f"{layout.ENTRIES}/*/*") if layout.OWN_FILE.fullmatch(each.name))
+    found = (each for each in folder.glob(f"{ENTRIES}/*/*") if export_format.OWN_FILE.fullmatch(each.name))
     return sorted((each.relative_to(folder).as_posix(), each) for each in found)
 
 

@@ -1,10 +1,11 @@
 """An import's outcomes, as lines for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from imprint_core.compare.changes import describe
-from registry.transfer.items import ACCEPT_BREAKING, OVERWRITE, STATUSES, Outcome, tally
+from registry.transfer.items import ACCEPT_BREAKING, CHANGES, OVERWRITE, STATUSES, Outcome
 
 _CONTEXT_LINES = 2
 _SIGNS = {"added": "+", "removed": "-", "same": " "}
@@ -20,6 +21,13 @@ def lines(outcome: Outcome) -> str:
     line += f": {'Warning: ' * outcome.warning}{outcome.message}" if outcome.message else ""
     below = (" " * 10 + each for each in _differences(outcome.differences)) if outcome.differences else ()
     return "".join(_printable(each) + "\n" for each in (line, *below))
+
+
+def tally(outcomes: list[Outcome]) -> dict[str, int]:
+    counts = Counter(each.status for each in outcomes)
+    counts.update(each.change for each in outcomes if each.status == "created")
+    counts["warnings"] = sum(each.warning for each in outcomes)
+    return {key: counts[key] for key in (*STATUSES, *CHANGES, "warnings")}
 
 
 def summary(outcomes: list[Outcome], preview: str | None) -> str:

@@ -6,7 +6,8 @@ from typing import Any
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.transport import Server
 from imprint_core import files
-from registry.transfer import layout
+from registry.transfer.export_format import ENTRY
+from registry.transfer.naming import abridged
 from registry.transfer.remote import folder
 from registry.transfer.remote.command import RemoteCommand
 
@@ -34,13 +35,12 @@ class Command(RemoteCommand):
             folder.write(path, exported)
         except OSError as error:
             raise Invalid(ErrorCode.INVALID_FILE, f"{error.filename or path}: {error.strerror}.") from None
-        entries = [json.loads(data) for name, data in exported.items() if name.endswith(f"/{layout.ENTRY}")]
+        entries = [json.loads(data) for name, data in exported.items() if name.endswith(f"/{ENTRY}")]
         versions = sum(len(entry["versions"]) for entry in entries)
         report = {"folder": str(path), "entries": len(entries), "versions": versions}
         summary = f"Exported to {path}. Entries: {len(entries):,}. Versions: {versions:,}."
         if doubtful:
             report["replacedUnchecked"] = doubtful
-            summary += (
-                f"\nReplaced, with no checksum to show whether they were edited: {folder.listed(doubtful)}."
-            )
+            listed = abridged(doubtful, folder.MOST_LISTED)
+            summary += f"\nReplaced, with no checksum to show whether they were edited: {listed}."
         self.stdout.write(json.dumps(report) if options["json"] else summary)

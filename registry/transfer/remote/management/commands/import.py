@@ -13,7 +13,7 @@ from imprint_client.transport import Server
 from imprint_core.files import UTF8
 from imprint_core.progress import progress
 from registry.transfer import batches
-from registry.transfer.items import Item, Outcome, tally
+from registry.transfer.items import Outcome
 from registry.transfer.readers import sources
 from registry.transfer.remote import report
 from registry.transfer.remote.command import RemoteCommand
@@ -28,7 +28,7 @@ class Command(RemoteCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
             "path",
-            help="A folder, an export, a .md, .txt, .csv, .tsv, .xlsx, .prompt or .zip file, or the URL of a "
+            help=f"A folder, an export, a {', '.join(sources.SUFFIXES)} or .zip file, or the URL of a "
             "Langfuse, whose keys are in LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY.",
         )
         parser.add_argument(
@@ -53,28 +53,28 @@ class Command(RemoteCommand):
         super().add_arguments(parser)
 
     def run(self, server: Server, registry_path: str, **options: Any) -> None:
-        def send(items: list[Item], **asked: Any) -> Any:
+        def send(items: list[batches.ItemJson], **asked: Any) -> Any:
             return server.request("POST", f"{registry_path}/import", {"items": items, **asked})
 
         # A wrong key or registry shows before a long read.
-        moment = send([], dryRun=True)["preview"]
+        token = send([], dryRun=True)["preview"]
         plan = _read(options["path"], options["encoding"])
         dry_run, asked = options["dry_run"], {"overwrite": options["overwrite"]}
         asked["acceptBreaking"] = options["accept_breaking"]
-        stamp = _stamp(plan, asked)
+        digest = _digest(plan, asked)
         if options["preview"] is not None:
-            moment = asked["preview"] = _moment(options["preview"], stamp)
+            token = asked["preview"] = _server_token(options["preview"], digest)
             # The server checks one request at a time, and a stale preview must not be applied in part.
             if len(plan.batches) > 1 and not dry_run:
                 _run(plan, partial(send, **asked), dry_run=True, quiet=True)
         outcomes = _run(plan, partial(send, **asked), dry_run, quiet=options["json"])
-        preview = f"{moment}-{stamp}" if dry_run else None
+        preview = f"{token}-{digest}" if dry_run else None
         if options["json"]:
-            document = {"dryRun": dry_run, "preview": preview, "counts": tally(outcomes)}
+            document = {"dryRun": dry_run, "preview": preview, "counts": report.tally(outcomes)}
             self.stdout.write(json.dumps(document | {"results": list(map(vars, outcomes))}, indent=2))
         else:
             self.stdout.write(report.summary(outcomes, preview))
-        if any(each.troubled for each in outcomes):
+        if any(each.warning or each.status in ("conflict", "refused") for each in outcomes):
             sys.exit(1)
 
 
@@ -92,22 +92,21 @@ def _read(path: str, encoding: str) -> batches.Plan:
         return batches.plan(langfuse.read(path, public, secret, advance))
 
 
-def _stamp(plan: batches.Plan, asked: dict[str, Any]) -> str:
-    """Changes with the source or the options, of which the server keeps no record."""
-    stamp = hashlib.sha256(json.dumps(asked).encode())
+def _digest(plan: batches.Plan, asked: dict[str, Any]) -> str:
+    """Our part of a preview's token. It covers the source and the options, which the server forgets."""
+    digest = hashlib.sha256(json.dumps(asked).encode())
     for batch in plan.batches:
-        stamp.update(json.dumps(batch.items).encode())
-    return stamp.hexdigest()[:8]
+        digest.update(json.dumps(batch.items).encode())
+    return digest.hexdigest()[:8]
 
 
-def _moment(preview: str, stamp: str) -> str:
-    """The server's part of a token."""
-    moment, _, previewed = preview.rpartition("-")
-    if previewed != stamp:
+def _server_token(preview: str, digest: str) -> str:
+    token, _, previewed = preview.rpartition("-")
+    if previewed != digest:
         raise Conflict(
             ErrorCode.STALE_PREVIEW, "The source or the options are not those of that preview. Run it again."
         )
-    return moment
+    return token
 
 
 def _run(plan: batches.Plan, send: Callable[..., Any], dry_run: bool, quiet: bool) -> list[Outcome]:

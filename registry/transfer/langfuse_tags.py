@@ -1,31 +1,31 @@
-"""Content that still holds the tags by which one Langfuse prompt includes another."""
+"""The tags by which one Langfuse prompt, a composed prompt, includes another."""
 
 from collections.abc import Callable
 
 from imprint_client import templates
-from imprint_core.compare.changes import Content
 from imprint_core.content import langfuse
+from imprint_core.content.models import ContentJson
 
 # A name, "label" or "version", and that label or integer.
 Tag = tuple[str, str, str]
 
 
-def rewrite_texts(content: Content, rewrite: Callable[[str], str]) -> Content:
+def rewrite_texts(content: ContentJson, rewrite: Callable[[str], str]) -> ContentJson:
     texts = (field for field in ("template", "messages") if field in content)
     return content | {field: langfuse.rewritten(content[field], rewrite) for field in texts}
 
 
-def rewrite_tags(content: Content, reference_for: Callable[[str, str, str], str]) -> Content:
+def rewrite_tags(content: ContentJson, reference_for: Callable[[str, str, str], str]) -> ContentJson:
     return rewrite_texts(content, lambda text: langfuse.with_includes(text, reference_for))
 
 
-def tags(content: Content) -> list[Tag]:
+def find(content: ContentJson) -> list[Tag]:
     found: dict[Tag, str] = {}
     rewrite_tags(content, lambda name, by, value: found.setdefault((name, by, value), ""))
     return list(found)
 
 
-def is_written_out_as(composed: Content, content: Content) -> bool:
+def is_written_out_as(composed: ContentJson, content: ContentJson) -> bool:
     """Whether `content` is the composed prompt with some text in the place of each tag."""
     marked, written = (
         dict(templates.texts(each)) for each in (rewrite_tags(composed, lambda *_: "\0"), content)

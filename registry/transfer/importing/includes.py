@@ -3,27 +3,31 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
-from typing import Any
+
+from msgspec import UNSET
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_label, split_reference
-from imprint_core.compare.changes import Content
 from imprint_core.content import includes, validation
+from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.includes import includable
 from registry.catalog.models import Version, VersionAlias
-from registry.transfer.composed import rewrite_tags, rewrite_texts
-from registry.transfer.items import unreadable
-from registry.transfer.records import Record
+from registry.transfer.importing.baselines import Baseline
+from registry.transfer.items import Item, Maybe, unreadable
+from registry.transfer.langfuse_tags import rewrite_tags, rewrite_texts
 
 MOST_PAIRINGS = 64
 
+# Gives the name of the entry for a Langfuse name, and a label or an integer.
+Locate = Callable[[str, str | int], str]
+
 
 def recover(
-    access: Access, content: Content, typed: Content, home: str
-) -> tuple[Content, dict[str, Version]]:
+    access: Access, content: ContentJson, typed: ContentJson, home: Maybe[str]
+) -> tuple[ContentJson, dict[str, Version]]:
     """For content whose includes are written out: the text as typed, and the versions that it includes.
 
     `home` is the slug of the registry that was exported, which this one stands in for. A fingerprint covers
@@ -33,6 +37,7 @@ def recover(
         if found := validation.problems(each):
             raise validation.invalid_content(found)
     slug = access.registry.slug
+    home = slug if home is UNSET else home
     typed = _moved(typed, home, slug) if home != slug else typed
     pinned: dict[tuple[str, str], list[Version]] = {}
     for pin in content.get("includes", []):
@@ -47,9 +52,8 @@ def recover(
     for versions in islice(_pairings(choices), MOST_PAIRINGS):
         if _gives(typed, versions, content):
             return typed, versions or {each.ref: each for found in pinned.values() for each in found}
-    raise Invalid(
-        ErrorCode.INVALID_CONTENT, "The text as typed, with its includes, does not give the content."
-    )
+    message = "The text as typed, with its includes, does not give the content."
+    raise Invalid(ErrorCode.INVALID_CONTENT, message)
 
 
 def _pairings(choices: dict[str, list[Version]]) -> Iterator[dict[str, Version]]:
@@ -68,7 +72,7 @@ def _fitting(reference: str, found: list[Version]) -> list[Version]:
     return [each for each in found if selector in (each.number, each.content_hash)] or found
 
 
-def _gives(typed: Content, versions: dict[str, Version], content: Content) -> bool:
+def _gives(typed: ContentJson, versions: dict[str, Version], content: ContentJson) -> bool:
     with suppress(Invalid):
         written = includes.expand(
             {**typed, "includes": []},
@@ -78,7 +82,7 @@ def _gives(typed: Content, versions: dict[str, Version], content: Content) -> bo
     return False
 
 
-def _moved(typed: Content, home: str, slug: str) -> Content:
+def _moved(typed: ContentJson, home: str, slug: str) -> ContentJson:
     def write(text: str, part: templates.Text | templates.Variable | templates.Include) -> str:
         if isinstance(part, templates.Include):
             _, registry, name, selector = split_reference(part.reference)
@@ -89,8 +93,8 @@ def _moved(typed: Content, home: str, slug: str) -> Content:
     return rewrite_texts(typed, lambda text: "".join(write(text, part) for part in templates.parse(text)))
 
 
-def with_includes(access: Access, content: Content, locate: Callable[[str, str | int], str]) -> Content:
-    """A composed prompt with its tags as includes. `locate` gives the entry for a name and a selector."""
+def from_langfuse_tags(access: Access, content: ContentJson, locate: Locate) -> ContentJson:
+    """A composed prompt with its tags as includes."""
 
     def reference_for(langfuse_name: str, by: str, value: str) -> str:
         if by == "label":
@@ -107,15 +111,15 @@ def with_includes(access: Access, content: Content, locate: Callable[[str, str |
 
 def _number_of(access: Access, name: str, langfuse_name: str, integer: int) -> str | None:
     entry = find_entry(access, name)
-    brought: Any = entry and Record.of(entry, {"langfuseName": langfuse_name}).value(f"integer {integer}")
-    if brought:
-        return brought["version"]
+    included = Item(source="", langfuse_name=langfuse_name, content={})
+    if entry and (base := Baseline(entry, included).value(f"integer {integer}")):
+        return base["version"]
     aliases = VersionAlias.objects.filter(entry=entry, number=integer)
     return aliases.values_list("version__number", flat=True).first()
 
 
 def outdated(access: Access, version: Version) -> list[Version]:
-    """What the version's references give today, where that is not what it holds."""
+    """The versions that its includes resolve to today, where it has pinned others."""
     held = {pin["contentHash"] for pin in version.content.get("includes", [])}
     today = []
     for reference in includes.references(version.typed_content) if held else ():

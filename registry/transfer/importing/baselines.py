@@ -1,33 +1,27 @@
-"""What each source last brought to an entry. It tells a change at the source from a change made here."""
+"""What each source gave for an entry at its last import.
+
+It is the common ancestor in a three-way comparison: it tells a change at the source from one made here.
+"""
 
 import hashlib
 import json
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from msgspec import UNSET
 
 from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Version
-from registry.database import sql
 from registry.events import topics
+from registry.transfer.importing import queries
 from registry.transfer.items import Item
 from registry.transfer.models import Imported
 
-_GET = """
-    SELECT value, position FROM transfer_imported WHERE entry_id = %s AND subject = %s AND source = %s"""
 
-_PUT = """
-    INSERT INTO transfer_imported (entry_id, subject, source, value, position)
-    VALUES (%s, %s, %s, %s, (SELECT max(id) FROM accounts_auditrecord))
-    ON CONFLICT (entry_id, subject, source)
-    DO UPDATE SET value = excluded.value, position = excluded.position"""
-
-
-class Brought(NamedTuple):
+class Saved(NamedTuple):
     value: Any
-    # Where the audit trail ended then.
+    # Where the audit trail ended when it was saved.
     position: int
 
 
@@ -37,48 +31,44 @@ class Changed(Enum):
     NOWHERE = auto()
     AT_SOURCE = auto()
     HERE = auto()
-    # Also when there is no telling, because no import has left a record.
+    # Also when that cannot be known, because there is no baseline.
     BOTH = auto()
 
 
-@dataclass
-class Record:
-    entry: Entry
-    source: str = ""
+class Baseline:
+    """Values by subject, for one entry and the item's source. With no item, those that all sources share."""
 
-    @classmethod
-    def of(cls, entry: Entry, item: Item) -> "Record":
-        return cls(entry, source_of(item))
+    def __init__(self, entry: Entry, item: Item | None = None) -> None:
+        self.entry, self.source = entry, source_of(item) if item else ""
 
-    def get(self, subject: str) -> Brought | None:
-        found = sql.rows(_GET, self.entry.pk, subject, self.source)
-        return Brought(json.loads(found[0][0]), found[0][1]) if found else None
+    def get(self, subject: str) -> Saved | None:
+        found = queries.get_baseline(self.entry.pk, subject, self.source)
+        return Saved(json.loads(found[0]), found[1]) if found else None
 
     def value(self, subject: str) -> Any:
-        brought = self.get(subject)
-        return brought.value if brought else None
+        saved = self.get(subject)
+        return saved.value if saved else None
 
     def put(self, subject: str, value: Any) -> None:
-        sql.rows(_PUT, self.entry.pk, subject, self.source, json.dumps(value))
+        queries.put_baseline(self.entry.pk, subject, self.source, json.dumps(value))
 
     def has(self, version: Version) -> bool:
         return self.get(version_subject(version)) is not None
 
     def labels(self) -> list[str]:
-        """Those that the source had, when it was last imported."""
         rows = Imported.objects.filter(entry=self.entry, source=self.source, subject__startswith="label ")
         subjects = rows.exclude(value="null").order_by("subject").values_list("subject", flat=True)
         return [subject.removeprefix("label ") for subject in subjects]
 
-    def compare(self, subject: str, here: Any, there: Any, **edits: Any) -> Changed:
-        """`edits` filter the audit trail for this subject: a label moved away and back has changed too."""
+    def compare(self, subject: str, here: Any, there: Any, edits: Q) -> Changed:
+        """`edits` finds the subject in the audit trail: a label that moved away and back has changed too."""
         if here == there:
             return Changed.NOWHERE
         base = self.get(subject)
         if base and base.value == there:
             return Changed.HERE
         as_left = here == base.value if base else not here
-        if as_left and not trail(self.entry).filter(pk__gt=base.position if base else 0, **edits).exists():
+        if as_left and not trail(self.entry).filter(edits, pk__gt=base.position if base else 0).exists():
             return Changed.AT_SOURCE
         return Changed.BOTH
 
@@ -88,8 +78,9 @@ def source_of(item: Item) -> str:
 
     So a file may move to another folder or machine, and a text to another row.
     """
-    called = next(field for field in ("name", "langfuseName", "title") if field in item)
-    return digest([called, "" if called == "name" else item[called].strip(), item.get("file", "")])
+    if item.name is not UNSET:
+        return digest(["name", "", item.file or ""])
+    return digest(["title" if item.is_by_title else "langfuseName", item.called.strip(), item.file or ""])
 
 
 def by_source(entry: Entry, subject: str) -> dict[str, Any]:
@@ -107,9 +98,9 @@ def was_imported(version: Version) -> bool:
     return Imported.objects.filter(entry=version.entry_id, subject=version_subject(version)).exists()
 
 
-def predates_records(version: Version) -> bool:
-    """Whether it was published by a release that kept no record of imports."""
-    began = Record(version.entry).get("unrecorded")
+def predates_baselines(version: Version) -> bool:
+    """Whether it was published by a release that kept no baselines."""
+    began = Baseline(version.entry).get("unrecorded")
     published = trail(version.entry).filter(action="version.published", target=version.ref)
     return began is not None and not published.filter(pk__gt=began.position).exists()
 

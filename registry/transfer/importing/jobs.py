@@ -1,4 +1,4 @@
-"""One item on its way in, and what is said of it."""
+"""The import of one item: what it has done so far, and the outcome that reports that."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,44 +8,46 @@ from imprint_core.compare.changes import changes, describe, majors
 from imprint_core.compare.contents import compare
 from registry.catalog.access import Access
 from registry.catalog.models import Version
-from registry.transfer.ages import Age
+from registry.transfer.importing.export_age import Age
 from registry.transfer.items import ACCEPT_BREAKING, Item, Options, Outcome
 
 
 @dataclass
-class Progress:
-    """What one request knows of an entry."""
+class EntryState:
+    """What the items of one entry share within a request."""
 
     # Nothing was published here before this history began, so no caller can be moved by it.
     new: bool
     age: Age = Age.CURRENT
     # The numbers of the versions that the source has too.
     shared: set[str] = field(default_factory=set)
+    # Whether an item has updated the entry's details.
     described: bool = False
 
 
-class Clash(Exception):
+class ImportConflict(Exception):
     """The item would replace work that was done here. Its text says which."""
 
 
 @dataclass
-class Step:
+class Job:
     access: Access
     options: Options
     item: Item
     name: str
-    progress: Progress
+    state: EntryState
 
     version: Version | None = None
     created: bool = False
-    # What the new content follows, if the entry was here before.
+    # The version that the new content follows, if the entry was here before, and that content.
     before: Version | None = None
     after: dict[str, Any] | None = None
+    # The names of what else it has changed, such as "tags".
     changed: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     remedies: list[str] = field(default_factory=list)
-    failure: Clash | ImprintError | None = None
+    failure: ImportConflict | ImprintError | None = None
 
     @property
     def accepts_breaking(self) -> bool:
@@ -60,32 +62,32 @@ class Step:
         if remedy and usable and remedy not in self.remedies:
             self.remedies.append(remedy)
 
-    def clash(self, cause: str) -> None:
-        """Holds the item back, unless the import says to overwrite."""
+    def conflict(self, cause: str) -> None:
+        """Raises ImportConflict, unless the import says to overwrite."""
         if not self.options.overwrite:
-            raise Clash(cause)
+            raise ImportConflict(cause)
         if self.before:
             self.notes.append(f"It overwrites {self.before.number} by {self.before.author}.")
 
     def outcome(self) -> Outcome:
         """Comparing long texts takes a while, so call this outside a transaction."""
-        outcome = Outcome(self.item["source"], self._status(), remedies=self.remedies)
+        outcome = Outcome(self.item.source, self._status(), remedies=self.remedies)
         change = self._compare(outcome)
         if self.failure:
-            said = [str(self.failure), change if isinstance(self.failure, Clash) else ""]
+            said = [str(self.failure), change if isinstance(self.failure, ImportConflict) else ""]
         else:
             assert self.version
             outcome.ref, outcome.warning = self.version.ref, bool(self.warnings)
-            all_new = self.created and self.progress.new
+            all_new = self.created and self.state.new
             heading = "Also changed" if self.created else "Changed"
             updated = f"{heading}: {', '.join(self.changed)}." if self.changed and not all_new else ""
             said = [*self.warnings, change, updated, *self.notes]
-        outcome.message = " ".join(filter(None, [*said, self.item.get("remark")]))
+        outcome.message = " ".join(filter(None, [*said, self.item.remark]))
         return outcome
 
     def _status(self) -> str:
         if self.failure:
-            return "conflict" if isinstance(self.failure, Clash) else "refused"
+            return "conflict" if isinstance(self.failure, ImportConflict) else "refused"
         return "created" if self.created else "updated" if self.changed else "unchanged"
 
     def _compare(self, outcome: Outcome) -> str:

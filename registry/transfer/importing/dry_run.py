@@ -1,8 +1,10 @@
-"""A dry run rolls back each of its short transactions. This puts back what the next one builds on."""
+"""A dry run rolls back each of its short transactions. `DryRun` restores what the next one builds on."""
 
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+from msgspec import UNSET
 
 from imprint_client.errors import ImprintError
 from registry.catalog import aliases, labels, withdrawals
@@ -10,20 +12,18 @@ from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.publishing import Origin, publish
 from registry.catalog.resolving import get_version
-from registry.transfer.items import Item
-from registry.transfer.naming import stem_of
-from registry.transfer.records import digest
-from registry.transfer.steps import Step
+from registry.transfer.importing.baselines import digest
+from registry.transfer.importing.jobs import Job
 
 # A new version is numbered and checked against the last one of each interface. This many are put back.
 RECENT_INTERFACES = 8
 
 
 @dataclass
-class _Made:
+class _Changes:
     """What the dry run has done to one entry. Versions are given by their numbers."""
 
-    steps: dict[str, Step] = field(default_factory=dict)
+    jobs: dict[str, Job] = field(default_factory=dict)
     recent: dict[str, str] = field(default_factory=dict)
     latest: str = ""
     # By what later items ask for them: an integer, a label, or the digest of an item's content.
@@ -33,39 +33,39 @@ class _Made:
     title: str = ""
 
 
-class Rehearsal:
+class DryRun:
     def __init__(self, access: Access) -> None:
         self.access = access
-        self._made: dict[str, _Made] = {}
+        self._made: dict[str, _Changes] = {}
         self._families: dict[str, set[str]] = defaultdict(set)
         # Entries, and their versions and labels, that the open transaction holds.
         self._present: set[str | tuple[str, str]] = set()
 
-    def keep(self, step: Step, moved: dict[str, str | None], added_aliases: list[str]) -> None:
-        version, name = step.version, step.name
+    def keep(self, job: Job, moved: dict[str, str | None], added_aliases: list[str]) -> None:
+        version, name = job.version, job.name
         assert version
-        made = self._made.setdefault(name, _Made())
-        self._families[stem_of(step.item)].add(name)
+        made = self._made.setdefault(name, _Changes())
+        self._families[job.item.stem].add(name)
         self._present |= {name, (name, version.number), *((name, label) for label in moved)}
         made.labels |= moved
         made.aliases += added_aliases
-        made.known_as |= dict.fromkeys(step.item.get("integers", ()), version.number)
-        if step.created:
-            made.steps[version.number] = step
-            made.known_as[digest(step.item["content"])] = version.number
+        made.known_as |= dict.fromkeys(job.item.integers, version.number)
+        if job.created:
+            made.jobs[version.number] = job
+            made.known_as[digest(job.item.content)] = version.number
             made.recent.pop(version.interface, None)
             made.recent[version.interface] = version.number
             if len(made.recent) > RECENT_INTERFACES:
                 del made.recent[next(iter(made.recent))]
             if version.entry.latest_id == version.pk and not version.withdrawn:
                 made.latest = version.number
-            made.title = made.title or (step.item.get("title", "") if "title" in step.changed else "")
+            made.title = made.title or ("title" in job.changed and job.item.title) or ""
 
     def rolled_back(self) -> None:
         self._present.clear()
 
-    def restore_namesakes(self, item: Item) -> None:
-        for name in sorted(self._families.get(stem_of(item), ())):
+    def restore_namesakes(self, stem: str) -> None:
+        for name in sorted(self._families.get(stem, ())):
             self.restore(name)
 
     def restore(self, name: str, *wanted: str | int) -> None:
@@ -79,8 +79,8 @@ class Rehearsal:
         for each in wanted:
             numbers.append(made.known_as.get(each) or made.labels.get(str(each)) or str(each))
         for number in numbers:
-            if number in made.steps and self._is_missing(name, number):
-                self._restore_version(made.steps[number])
+            if number in made.jobs and self._is_missing(name, number):
+                self._restore_version(made.jobs[number])
         # What another writer has done meanwhile may be in the way. The preview is stale then in any case.
         with suppress(ImprintError):
             if first and (entry := find_entry(self.access, name)):
@@ -95,22 +95,22 @@ class Rehearsal:
         self._present.add((name, part))
         return missing
 
-    def _restore_version(self, step: Step) -> None:
-        version = step.version
+    def _restore_version(self, job: Job) -> None:
+        version = job.version
         assert version
         origin = Origin(
             version.author,
-            aliases=[int(each) for each in step.item.get("integers", ())],
+            aliases=job.item.integers,
             typed=version.typed_content if version.typed else None,
             replayed=True,
             accepted_break=version.accepted_break,
         )
         with suppress(ImprintError):
-            publish(self.access, step.name, version.content, version.number, version.note, origin=origin)
-            if "withdrawn" in step.item:
-                withdrawals.withdraw(self.access, step.name, version.number, step.item["withdrawn"])
+            publish(self.access, job.name, version.content, version.number, version.note, origin=origin)
+            if job.item.withdrawn is not UNSET:
+                withdrawals.withdraw(self.access, job.name, version.number, job.item.withdrawn)
 
-    def _restore_alias(self, name: str, made: _Made, wanted: str | int) -> None:
+    def _restore_alias(self, name: str, made: _Changes, wanted: str | int) -> None:
         if isinstance(wanted, int) and wanted in made.known_as:
             version = get_version(self.access, name, made.known_as[wanted])
             aliases.add_integers(self.access, version, [wanted])

@@ -1,20 +1,28 @@
-"""A file or a row stands for an entry's latest content. It changes only what its author changed."""
+"""A three-way merge of a file or a row into an entry's latest content, one field at a time."""
 
 import json
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q
+from msgspec import UNSET
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_core import tables
-from imprint_core.compare.changes import Content, readable
+from imprint_core.compare.changes import readable
+from imprint_core.content.models import ContentJson
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
-from registry.transfer.items import Item, is_text_alone
-from registry.transfer.records import Record, by_source, digest, predates_records, was_imported
-from registry.transfer.steps import Step
+from registry.transfer.importing.baselines import (
+    Baseline,
+    by_source,
+    digest,
+    predates_baselines,
+    was_imported,
+)
+from registry.transfer.importing.jobs import Job
+from registry.transfer.items import Item
 
 CONTENT = "content"
 
@@ -32,69 +40,67 @@ class Merged:
     # What to publish. None if the source is as before, and the entry has moved on.
     content: Any
     # Why publishing it would undo work that was done here.
-    clash: str = ""
+    conflict: str = ""
     # The version that it gave the last time, if the source has not changed since.
     as_before: Version | None = None
-    # A version that says the same, if no import has left a record.
+    # A version that matches the item, if there is no baseline.
     recognized: Version | None = None
     # What the report must add if it is published.
     caveat: str = ""
 
 
-def merge(step: Step, entry: Entry) -> Merged:
-    item, base = step.item, Record.of(entry, step.item).value(CONTENT)
-    latest = get_version(step.access, step.name, "latest") if entry.latest_id else None
-    last = get_version(step.access, step.name, base["version"]) if base else None
-    theirs = field_digests(item["content"])
+def merge(job: Job, entry: Entry) -> Merged:
+    item, base = job.item, Baseline(entry, job.item).value(CONTENT)
+    latest = get_version(job.access, job.name, "latest") if entry.latest_id else None
+    last = get_version(job.access, job.name, base["version"]) if base else None
+    theirs = field_digests(item.content)
     if last and base["fields"] == theirs:
-        if latest and _says(latest, item):
+        if latest and _matches(latest, item):
             return Merged(latest.typed_content, as_before=latest)
         return Merged(None, as_before=last)
     if latest is None:
-        return Merged(item["content"])
+        return Merged(item.content)
     ours = field_digests(latest.typed_content)
-    spoken = {_TEXT} if is_text_alone(item) else {*theirs, *ours}
-    whole = _taking(spoken, item, latest)
+    given = {_TEXT} if item.is_plain_text else {*theirs, *ours}
+    whole = _taking(given, item, latest)
     if last is None:
-        known = _version_that_says(entry, latest, item)
-        return Merged(whole, recognized=known) if known else _replacing(step, entry, latest, whole)
+        known = _find_matching(entry, latest, item)
+        return Merged(whole, recognized=known) if known else _replacing(job, entry, latest, whole)
     # Withdrawing what was imported goes back to older work, and leaves none that is newer.
     if last.withdrawn and latest.position < last.position:
-        return _replacing(step, entry, latest, whole)
+        return _replacing(job, entry, latest, whole)
     was = base["fields"]
     edited = {field for field in {*theirs, *was} if theirs.get(field) != was.get(field)}
     both = sorted(field for field in edited if ours.get(field) not in (was.get(field), theirs.get(field)))
-    clash = (
-        f"The {_listed(both)} changed both at the source and here, in {_credited(latest)}." if both else ""
-    )
-    return Merged(_taking(edited, item, latest), clash)
+    conflict = f"The {_listed(both)} changed both at the source and here, in {_credited(latest)}."
+    return Merged(_taking(edited, item, latest), conflict if both else "")
 
 
-def remember(record: Record, item: Item, version: Version) -> None:
-    record.put(CONTENT, {"fields": field_digests(item["content"]), "version": version.number})
+def remember(baseline: Baseline, item: Item, version: Version) -> None:
+    baseline.put(CONTENT, {"fields": field_digests(item.content), "version": version.number})
 
 
-def _replacing(step: Step, entry: Entry, latest: Version, content: Content) -> Merged:
-    """With nothing to merge from, a source replaces only what it may have brought itself."""
-    item, record = step.item, Record.of(entry, step.item)
+def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) -> Merged:
+    """With no baseline to merge from, a source replaces only what it may have brought itself."""
+    item, baseline = job.item, Baseline(entry, job.item)
     lost = [field for field in readable(latest.typed_content) if field not in readable(content)]
     if {*lost} & {*_TEXT_FIELDS}:
         form = "a text prompt" if "messages" in lost else "a chat"
         return Merged(content, f"This would turn {_credited(latest)} into {form}.")
-    replaced, earlier = _text_written_in(latest) if is_text_alone(item) else (latest, None)
+    replaced, earlier = _text_written_in(latest) if item.is_plain_text else (latest, None)
     lost = [field for field in lost if field not in ("inputs", "literal")]
     removal = f" It removes the {_listed(lost)}." if lost else ""
-    if record.has(replaced) or (replaced.number in step.progress.shared and "file" not in item):
+    if baseline.has(replaced) or (replaced.number in job.state.shared and item.file is UNSET):
         return Merged(content, caveat=removal.strip())
-    others = (base for source, base in by_source(entry, CONTENT).items() if source != record.source)
+    others = (base for source, base in by_source(entry, CONTENT).items() if source != baseline.source)
     text = field_digests(replaced.typed_content).get(_TEXT)
     if (
         was_imported(replaced)
-        or replaced.number in step.progress.shared
+        or replaced.number in job.state.shared
         or any(base["fields"].get(_TEXT) == text for base in others)
     ):
         origin = "which another source brought"
-    elif predates_records(replaced) and _could_have_made(item, replaced, earlier):
+    elif predates_baselines(replaced) and _could_have_made(item, replaced, earlier):
         return Merged(content, caveat=f"There is no record of whether this source brought that.{removal}")
     else:
         origin = "which this source did not bring"
@@ -114,9 +120,9 @@ def _text_written_in(latest: Version) -> tuple[Version, Version | None]:
 
 def _could_have_made(item: Item, version: Version, earlier: Version | None) -> bool:
     """A file of one prompt gives no note, and a text alone changes no settings."""
-    if version.note and "note" not in item and not item.get("file", "").lower().endswith(tables.SUFFIXES):
+    if version.note and item.note is UNSET and not (item.file or "").lower().endswith(tables.SUFFIXES):
         return False
-    return not is_text_alone(item) or _settings(version) == (_settings(earlier) if earlier else {})
+    return not item.is_plain_text or _settings(version) == (_settings(earlier) if earlier else {})
 
 
 def _settings(version: Version) -> Digests:
@@ -124,41 +130,39 @@ def _settings(version: Version) -> Digests:
     return {field: held for field, held in fields.items() if field not in (_TEXT, "type", "inputs")}
 
 
-def _version_that_says(entry: Entry, latest: Version, item: Item) -> Version | None:
-    if _says(latest, item):
+def _find_matching(entry: Entry, latest: Version, item: Item) -> Version | None:
+    if _matches(latest, item):
         return latest
-    text = next((text for _, text in templates.texts(item["content"])), "")
+    text = next((text for _, text in templates.texts(item.content)), "")
     # The database narrows them down, which is cheaper than parsing each.
     quoted = json.dumps(text, ensure_ascii=False)[1:-1][:_LONGEST_PATTERN]
     likely = entry.versions.filter(Q(canonical__contains=quoted) | Q(typed__contains=quoted))
-    return next((each for each in likely.order_by("-position").iterator(20) if _says(each, item)), None)
+    return next((each for each in likely.order_by("-position").iterator(20) if _matches(each, item)), None)
 
 
-def _says(version: Version, item: Item) -> bool:
-    ours, theirs = field_digests(version.typed_content), field_digests(item["content"])
-    return ours.get(_TEXT) == theirs.get(_TEXT) if is_text_alone(item) else ours == theirs
+def _matches(version: Version, item: Item) -> bool:
+    """Whether the version agrees with the item in every field that the item can have."""
+    ours, theirs = field_digests(version.typed_content), field_digests(item.content)
+    return ours.get(_TEXT) == theirs.get(_TEXT) if item.is_plain_text else ours == theirs
 
 
-def field_digests(content: Content) -> Digests:
+def field_digests(content: ContentJson) -> Digests:
     fields = readable(content)
     if text := {field: fields.pop(field) for field in _TEXT_FIELDS if field in fields}:
         fields[_TEXT] = text
     return {field: digest(canonical_bytes({field: held})) for field, held in fields.items()}
 
 
-def _taking(fields: set[str], item: Item, latest: Version) -> Content:
+def _taking(fields: set[str], item: Item, latest: Version) -> ContentJson:
     """The latest content, with these fields as the source has them."""
     taken = {*fields, *_TEXT_FIELDS, "includes"} if _TEXT in fields else fields
     before = latest.typed_content
     content = {field: held for field, held in before.items() if field not in taken}
-    content |= {field: held for field, held in item["content"].items() if field in taken}
-    if is_text_alone(item):
-        gone = {*templates.variables(before), *templates.placeholders(before)} - {
-            *templates.variables(content)
-        }
-        content["inputs"] = {
-            name: spec for name, spec in before.get("inputs", {}).items() if name not in gone
-        }
+    content |= {field: held for field, held in item.content.items() if field in taken}
+    if item.is_plain_text:
+        gone = {*templates.variables(before), *templates.placeholders(before)}
+        gone -= set(templates.variables(content))
+        content["inputs"] = {key: spec for key, spec in before.get("inputs", {}).items() if key not in gone}
     return content
 
 

@@ -3,15 +3,16 @@
 import json
 from datetime import datetime
 from enum import Enum
+from typing import Any
 
 from django.db.models import Max, QuerySet
 
 from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Registry
 from registry.events import topics
-from registry.transfer.items import Item, time_in
+from registry.transfer.importing.baselines import Baseline, trail
+from registry.transfer.items import Item, parse_time
 from registry.transfer.models import Imported
-from registry.transfer.records import Record, trail
 
 # What can be taken back. Versions are only ever added, so their count tells the rest.
 _ACTIONS = ("label.moved", "label.removed", "version.withdrawn", "version.restored", "entry.described")
@@ -19,7 +20,7 @@ _LAST_EXPORT, _INHERITED = "export", "changed at"
 
 
 class Age(Enum):
-    """Beside the last export that was imported. The values are for the report."""
+    """An export's age, compared with the last one that was imported. The values are for the report."""
 
     CURRENT = ""
     OLDER = "this export is older than the last"
@@ -27,32 +28,33 @@ class Age(Enum):
 
 
 def age_of(entry: Entry, item: Item) -> Age:
-    last = Record.of(entry, item).value(_LAST_EXPORT)
+    last = Baseline(entry, item).value(_LAST_EXPORT)
     if last is None:
         return Age.CURRENT
-    length, time = item["history"]["length"], _stated(item)
-    if length < last["length"] or time < last["time"]:
+    this = _stamp(item)
+    if this["length"] < last["length"] or this["time"] < last["time"]:
         return Age.OLDER
-    is_newer = length > last["length"] or time > last["time"]
-    return Age.CURRENT if is_newer or item["history"].get("state", "") == last["state"] else Age.UNKNOWN
+    is_newer = this["length"] > last["length"] or this["time"] > last["time"]
+    return Age.CURRENT if is_newer or this["state"] == last["state"] else Age.UNKNOWN
 
 
 def remember(entry: Entry, item: Item, age: Age, overwrite: bool) -> None:
-    """Keeps what the next export is measured against."""
-    if overwrite or age is not Age.OLDER:
+    """Saves what the next export is measured against."""
+    if overwrite or age is Age.CURRENT:
+        Baseline(entry, item).put(_LAST_EXPORT, _stamp(item))
+    elif age is Age.UNKNOWN:
         # After two exports in an unknown order, neither can be trusted to be the newer.
-        state = item["history"].get("state", "") if overwrite or age is Age.CURRENT else None
-        last = {"length": item["history"]["length"], "time": _stated(item), "state": state}
-        Record.of(entry, item).put(_LAST_EXPORT, last)
+        Baseline(entry, item).put(_LAST_EXPORT, _stamp(item) | {"state": None})
 
 
 def inherit(entry: Entry, item: Item, before: str, overwrite: bool) -> None:
-    """What an export has just changed is as old as that export, and a copy's export must say so.
+    """Dates the changes that an export has just made by that export, for when this registry is exported.
 
     `before` is what `changed_at` gave until then.
     """
-    if overwrite or _stated(item) >= before:
-        Record(entry).put(_INHERITED, _stated(item))
+    time = _stamp(item)["time"]
+    if overwrite or time >= before:
+        Baseline(entry).put(_INHERITED, time)
 
 
 def changed_at(entry: Entry) -> str:
@@ -77,8 +79,11 @@ def _times(entries: list[Entry], records: QuerySet[AuditRecord], kept: QuerySet[
     return times
 
 
-def _stated(item: Item) -> str:
-    return _text(time_in(item["history"], "changedAt"))
+def _stamp(item: Item) -> dict[str, Any]:
+    history = item.history
+    assert history
+    time = _text(parse_time(history.changed_at, "changedAt"))
+    return {"length": history.length, "time": time, "state": history.state}
 
 
 def _text(time: datetime | None) -> str:
