@@ -1,0 +1,1 @@
+"""Deciding with a published schema, and the log and statistics of what was decided."""

@@ -1,4 +1,4 @@
-"""Which of the operator's providers answers a call."""
+"""Reads the operator's providers.toml, and chooses the provider for a call."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.providers import Provider, load_providers
 from registry.accounts.models import Organization
 from registry.catalog.models import Registry
-from registry.database import sql
+from registry.decisions import queries
 
 
 def providers_file() -> Path:
@@ -32,9 +32,8 @@ def _load(path: Path, *stamp: int) -> dict[str, Provider]:
         return load_providers(path)
     except Invalid as error:
         # The operator's mistake, not the caller's.
-        raise Conflict(
-            ErrorCode.INVALID_PROVIDERS, f"The server's providers cannot be read. {error.message}"
-        ) from None
+        message = f"The server's providers cannot be read. {error.message}"
+        raise Conflict(ErrorCode.INVALID_PROVIDERS, message) from None
 
 
 def providers_for(organization: Organization) -> dict[str, Provider]:
@@ -44,9 +43,7 @@ def providers_for(organization: Organization) -> dict[str, Provider]:
 
 def choose_provider(registry: Registry, organization_id: int, wanted: str | None = None) -> Provider:
     """The one asked for, or else the registry's if it is the organization's own, or else the default."""
-    allowed = _serving(
-        sql.rows("SELECT slug FROM accounts_organization WHERE id = %s", organization_id)[0][0]
-    )
+    allowed = _serving(queries.organization_slug(organization_id))
     if not allowed:
         raise Conflict(
             ErrorCode.NO_PROVIDER,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -42,7 +42,7 @@ class Filters:
 
 
 def observing_organization(access: Access) -> int:
-    """Whose records the actor sees in a registry: its owner's, or as an admin their own of a public one."""
+    """The organization whose records the actor sees in this registry: its owner, or else a guest."""
     if guest := guest_organization(access):
         return guest.pk
     access.require(RegistryPermission.OBSERVE)
@@ -54,14 +54,12 @@ def may_observe(access: Access) -> bool:
 
 
 def guest_organization(access: Access) -> Organization | None:
-    """The organization whose admin is looking at its own decisions with another's public schema."""
-    own = (
-        access.actor.organization
-        if access.registry.public and not access.allows(RegistryPermission.OBSERVE)
-        else None
-    )
-    is_guest = own and own.pk != access.registry.organization_id
-    return own if own and is_guest and access.actor.may(OrgPermission.ADMINISTER, own.pk) else None
+    """The actor's organization, if they are its admin and the registry is another's public one."""
+    own, registry = access.actor.organization, access.registry
+    if not own or own.pk == registry.organization_id or not registry.public:
+        return None
+    is_guest = not access.allows(RegistryPermission.OBSERVE)
+    return own if is_guest and access.actor.may(OrgPermission.ADMINISTER, own.pk) else None
 
 
 def search(
@@ -86,13 +84,12 @@ def in_registry(
     entry = get_entry(access, name)
     chosen = [_versions(access, entry, each) for each in (selector, filters.version) if each is not None]
     records = records.filter(version__in=set.intersection(*chosen)) if chosen else records.filter(entry=entry)
-    return _narrow(records, Filters(**vars(filters) | {"version": None}))
+    return _narrow(records, replace(filters, version=None))
 
 
 def _visible(actor: Actor, slug: str | None) -> QuerySet[Record]:
-    organization = access_organization(
-        actor, OrgPermission.ADMIT_RUNS if actor.key else OrgPermission.SEE, slug
-    )
+    needed = OrgPermission.ADMIT_RUNS if actor.key else OrgPermission.SEE
+    organization = access_organization(actor, needed, slug)
     records = Record.objects.filter(organization=organization)
     observed = registries_for(actor, RegistryPermission.OBSERVE).filter(organization=organization)
     if not actor.may(OrgPermission.ADMINISTER, organization.pk):
@@ -198,7 +195,7 @@ def kept_since(registry: Registry) -> int | None:
 
 
 def kept_inputs(record: Record, registry: Registry) -> dict[str, Any] | None:
-    """Inputs vanish from view the moment that their time is up, before they are erased."""
+    """None once they have expired, even if they are not erased yet."""
     since = kept_since(registry) if record.inputs else None
     return json.loads(record.inputs) if since is not None and record.time >= since else None
 

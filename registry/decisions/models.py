@@ -106,9 +106,3 @@ class Tally(models.Model):
                 fields=["entry", "organization", "span", "start", "version", "outcome"], name="one_tally"
             )
         ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("Source", "Trial"):
-        raise AttributeError(name)
-    return getattr(__import__("registry.evaluations.models", fromlist=[name]), name)

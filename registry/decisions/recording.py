@@ -1,34 +1,17 @@
 """Writes records and their tallies in one transaction, which is why statistics equal the log."""
 
 import asyncio
+import contextvars
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
 
 from registry.catalog.models import Version
-from registry.database import sql
-from registry.database.threads import THE_SERVER, in_thread, working_for
-from registry.decisions import clock
+from registry.database.threads import in_thread
+from registry.decisions import clock, queries
 from registry.decisions.models import Record
-
-_FIELDS = [field.attname for field in Record._meta.concrete_fields if not field.primary_key]
-_ROWS_A_STATEMENT = 40
-
-_INSERT = f"""
-    INSERT INTO decisions_record ("{'", "'.join(_FIELDS)}") VALUES {{}}
-    ON CONFLICT DO NOTHING RETURNING organization_id, public_id, id"""
-
-_ADD = """
-    INSERT INTO decisions_tally
-        (entry_id, organization_id, span, start, version_id, outcome, count, timed, latency_sum, latency_max)
-    VALUES {} ON CONFLICT (entry_id, organization_id, span, start, version_id, outcome) DO UPDATE SET
-        count = decisions_tally.count + excluded.count,
-        timed = decisions_tally.timed + excluded.timed,
-        latency_sum = decisions_tally.latency_sum + excluded.latency_sum,
-        latency_max = CASE WHEN excluded.latency_max > decisions_tally.latency_max
-                      THEN excluded.latency_max ELSE decisions_tally.latency_max END"""
 
 _waiting: dict[asyncio.AbstractEventLoop, list[tuple[Record, asyncio.Future[None]]]] = {}
 _writers: set[asyncio.Task[None]] = set()
@@ -37,30 +20,26 @@ _writers: set[asyncio.Task[None]] = set()
 def new_record(organization_id: int, version: Version, **fields: Any) -> Record:
     now = clock.now()
     # Ids that rise with time keep their index's writes on one page.
-    defaults = {
-        "public_id": f"dec_{now:011x}{secrets.token_hex(8)}",
-        "time": now,
-        "kind": version.content["kind"],
-    }
+    defaults = {"public_id": f"dec_{now:011x}{secrets.token_hex(8)}", "time": now}
     return Record(
         organization_id=organization_id,
         registry_id=version.entry.registry_id,
         entry_id=version.entry_id,
         version_id=version.pk,
+        kind=version.content["kind"],
         **(defaults | fields),
     )
 
 
 def append(records: Iterable[Record]) -> None:
-    """Gives each record its `pk`, except one whose id or retry key the log has already: that is left out."""
+    """Sets each record's `pk`. One whose id or retry key is in the log already is skipped, and gets none."""
     # In a fixed order, so that two transactions never wait for each other's keys.
     ordered = sorted(records, key=lambda record: (record.organization_id, record.retry_key, record.public_id))
     with transaction.atomic(savepoint=False):
-        rows = [[getattr(record, field) for field in _FIELDS] for record in ordered]
-        ids = {(organization, public_id): pk for organization, public_id, pk in _execute(_INSERT, rows)}
+        ids = queries.insert_records(ordered)
         for record in ordered:
             record.pk = ids.pop((record.organization_id, record.public_id), None)
-        list(_execute(_ADD, _tallies(record for record in ordered if record.pk)))
+        queries.add_tallies(_tallies(record for record in ordered if record.pk))
 
 
 async def commit(record: Record) -> None:
@@ -68,7 +47,8 @@ async def commit(record: Record) -> None:
     loop = asyncio.get_running_loop()
     if loop not in _waiting:
         _waiting[loop] = []
-        writer = loop.create_task(_write_waiting(loop))
+        # A batch holds the records of many callers, so with a context of its own it takes the turn of none.
+        writer = loop.create_task(_write_waiting(loop), context=contextvars.Context())
         _writers.add(writer)
         writer.add_done_callback(_writers.discard)
     written = loop.create_future()
@@ -77,8 +57,6 @@ async def commit(record: Record) -> None:
 
 
 async def _write_waiting(loop: asyncio.AbstractEventLoop) -> None:
-    # A batch holds the records of many callers, so it takes the turn of none.
-    working_for.set(THE_SERVER)
     try:
         while batch := _waiting[loop]:
             _waiting[loop] = []
@@ -110,10 +88,3 @@ def _tallies(records: Iterable[Record]) -> list[list[Any]]:
         timed = [latency for latency in latencies[key] if latency is not None]
         rows.append([*key, len(latencies[key]), len(timed), sum(timed), max(timed, default=0)])
     return rows
-
-
-def _execute(statement: str, rows: Sequence[Sequence[Any]]) -> Iterator[Any]:
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        some = rows[start : start + _ROWS_A_STATEMENT]
-        marks = ", ".join([f"({', '.join(['%s'] * len(some[0]))})"] * len(some))
-        yield from sql.rows(statement.format(marks), *(value for row in some for value in row))

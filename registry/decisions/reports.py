@@ -1,6 +1,5 @@
 """Decisions that a gateway made with its own model, and reports afterwards."""
 
-from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
@@ -10,7 +9,7 @@ from imprint_core.providers.answers import outcome_text, outcomes, typed_outcome
 from registry.accounts.actors import Actor
 from registry.catalog.access import RegistryPermission
 from registry.catalog.resolving import Resolved, resolve
-from registry.decisions import clock, receipts, recording
+from registry.decisions import clock, idempotency, recording
 from registry.decisions.deciding import calling_organization, require_schema
 from registry.decisions.models import Record
 
@@ -34,10 +33,15 @@ def report(actor: Actor, decisions: list[dict[str, Any]]) -> dict[str, int]:
                 raise
             raise _at(place, error) from None
     with transaction.atomic():
-        known = _reported_before(records)
+        known = idempotency.reported_before(records)
         recording.append(each for each in records if (each.organization_id, each.public_id) not in known)
         repeated = {place: record for place, record in enumerate(records) if record.pk is None}
-        _refuse_reused_ids(repeated)
+        # Read again, because an id may be repeated within this report, or in one that has just committed.
+        known = idempotency.reported_before(repeated.values())
+        for place, record in repeated.items():
+            if known.get((record.organization_id, record.public_id)) != record.request_digest:
+                message = f"The id {record.public_id} was used for another decision."
+                raise _at(place, Conflict(ErrorCode.IDEMPOTENCY_CONFLICT, message))
     return {"accepted": len(records) - len(repeated), "duplicates": len(repeated)}
 
 
@@ -50,14 +54,12 @@ def _record(resolved: Resolved, decision: dict[str, Any]) -> Record:
     kind = version.content["kind"]
     allowed = [typed_outcome(kind, outcome) for outcome in outcomes(version.content)]
     if not isinstance(value, str | bool) or value not in allowed:
-        raise Invalid(
-            ErrorCode.INVALID_DECISION, f"{version.ref} does not allow that decision.", {"allowed": allowed}
-        )
+        message = f"{version.ref} does not allow that decision."
+        raise Invalid(ErrorCode.INVALID_DECISION, message, {"allowed": allowed})
     given = {"time": clock.milliseconds(decision["time"])} if decision.get("time") else {}
     if given and not 0 <= given["time"] <= clock.now() + CLOCK_SKEW_MINUTES * 60_000:
-        raise Invalid(
-            ErrorCode.INVALID_TIME, f"The time is before 1970, or over {CLOCK_SKEW_MINUTES} minutes ahead."
-        )
+        message = f"The time is before 1970, or over {CLOCK_SKEW_MINUTES} minutes ahead."
+        raise Invalid(ErrorCode.INVALID_TIME, message)
     return recording.new_record(
         calling_organization(resolved.access),
         version,
@@ -68,31 +70,9 @@ def _record(resolved: Resolved, decision: dict[str, Any]) -> Record:
         model=decision.get("model") or "",
         latency_ms=decision.get("latencyMs"),
         caller=resolved.access.actor.name,
-        request_digest=receipts.digest([version.ref, value, given]),
+        request_digest=idempotency.digest([version.ref, value, given]),
         **given,
     )
-
-
-def _reported_before(records: Collection[Record]) -> dict[tuple[int, str], str]:
-    """By organization and id, the digest of what was reported."""
-    known: dict[tuple[int, str], str] = {}
-    for organization_id in {record.organization_id for record in records}:
-        ids = [record.public_id for record in records if record.organization_id == organization_id]
-        logged = Record.objects.filter(organization_id=organization_id, public_id__in=ids)
-        # The log first, so that a record that is being pruned is found in one place or the other.
-        found = dict(logged.values_list("public_id", "request_digest")) | receipts.of_ids(
-            organization_id, ids
-        )
-        known |= {(organization_id, public_id): request for public_id, request in found.items()}
-    return known
-
-
-def _refuse_reused_ids(repeated: dict[int, Record]) -> None:
-    known = _reported_before(repeated.values())
-    for place, record in repeated.items():
-        if known.get((record.organization_id, record.public_id)) != record.request_digest:
-            message = f"The id {record.public_id} was used for another decision."
-            raise _at(place, Conflict(ErrorCode.IDEMPOTENCY_CONFLICT, message))
 
 
 def _at(place: int, error: ImprintError) -> ImprintError:

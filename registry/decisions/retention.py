@@ -1,4 +1,4 @@
-"""What the log forgets: inputs when their days are up, and records when the operator prunes them."""
+"""Erases stored inputs when they expire, and deletes records when the operator prunes the log."""
 
 from collections.abc import Callable
 
@@ -9,10 +9,11 @@ from registry.accounts.actors import Actor
 from registry.accounts.models import Organization
 from registry.catalog.models import Entry, EntryType
 from registry.database.transactions import writing
-from registry.decisions import clock, receipts
+from registry.decisions import clock, idempotency
 from registry.decisions.log import kept_since
 from registry.decisions.models import Record
 from registry.events import audit
+from registry.events.audit import Action
 
 # Small enough that a decision never waits long for the write lock.
 BATCH = 2000
@@ -23,29 +24,26 @@ def forget_expired() -> None:
     for entry in Entry.objects.filter(type=EntryType.DECISION).select_related("registry"):
         stored = Record.objects.filter(entry=entry, inputs__gt="")
         since = kept_since(entry.registry)
-        _in_batches(
-            stored if since is None else stored.filter(time__lt=since), lambda some: some.update(inputs="")
-        )
+        expired = stored if since is None else stored.filter(time__lt=since)
+        _in_batches(expired, lambda some: some.update(inputs=""))
 
 
 def prune_log(keep_days: int) -> int:
     """Deletes the records of whole days before those to keep. Their tallies and receipts stay."""
     before = clock.floor(clock.now(), clock.DAY) - keep_days * clock.DAY
-    total = 0
+    operator, total = Actor(operator=True), 0
     for organization in Organization.objects.all():
         if deleted := _in_batches(Record.objects.filter(organization=organization, time__lt=before), _prune):
             detail = {"before": clock.iso(before)[:10], "records": deleted}
             with writing():
-                audit.record(
-                    Actor(operator=True), organization.pk, "decisions.pruned", organization.slug, detail
-                )
+                audit.record(operator, organization.pk, Action.DECISIONS_PRUNED, organization.slug, detail)
         total += deleted
     return total
 
 
 def _prune(records: QuerySet[Record]) -> int:
     with transaction.atomic():
-        receipts.keep_pruned(records.only("organization", "public_id", "retry_key", "request_digest"))
+        idempotency.keep_pruned(records.only("organization", "public_id", "retry_key", "request_digest"))
         return records.delete()[0]
 
 

@@ -1,12 +1,12 @@
 """How often each decision came out. Whole days and hours come from tallies, the odd minutes from the log."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, Max, Q, Sum
+from django.db.models import Count, Max, Q, Sum, Value
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core.providers import outcomes
@@ -31,7 +31,7 @@ Row = tuple[int, str, int, int, int, int, int]
 
 @dataclass
 class Counts:
-    """One version's. Failures are the outcome `FAILED`."""
+    """The statistics of one version. Failures count as the outcome `FAILED`."""
 
     version: Version
     outcomes: dict[str, int]
@@ -46,9 +46,9 @@ class Counts:
 
     @property
     def latency(self) -> dict[str, float] | None:
-        return (
-            {"mean": round(self.latency_sum / self.timed, 1), "max": self.latency_max} if self.timed else None
-        )
+        if not self.timed:
+            return None
+        return {"mean": round(self.latency_sum / self.timed, 1), "max": self.latency_max}
 
     def as_json(self) -> dict[str, Any]:
         def split(counts: dict[str, int]) -> dict[str, Any]:
@@ -79,10 +79,8 @@ def count_decisions(
     require_schema(entry)
     span = INTERVALS[interval]
     if span == HOUR and (since is None or _length(since, until) > MAX_HOURLY_DAYS * DAY):
-        raise Invalid(
-            ErrorCode.INVALID_REQUEST,
-            f"A series by the hour needs `since`, and covers at most {MAX_HOURLY_DAYS} days.",
-        )
+        message = f"A series by the hour needs `since`, and covers at most {MAX_HOURLY_DAYS} days."
+        raise Invalid(ErrorCode.INVALID_REQUEST, message)
     low = clock.bound(since) or 0
     high = clock.ceiling(clock.now(), DAY) + 2 * DAY if until is None else clock.bound(until) or 0
     with snapshot():
@@ -109,7 +107,7 @@ def _length(since: datetime, until: datetime | None) -> int:
 
 
 def _rows(scope: Q, low: int, high: int, span: int) -> Iterator[Row]:
-    """Covers the period with whole spans, and what is left at each end with the next finer thing."""
+    """Covers the period with whole spans, and what is left at each end with hours or with records."""
     if low >= high:
         return
     first, last = clock.ceiling(low, span), clock.floor(high, span)
@@ -120,22 +118,17 @@ def _rows(scope: Q, low: int, high: int, span: int) -> Iterator[Row]:
             yield from _rows(scope, start, end, HOUR) if span == DAY else _part_of_hour(scope, start, end)
 
 
-def _tallied(scope: Q, span: int, low: int, high: int) -> list[Row]:
+def _tallied(scope: Q, span: int, low: int, high: int) -> Iterable[Row]:
     tallies = Tally.objects.filter(scope, span=span, start__gte=low, start__lt=high)
-    return list(
-        tallies.values_list("version", "outcome", "start", "count", "timed", "latency_sum", "latency_max")
-    )
+    return tallies.values_list("version", "outcome", "start", "count", "timed", "latency_sum", "latency_max")
 
 
-def _part_of_hour(scope: Q, low: int, high: int) -> list[Row]:
+def _part_of_hour(scope: Q, low: int, high: int) -> Iterable[Row]:
     hour = clock.floor(low, HOUR)
     records = Record.objects.filter(scope)
     if not records.filter(time__gte=hour, time__lt=hour + HOUR).exists():
         # The hour is empty or pruned. Its tally cannot be split, so it counts whole.
         return _tallied(scope, HOUR, hour, hour + HOUR)
+    groups = records.filter(time__gte=low, time__lt=high).values_list("version", "outcome", Value(hour))
     sums = Count("pk"), Count("latency_ms"), Sum("latency_ms", default=0), Max("latency_ms", default=0)
-    groups = records.filter(time__gte=low, time__lt=high).values_list("version", "outcome")
-    named: Any = groups.annotate(**{f"sum{place}": each for place, each in enumerate(sums)})
-    return [
-        (version, outcome, hour, n, timed, total, most) for version, outcome, n, timed, total, most in named
-    ]
+    return groups.annotate(*sums)

@@ -10,8 +10,8 @@ from imprint_client.errors import ErrorCode, Invalid
 from imprint_core import files, jsontext
 from imprint_core.tables import FORMULA, csv_lines, read_table
 from registry.database.batches import in_batches
-from registry.decisions.typed_values import typed_inputs
-from registry.evaluations.examples import Case, Examples, placed, refuse_too_many
+from registry.evaluations.examples import Case, Examples, errors_at, refuse_too_many
+from registry.evaluations.parsing import parse_inputs
 
 # No input can have this name, as it is not an identifier.
 EXPECTED = "expected decision"
@@ -20,27 +20,29 @@ _LONE_INPUT_HEADINGS = ("text", "input", "message")
 
 
 @dataclass
-class Upload:
+class ExampleFile:
     cases: list[Case]
     unused_columns: list[str] = field(default_factory=list)
     # What else was not read.
     remarks: list[str] = field(default_factory=list)
 
 
-def read_examples(examples: Examples, data: bytes, name: str, encoding: str = files.UTF8) -> Upload:
+def read_examples(examples: Examples, data: bytes, name: str, encoding: str = files.UTF8) -> ExampleFile:
     content = examples.content
     if not templates.declared_inputs(content):
         raise Invalid(ErrorCode.INVALID_INPUTS, "Add an input first: a file needs a column for each one.")
     if name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        upload = Upload(_read_lines(content, files.decode(data, name, encoding), name))
+        found = ExampleFile(_read_lines(content, files.decode(data, name, encoding), name))
     else:
-        upload = _read_sheet(content, data, name, encoding, decision=examples.allowed is not None)
-    if not upload.cases:
+        found = _read_sheet(content, data, name, encoding, decision=examples.allowed is not None)
+    if not found.cases:
         raise Invalid(ErrorCode.INVALID_FILE, f"{name} has no examples.")
-    return upload
+    return found
 
 
-def _read_sheet(content: dict[str, Any], data: bytes, name: str, encoding: str, decision: bool) -> Upload:
+def _read_sheet(
+    content: dict[str, Any], data: bytes, name: str, encoding: str, decision: bool
+) -> ExampleFile:
     declared = templates.declared_inputs(content)
     required = [key for key, declaration in declared.items() if "default" not in declaration]
     others = _LONE_INPUT_HEADINGS if len(required) == 1 else ()
@@ -58,9 +60,9 @@ def _read_sheet(content: dict[str, Any], data: bytes, name: str, encoding: str, 
             message = f"{where} has no column headed 'expected'. Rename {other[0]!r} to that, or remove it."
             raise Invalid(ErrorCode.INVALID_TABLE, message)
         cells = {key: _unescaped(cell) for key, cell in row.cells.items()}
-        with placed(place := f"{name}, {row.place}"):
-            cases.append(Case(typed_inputs(content, cells), cells.get(EXPECTED), place))
-    return Upload(cases, unused, table.remarks())
+        with errors_at(place := f"{name}, {row.place}"):
+            cases.append(Case(parse_inputs(content, cells), cells.get(EXPECTED), place))
+    return ExampleFile(cases, unused, table.remarks())
 
 
 def _unescaped(cell: str) -> str:
@@ -72,33 +74,31 @@ def _read_lines(content: dict[str, Any], text: str, name: str) -> list[Case]:
     declared = templates.declared_inputs(content)
     cases: list[Case] = []
     for place, item in _objects(text, name):
-        with placed(place):
+        with errors_at(place):
             refuse_too_many(len(cases) + 1)
             if not isinstance(item, dict):
-                raise Invalid(
-                    ErrorCode.INVALID_FILE, 'Each case is one object: {"inputs": {...}, "expected": ...}.'
-                )
+                message = 'Each case is one object: {"inputs": {...}, "expected": ...}.'
+                raise Invalid(ErrorCode.INVALID_FILE, message)
             # An export of the log has `decision`; a flat object has the inputs beside what is expected.
             nested = "inputs" in item and "inputs" not in declared
-            heading = next(
-                (key for key in _EXPECTED_HEADINGS if key in item and (nested or key not in declared)), None
-            )
+            headings = (key for key in _EXPECTED_HEADINGS if key in item and (nested or key not in declared))
+            heading = next(headings, None)
             inputs = item["inputs"] if nested else {key: item[key] for key in item if key != heading}
             cases.append(Case(inputs, item.get(heading), place))
     return cases
 
 
 def _objects(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    """The items of a JSON list or the values of JSON Lines, each after the words for its place."""
+    """The items of a JSON list or the values of JSON Lines, each with its place in the file."""
     if text.lstrip().startswith("["):
-        with placed(name):
+        with errors_at(name):
             items = jsontext.loads(text)
         yield from ((f"{name}, item {number}", item) for number, item in enumerate(items, 1))
         return
     number, counted = 1, 0
     for line in re.finditer(r"\S[^\n]*", text):
         number, counted = number + text.count("\n", counted, line.start()), line.start()
-        with placed(place := f"{name}, line {number}"):
+        with errors_at(place := f"{name}, line {number}"):
             item = jsontext.loads(line[0])
         yield place, item
 

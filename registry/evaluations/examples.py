@@ -23,9 +23,10 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft, Entry, EntryType, Version
 from registry.database.transactions import writing
 from registry.decisions import log
-from registry.decisions.renames import Renames, renames_between
-from registry.decisions.typed_values import expected_outcome
 from registry.evaluations.models import Example
+from registry.evaluations.parsing import parse_expected
+from registry.evaluations.renames import Renames
+from registry.events.audit import Action
 
 MAX_EXAMPLES = 5000
 MAX_EXAMPLE_BYTES = 256 * 1024
@@ -41,7 +42,7 @@ class Case:
 
 @dataclass
 class Examples:
-    """An entry's examples, in the words of a draft, or else of the latest version."""
+    """An entry's examples. What they expect is named as in the draft, or else as in the latest version."""
 
     access: Access
     entry: Entry
@@ -88,29 +89,27 @@ class Examples:
     def add(self, cases: Sequence[Case], overrule: bool = True) -> dict[str, int]:
         """Adds all or none. With `overrule`, a case with known inputs changes what they expect."""
         refuse_too_many(len(cases))
-        new: dict[str, tuple[Case, Example]] = {}
+        new: dict[str, Example] = {}
+        places: dict[str, str] = {}
         for case in cases:
-            with placed(case.place):
+            with errors_at(case.place):
                 example = self._example(case)
-                first, kept = new.setdefault(example.inputs_digest, (case, example))
+                kept = new.setdefault(example.inputs_digest, example)
+                first = places.setdefault(example.inputs_digest, case.place)
                 if example.expected and kept.expected not in ("", example.expected):
                     raise Invalid(
-                        ErrorCode.INVALID_EXPECTED, f"These inputs expect something else in {first.place}."
+                        ErrorCode.INVALID_EXPECTED, f"These inputs expect something else in {first}."
                     )
                 kept.expected = kept.expected or example.expected
         with writing():
             known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
             refuse_too_many(len(known.keys() | new.keys()))
-            added = [example for digest, (_, example) in new.items() if digest not in known]
-            changed = [
-                example
-                for digest, (_, example) in new.items()
-                if digest in known
-                and example.expected
-                and self.expected(example) != self.expected(known[digest])
-            ]
-            if not overrule:
-                changed = []
+            added, changed = [], []
+            for digest, example in new.items():
+                if digest not in known:
+                    added.append(example)
+                elif overrule and example.expected and self.expected(example) != self.expected(known[digest]):
+                    changed.append(example)
             Example.objects.bulk_create(
                 added + changed,
                 batch_size=500,
@@ -118,8 +117,8 @@ class Examples:
                 unique_fields=["entry", "inputs_digest"],
                 update_fields=["expected", "written_for"],
             )
-            for action, examples in (("examples.added", added), ("examples.changed", changed)):
-                self._record(action, len(examples))
+            self._record(Action.EXAMPLES_ADDED, len(added))
+            self._record(Action.EXAMPLES_CHANGED, len(changed))
         return {"added": len(added), "known": len(cases) - len(added), "changed": len(changed)}
 
     def add_from_log(self, public_id: str) -> dict[str, int]:
@@ -127,13 +126,11 @@ class Examples:
         record = log.find_record(self.access, self.entry, public_id)
         inputs = log.kept_inputs(record, self.access.registry)
         if inputs is None:
-            raise Conflict(
-                ErrorCode.INPUTS_NOT_KEPT, "This decision's inputs were not stored, or have expired."
-            )
+            message = "This decision's inputs were not stored, or have expired."
+            raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
         expected = self.renames.follow(record.outcome, record.version.position)
-        return self.add(
-            [Case(inputs, expected if expected in (self.allowed or ()) else None)], overrule=False
-        )
+        case = Case(inputs, expected if expected in (self.allowed or ()) else None)
+        return self.add([case], overrule=False)
 
     def expect(self, example_id: int, expected: Any) -> Example:
         with writing():
@@ -141,21 +138,21 @@ class Examples:
             before = self.expected(example)
             example.expected, example.written_for = self._stored(expected), self._position
             example.save(update_fields=["expected", "written_for"])
-            self._record("examples.changed", int(self.expected(example) != before))
+            self._record(Action.EXAMPLES_CHANGED, int(self.expected(example) != before))
         return example
 
     def remove(self, example_id: int) -> None:
         with writing():
-            self._record("examples.removed", self.find(example_id).delete()[0])
+            self._record(Action.EXAMPLES_REMOVED, self.find(example_id).delete()[0])
 
     def clear(self, newest_seen: int) -> int:
-        """Returns how many stay, because they were added after that one."""
+        """Removes the examples up to that id. Returns how many newer ones stay."""
         with writing():
-            self._record("examples.removed", self.rows.filter(pk__lte=newest_seen).delete()[0])
+            self._record(Action.EXAMPLES_REMOVED, self.rows.filter(pk__lte=newest_seen).delete()[0])
             return self.rows.count()
 
-    def _record(self, action: str, count: int) -> None:
-        """Only how many: an organization's admins read the trail, and may have no right to the examples."""
+    def _record(self, action: Action, count: int) -> None:
+        """Audits only a count: an organization's admins read the trail, and may not see the examples."""
         if count:
             self.access.record(action, self.entry.ref, {"count": count})
 
@@ -170,9 +167,8 @@ class Examples:
         if faults := jsontext.faults([case.inputs, case.expected]):
             raise Invalid(ErrorCode.INVALID_INPUTS, f"The example {faults[0]['message']}.")
         if not templates.declared_inputs(self.content):
-            raise Invalid(
-                ErrorCode.INVALID_INPUTS, "There are no inputs yet, so an example would have nothing to hold."
-            )
+            message = "There are no inputs yet, so an example would have nothing to hold."
+            raise Invalid(ErrorCode.INVALID_INPUTS, message)
         # Extra inputs are kept: a draft may be about to declare them.
         data, expected = canonical_bytes(case.inputs), self._stored(case.expected)
         if len(data) + len(expected) > MAX_EXAMPLE_BYTES:
@@ -191,15 +187,12 @@ class Examples:
 
     @cached_property
     def _published_names(self) -> dict[str, str]:
-        renames = (
-            renames_between(self.published.content, self.content) if self.published and self.draft else {}
-        )
-        return {new: old for old, new in renames.items()}
+        return {new: old for old, new in self.renames.into_draft.items()}
 
     def _stored(self, expected: Any) -> str:
-        """In the published version's words where it has them, because the draft may yet be discarded."""
+        """It is stored by its name in the published version, because the draft may yet be discarded."""
         allowed = None if self.allowed is None else [*self.allowed, *self._published_names.values()]
-        outcome = expected_outcome(expected, allowed)
+        outcome = parse_expected(expected, allowed)
         return self._published_names.get(outcome, outcome)
 
 
@@ -218,7 +211,7 @@ def examples_for(access: Access, draft: Draft) -> Examples:
 
 
 def published_beside(draft: Draft) -> Version | None:
-    """What a draft is measured against: the latest version, or its own base if it mends an older line."""
+    """The version that a draft is compared with: the latest, or its own base if it fixes an older line."""
     latest = draft.entry.latest
     if latest and parse_number(draft.number) > parse_number(latest.number):
         return latest
@@ -227,15 +220,13 @@ def published_beside(draft: Draft) -> Version | None:
 
 def refuse_too_many(count: int) -> None:
     if count > MAX_EXAMPLES:
-        raise TooLarge(
-            ErrorCode.TOO_LARGE,
-            f"An entry keeps at most {MAX_EXAMPLES:,} examples; this would make {count:,}.",
-        )
+        message = f"An entry keeps at most {MAX_EXAMPLES:,} examples; this would make {count:,}."
+        raise TooLarge(ErrorCode.TOO_LARGE, message)
 
 
 @contextmanager
-def placed(place: str) -> Iterator[None]:
-    """Says in a refusal which case it is about."""
+def errors_at(place: str) -> Iterator[None]:
+    """Adds the case's place to the message of a refusal."""
     try:
         yield
     except (Invalid, TooLarge) as error:

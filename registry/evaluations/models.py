@@ -17,7 +17,7 @@ class Example(models.Model):
     inputs_digest = models.CharField(max_length=71)
     # The decision as text, or a prompt's exact reply; blank when nothing is expected.
     expected = models.TextField(blank=True)
-    # The position of the version in whose words `expected` is written. Later renames are followed.
+    # The position of the version whose name for the decision `expected` holds. Later renames are followed.
     written_for = models.CharField(max_length=27, blank=True)
 
     class Meta:
@@ -57,12 +57,12 @@ class Trial(models.Model):
 
 
 class TrialCase(models.Model):
-    """Points to its inputs and never copies them, so that they go when their time is up."""
+    """It points to its inputs and never copies them, so that they are gone when they expire."""
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="cases")
     # The id of an example or of a record, as the trial's source says.
     source_id = models.BigIntegerField()
-    # `expected` and `before` are in the draft's words, so that a rename alone flips nothing.
+    # `expected` and `before` are named as in the draft, so that a rename alone flips nothing.
     expected = models.TextField(blank=True)
     before = models.TextField(blank=True)
     after = models.TextField(blank=True)

@@ -39,25 +39,20 @@ def set_up(access: Access, draft: Draft, provider: str | None = None) -> SideByS
     access.require(RegistryPermission.EDIT)
     check_type(draft.entry, draft.content)
     content = validation.seal(pin_includes(access, draft.content).content).content
-    published = published_beside(draft)
     chosen = choose_provider(access.registry, access.registry.organization_id, provider)
-    _check_runs(chosen, content)
-    return SideBySide(content, published, chosen)
+    if content["type"] == "decision":
+        providers.check_decides(chosen, content["kind"])
+    else:
+        providers.check_chats(chosen)
+    return SideBySide(content, published_beside(draft), chosen)
 
 
 def written_out(access: Access, draft: Draft) -> dict[str, Any]:
-    """With the text of its includes, which bring inputs of their own. As it is, while one is broken."""
+    """The draft with its includes expanded, since they bring inputs. Unexpanded while one is broken."""
     try:
         return pin_includes(access, draft.content).content
     except ImprintError:
         return draft.content
-
-
-def _check_runs(provider: Provider, content: dict[str, Any]) -> None:
-    if content["type"] == "decision":
-        providers.check_decides(provider, content["kind"])
-    else:
-        providers.check_chats(provider)
 
 
 async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
@@ -77,17 +72,16 @@ async def run(provider: Provider, content: dict[str, Any], inputs: Any) -> dict[
     started = time.perf_counter()
     try:
         values = check_inputs(content, inputs)
-        result = await (_decide if content["type"] == "decision" else _prompt)(provider, content, values)
+        if content["type"] == "decision":
+            result = vars(await providers.decide(provider, content, values))
+        else:
+            result = await _chat(provider, content, values)
     except ImprintError as error:
         return {"error": error.as_json()}
     return result | {"latencyMs": round((time.perf_counter() - started) * 1000)}
 
 
-async def _decide(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
-    return vars(await providers.decide(provider, content, inputs))
-
-
-async def _prompt(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+async def _chat(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
     rendered = templates.render(content, inputs)
     reply = await providers.chat(
         provider,
@@ -105,7 +99,7 @@ async def _prompt(provider: Provider, content: dict[str, Any], inputs: dict[str,
 
 
 def result_text(result: dict[str, Any]) -> str:
-    """What a run came to, as one text that can be stored and compared."""
+    """The result of `run`, as one text that can be stored and compared."""
     if "decision" in result:
         return outcome_text(result["decision"])
     calls = [f"{call['name']}({call['arguments']})" for call in result.get("toolCalls", ())]

@@ -1,4 +1,4 @@
-"""How far a trial has come, and what it came to."""
+"""A trial's progress and its result, as the API and the pages show them."""
 
 from collections import Counter
 from typing import Any
@@ -12,7 +12,8 @@ from registry.evaluations.models import Source, Trial, TrialCase
 from registry.evaluations.trials import inputs_of
 
 
-def progress(trial: Trial) -> dict[str, Any]:
+def report(access: Access, trial: Trial) -> dict[str, Any]:
+    """`result` is None until every case is done."""
     counts = trial.cases.aggregate(total=Count("pk"), finished=Count("pk", filter=Q(done=True)))
     return {
         "id": trial.pk,
@@ -22,13 +23,8 @@ def progress(trial: Trial) -> dict[str, Any]:
         "published": trial.published.number if trial.published else None,
         "done": counts["finished"],
         "total": counts["total"],
+        "result": _result(access, trial) if counts["finished"] == counts["total"] else None,
     }
-
-
-def report(access: Access, trial: Trial) -> dict[str, Any]:
-    """The progress, and once every case is done, the `result`."""
-    state = progress(trial)
-    return state | {"result": _result(access, trial) if state["done"] == state["total"] else None}
 
 
 def _result(access: Access, trial: Trial) -> dict[str, Any]:
@@ -45,26 +41,21 @@ def _result(access: Access, trial: Trial) -> dict[str, Any]:
     inputs = inputs_of(access, trial, {*flips, *failed, *missed})
 
     def shown(case: TrialCase) -> dict[str, Any]:
+        before_error = case.before_error and f"On the published version: {case.before_error}"
         return {
             "inputs": inputs.get(case.source_id),
             "expected": case.expected or None,
             "before": case.before if two_sided and not case.before_error else None,
             "after": None if case.after_error else case.after,
-            "error": case.after_error
-            or (case.before_error and f"On the published version: {case.before_error}")
-            or None,
+            "error": case.after_error or before_error or None,
         }
 
     def side(name: str) -> dict[str, Any]:
         # A case that failed has no answer, so it counts against the side that it failed on.
         pairs = Counter((case.expected, getattr(case, name)) for case in judged)
         right = sum(count for (expected, given), count in pairs.items() if expected == given)
-        return {
-            "right": right,
-            "of": len(judged),
-            "accuracy": right / len(judged),
-            "matrix": _matrix(pairs, allowed),
-        }
+        total = len(judged)
+        return {"right": right, "of": total, "accuracy": right / total, "matrix": _matrix(pairs, allowed)}
 
     return {
         "compared": len(compared),

@@ -1,4 +1,4 @@
-"""A draft run over the examples or the latest logged decisions, in short steps.
+"""A trial runs a draft over the examples or the latest logged decisions, in short steps.
 
 Whoever watches asks for each step. So any worker can take the next one, the progress is real, and
 closing the page stops the spending. Several may watch: one step runs at a time, and the others wait for it.
@@ -24,10 +24,10 @@ from registry.decisions import log
 from registry.decisions.choosing import choose_provider
 from registry.decisions.deciding import require_schema
 from registry.decisions.models import FAILED, Record
-from registry.decisions.renames import renames_between
 from registry.evaluations import side_by_side
 from registry.evaluations.examples import Examples, examples_for
 from registry.evaluations.models import Source, Trial, TrialCase
+from registry.evaluations.renames import renames_between
 
 KEPT_FOR = timedelta(days=1)
 REPLAYED = 500
@@ -40,13 +40,12 @@ STEP_MARGIN = timedelta(seconds=10)
 ABANDONED_AFTER = timedelta(minutes=10)
 # These say nothing of a case. When a whole step meets them, the trial pauses and can be taken up again.
 _OUTAGES = {
-    *(
-        ErrorCode.PROVIDER_UNREACHABLE,
-        ErrorCode.PROVIDER_TIMEOUT,
-        ErrorCode.PROVIDER_RATE_LIMITED,
-        ErrorCode.PROVIDER_DENIED,
-    ),
-    *(ErrorCode.PROVIDER_KEY_MISSING, ErrorCode.PROVIDER_NOT_INSTALLED),
+    ErrorCode.PROVIDER_UNREACHABLE,
+    ErrorCode.PROVIDER_TIMEOUT,
+    ErrorCode.PROVIDER_RATE_LIMITED,
+    ErrorCode.PROVIDER_DENIED,
+    ErrorCode.PROVIDER_KEY_MISSING,
+    ErrorCode.PROVIDER_NOT_INSTALLED,
 }
 
 
@@ -55,7 +54,7 @@ class Step:
     trial: Trial
     runner: side_by_side.SideBySide
     cases: list[tuple[TrialCase, dict[str, Any] | None]]
-    # The trial's `busy_until`, if this step has the turn.
+    # The trial's `busy_until`, if this step has claimed the trial.
     claim: datetime | None
 
 
@@ -118,10 +117,10 @@ def _logged_cases(examples: Examples) -> list[TrialCase]:
     assert examples.draft
     logged = replayable(examples.access, examples.draft)
     if not logged:
-        message = (
-            "No logged decision has its inputs stored. The registry's admin turns that on in its settings."
+        raise Conflict(
+            ErrorCode.INPUTS_NOT_KEPT,
+            "No logged decision has its inputs stored. The registry's admin turns that on in its settings.",
         )
-        raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
     return [TrialCase(source_id=pk, before=examples.renames.follow(*decided)) for pk, *decided in logged]
 
 
@@ -145,9 +144,8 @@ def next_step(access: Access, trial: Trial) -> Step:
     cases = list(trial.cases.filter(done=False).order_by("pk")[:STEP_CASES]) if claimed else []
     inputs = inputs_of(access, trial, cases)
     runner = side_by_side.SideBySide(trial.content, trial.published, provider)
-    return Step(
-        trial, runner, [(case, inputs.get(case.source_id)) for case in cases], until if claimed else None
-    )
+    with_inputs = [(case, inputs.get(case.source_id)) for case in cases]
+    return Step(trial, runner, with_inputs, until if claimed else None)
 
 
 def inputs_of(access: Access, trial: Trial, cases: Iterable[TrialCase]) -> dict[int, dict[str, Any] | None]:
@@ -158,41 +156,35 @@ def inputs_of(access: Access, trial: Trial, cases: Iterable[TrialCase]) -> dict[
 
 
 async def advance(step: Step) -> None:
-    """Runs cases for about half a second and saves what they came to, or waits while another step does."""
+    """Runs cases for about half a second and saves their results, or waits while another step does."""
     if step.claim is None:
         await asyncio.sleep(STEP_SECONDS)
         return
     # Shielded, so that what a model was paid for is saved for the other watchers when this one leaves.
-    await asyncio.shield(_take_turn(step, step.claim))
+    await asyncio.shield(_run_claimed(step))
 
 
-async def _take_turn(step: Step, claim: datetime) -> None:
+async def _run_claimed(step: Step) -> None:
     try:
         await in_thread(_save, await _run_cases(step))
     finally:
-        await in_thread(_end_turn, step.trial, claim)
-
-
-def _end_turn(trial: Trial, claim: datetime) -> None:
-    Trial.objects.filter(pk=trial.pk, busy_until=claim).update(busy_until=timezone.now())
+        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=step.claim)
+        await in_thread(lambda: claimed.update(busy_until=timezone.now()))
 
 
 async def _run_cases(step: Step) -> list[TrialCase]:
     runner, waiting = step.runner, iter(step.cases)
-    published = (
-        runner.published.content if runner.published and step.trial.source == Source.EXAMPLES else None
-    )
+    # A logged decision says already what a published version answered.
+    published = runner.published.content if runner.published and step.trial.source != Source.LOG else None
     renames = renames_between(published, runner.content) if published else {}
     unchanged = runner.published is not None and runner.published.canonical == step.trial.canonical
+    sides = [runner.content, *([published] if published and not unchanged else [])]
     deadline = time.monotonic() + STEP_SECONDS
     finished: list[TrialCase] = []
     outages: list[dict[str, Any]] = []
 
     async def run_case(case: TrialCase, inputs: dict[str, Any]) -> None:
-        sides = [runner.content, *([published] if published and not unchanged else [])]
-        results = await asyncio.gather(
-            *(side_by_side.run(runner.provider, content, inputs) for content in sides)
-        )
+        results = await asyncio.gather(*(side_by_side.run(runner.provider, each, inputs) for each in sides))
         errors = [result.get("error", {}) for result in results]
         outages.extend(error for error in errors if _is_outage(error))
         case.after, case.after_error = side_by_side.result_text(results[0]), errors[0].get("message", "")
@@ -206,7 +198,6 @@ async def _run_cases(step: Step) -> list[TrialCase]:
                 case.after_error = "Its inputs were removed, or have expired."
             else:
                 await run_case(case, inputs)
-            case.done = True
             finished.append(case)
             if time.monotonic() > deadline:
                 break
@@ -222,10 +213,8 @@ def _is_outage(error: dict[str, Any]) -> bool:
     return error.get("code") in _OUTAGES or error.get("detail", {}).get("status") in (502, 503, 504, 529)
 
 
+@transaction.atomic
 def _save(cases: list[TrialCase]) -> None:
-    fields = ("before", "after", "before_error", "after_error", "done")
-    with transaction.atomic():
-        for case in cases:
-            TrialCase.objects.filter(pk=case.pk, done=False).update(
-                **{name: getattr(case, name) for name in fields}
-            )
+    for case in cases:
+        results = {name: getattr(case, name) for name in ("before", "after", "before_error", "after_error")}
+        TrialCase.objects.filter(pk=case.pk, done=False).update(done=True, **results)

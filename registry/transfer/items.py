@@ -144,6 +144,10 @@ class Outcome:
     differences: dict[str, Any] | None = None
     remedies: list[str] = field(default_factory=list)
 
+    @property
+    def troubled(self) -> bool:
+        return self.warning or self.status in ("conflict", "refused")
+
 
 Found = Item | Outcome
 """What a reader gives for each prompt: an item to import, or why there is none."""

@@ -8,11 +8,11 @@ from django.utils import timezone
 from imprint_client.errors import Invalid
 from registry.catalog.registries import update_registry
 from registry.decisions.models import Record, Tally
-from registry.decisions.typed_values import typed_inputs
 from registry.evaluations import trials
 from registry.evaluations.example_files import examples_csv, read_examples
 from registry.evaluations.examples import examples_of
 from registry.evaluations.models import Trial
+from registry.evaluations.parsing import parse_inputs
 from tests.decisions.fake_provider import Raw
 from tests.decisions.schemas import URGENT, route
 from tests.support.world import prompt
@@ -253,7 +253,7 @@ def test_cells_take_their_inputs_types_and_an_export_reads_back(world):
 
 def test_a_number_is_read_as_any_spreadsheet_writes_it_unless_it_has_two_readings():
     def read(text):
-        return typed_inputs({"inputs": {"amount": {"type": "number"}}}, {"amount": text})["amount"]
+        return parse_inputs({"inputs": {"amount": {"type": "number"}}}, {"amount": text})["amount"]
 
     spellings = ("1234.5", "1234,5", "1,234.50", "1.234,5", "1 234,5", "1\xa0234,5", "1'234.5", " 1.2345E3 ")
     assert {read(text) for text in spellings} == {1234.5}

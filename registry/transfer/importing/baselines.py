@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from django.db.models import Q, QuerySet
 from msgspec import UNSET
 
-from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Version
 from registry.events import topics
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
 from registry.transfer.importing import queries
 from registry.transfer.items import Item
 from registry.transfer.models import Imported
@@ -101,7 +102,7 @@ def was_imported(version: Version) -> bool:
 def predates_baselines(version: Version) -> bool:
     """Whether it was published by a release that kept no baselines."""
     began = Baseline(version.entry).get("unrecorded")
-    published = trail(version.entry).filter(action="version.published", target=version.ref)
+    published = trail(version.entry).filter(action=Action.VERSION_PUBLISHED, target=version.ref)
     return began is not None and not published.filter(pk__gt=began.position).exists()
 
 

@@ -7,15 +7,18 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from registry.accounts.models import AuditRecord
 from registry.catalog.models import Entry, Registry
 from registry.events import topics
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
 from registry.transfer.importing.baselines import Baseline, trail
 from registry.transfer.items import Item, parse_time
 from registry.transfer.models import Imported
 
 # What can be taken back. Versions are only ever added, so their count tells the rest.
-_ACTIONS = ("label.moved", "label.removed", "version.withdrawn", "version.restored", "entry.described")
+LABEL_ACTIONS = (Action.LABEL_MOVED, Action.LABEL_REMOVED)
+WITHDRAWAL_ACTIONS = (Action.VERSION_WITHDRAWN, Action.VERSION_RESTORED)
+_ACTIONS = (*LABEL_ACTIONS, *WITHDRAWAL_ACTIONS, Action.ENTRY_DESCRIBED)
 _LAST_EXPORT, _INHERITED = "export", "changed at"
 
 

@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterable
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
-from registry.accounts.models import AuditRecord
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
+from registry.events.models import AuditRecord
 from registry.transfer.importing.baselines import Baseline, trail
 from registry.transfer.naming import abridged
 

@@ -74,7 +74,7 @@ class Command(RemoteCommand):
             self.stdout.write(json.dumps(document | {"results": list(map(vars, outcomes))}, indent=2))
         else:
             self.stdout.write(report.summary(outcomes, preview))
-        if any(each.warning or each.status in ("conflict", "refused") for each in outcomes):
+        if any(each.troubled for each in outcomes):
             sys.exit(1)
 
 

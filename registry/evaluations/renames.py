@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from imprint_core.compare.changes import changes
-from registry.catalog.models import Entry, Version
+from registry.catalog.models import Entry, EntryType, Version
 
 
 def renames_between(old: Any, new: Any) -> dict[str, str]:
@@ -13,16 +13,13 @@ def renames_between(old: Any, new: Any) -> dict[str, str]:
 
 
 class Renames:
-    """Puts a decision from any version in the words of `target`, or of a draft that follows it."""
+    """Translates any version's decision into its name in `target`, or in a draft that follows `target`."""
 
     def __init__(self, entry: Entry, target: Version | None, draft: Any = None) -> None:
         self._target = target.position if target else ""
-        self._into_draft = renames_between(target.content, draft) if target and draft else {}
-        history = (
-            entry.versions.order_by("position").values_list("pk", "interface")
-            if entry.type == "decision"
-            else ()
-        )
+        self.into_draft = renames_between(target.content, draft) if target and draft else {}
+        ordered = entry.versions.order_by("position")
+        history = ordered.values_list("pk", "interface") if entry.type == EntryType.DECISION else ()
         # A rename changes the interface, so only those steps need their content read.
         steps = [(old, new) for (old, before), (new, after) in pairwise(history) if before != after]
         versions = entry.versions.in_bulk({pk for step in steps for pk in step})
@@ -39,4 +36,4 @@ class Renames:
         for position, renames in reversed(self._steps):
             if self._target < position <= written_for:
                 value = next((old for old, new in renames.items() if new == value), value)
-        return self._into_draft.get(value, value)
+        return self.into_draft.get(value, value)
