@@ -9,7 +9,7 @@ from typing import IO, Any
 from imprint_client.errors import ErrorCode, Forbidden
 from imprint_core.content import langfuse
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import EntryAlias, Label, Reading, Version, VersionAlias, Withdrawal
+from registry.catalog.models import EntryAlias, Label, LangfuseMetadata, Version, VersionAlias, Withdrawal
 from registry.database.transactions import snapshot
 from registry.transfer import export_format
 from registry.transfer.export_format import CHANGED_AT, CHECKSUM, ENTRIES, ENTRY, FORMAT, MANIFEST, document
@@ -46,7 +46,9 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
     labels = _grouped(Label.objects.filter(**here), "version_id", "name")
     reasons = dict(Withdrawal.objects.filter(**here).values_list("version_id", "reason"))
     changed_at = all_changed_at(registry, list(entries.values()))
-    mustache = set(Reading.objects.filter(**here, mustache=True).values_list("version_id", flat=True))
+    mustache = set(
+        LangfuseMetadata.objects.filter(**here, mustache=True).values_list("version_id", flat=True)
+    )
     names = []
     # In the order of publication, which is the order in which the breaking-change check passed them.
     versions = Version.objects.filter(entry__registry=registry).order_by("entry_id", "pk").iterator(50)

@@ -16,6 +16,7 @@ from registry.catalog.publishing import Origin
 from registry.catalog.resolving import get_version
 from registry.transfer import batches
 from registry.transfer.importing import importer
+from registry.transfer.items import Item
 from tests.support.world import prompt
 from tests.transfer.support import everything, exported, run_import
 
@@ -135,7 +136,7 @@ def test_each_version_of_a_long_history_takes_as_many_queries(world, monkeypatch
 
     def queries(name, length):
         items = [
-            {"source": str(n), "langfuseName": name, "content": prompt(f"Text {n}"), "integers": [n]}
+            Item(source=str(n), langfuse_name=name, content=prompt(f"Text {n}"), integers=[n])
             for n in range(1, length + 1)
         ]
         with CaptureQueriesContext(connection) as captured:

@@ -10,6 +10,7 @@ from registry.catalog.entries import describe_entry, get_entry
 from registry.catalog.publishing import Origin
 from registry.catalog.resolving import get_version
 from registry.database import sql
+from registry.transfer.items import Item
 from registry.transfer.models import Imported
 from tests.support.world import Api, prompt
 from tests.transfer.support import brief, exported, run_import, sheet
@@ -116,7 +117,7 @@ def test_what_no_text_file_could_have_brought_is_a_conflict_with_no_record(world
 
 def test_a_history_does_not_replace_what_a_file_brought(world):
     run_import(world.access, {"a.md": "From a file"})
-    version = {"source": "a", "langfuseName": "a", "content": prompt("Other"), "integers": [5]}
+    version = Item(source="a", langfuse_name="a", content=prompt("Other"), integers=[5])
     assert brief(run_import(world.access, [version])) == ["conflict a"]
 
 
@@ -312,7 +313,7 @@ def test_the_api_applies_a_preview_only_while_it_holds(world, api):
         return api.post("/registries/support/import", json={"items": items, **asked})
 
     first, second = (send(dryRun=True).json()["preview"] for _ in range(2))
-    run_import(world.access, [{"source": "b", "title": "b", "content": prompt("Meanwhile")}])
+    run_import(world.access, [Item(source="b", title="b", content=prompt("Meanwhile"))])
     stale = send(preview=first)
     assert (stale.status_code, stale.json()["code"]) == (409, "stale_preview")
     assert stale.json()["detail"] == {"entries": ["b"]} and world.registry.entries.count() == 1

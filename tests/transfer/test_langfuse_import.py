@@ -93,7 +93,7 @@ def test_all_pages_are_read_through_rate_limits(langfuse, monkeypatch):
     for name in "abcde":
         langfuse.add(name, name)
     langfuse.hiccups = [429, 503]
-    assert [each["langfuseName"] for each in fetch(langfuse)] == list("abcde")
+    assert [each.langfuse_name for each in fetch(langfuse)] == list("abcde")
 
 
 def test_a_langfuse_that_cannot_be_read_says_why(langfuse):
