@@ -37,10 +37,6 @@ def json_response(value: Any, status: int = 200) -> HttpResponse:
     return HttpResponse(value if isinstance(value, bytes) else json_bytes(value), JSON, status)
 
 
-def no_content() -> HttpResponse:
-    return HttpResponse(status=204)
-
-
 def download(lines: Iterator[str], name: str, suffix: str) -> StreamingHttpResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
     return StreamingHttpResponse(lines, content_type=_DOWNLOAD_TYPES[suffix], headers=headers)

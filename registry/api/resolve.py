@@ -24,7 +24,7 @@ from registry.catalog.models import EntryType
 from registry.catalog.resolving import resolve
 from registry.database.transactions import snapshot
 from registry.events import feed
-from registry.responses import deferred_json
+from registry.responses import deferred_json, json_response
 
 MAX_BATCH_BYTES = 64 * 2**20
 
@@ -34,7 +34,7 @@ class ResolveView(OpenView):
     def get(self, request: Request, ref: str) -> HttpResponse:
         """The version that `[organization/]registry/name[@selector]` stands for now."""
         resolved = resolve(self.actor, ref)
-        return reusable(request, resolved, render_json(VersionSerializer(resolved.version).data))
+        return reusable(request, resolved, render_json(VersionSerializer.dump(resolved.version)))
 
 
 class ContentView(OpenView):
@@ -77,7 +77,7 @@ class ResolveManyView(OpenView):
             resolved = resolve(self.actor, reference)
         except ImprintError as error:
             return render_json({**error.as_json(), "status": error.status}), None
-        return render_json(VersionSerializer(resolved.version).data), usage.use_of(resolved)
+        return render_json(VersionSerializer.dump(resolved.version)), usage.use_of(resolved)
 
 
 class RenderRequestSerializer(Serializer):
@@ -95,7 +95,7 @@ class RenderedSerializer(Serializer):
 
 class RenderView(OpenView):
     @operation("render", RenderedSerializer, RenderRequestSerializer)
-    def post(self, request: Request) -> Response:
+    def post(self, request: Request) -> HttpResponse:
         """A prompt with its inputs filled in."""
         data = self.body(RenderRequestSerializer)
         resolved = resolve(self.actor, data["ref"])
@@ -105,10 +105,8 @@ class RenderView(OpenView):
             raise Invalid(ErrorCode.NOT_A_PROMPT, message)
         result = render(version.content, check_inputs(version.content, data["inputs"]))
         usage.count(usage.use_of(resolved))
-        rendered = (
-            extended(version, text=result) if isinstance(result, str) else extended(version, messages=result)
-        )
-        return Response(RenderedSerializer(rendered).data)
+        rendered = extended(version, **{"text" if isinstance(result, str) else "messages": result})
+        return json_response(RenderedSerializer.dump(rendered))
 
 
 class FeedQuerySerializer(Serializer):

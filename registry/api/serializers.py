@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from django.http import QueryDict
@@ -96,12 +97,40 @@ class Serializer(serializers.Serializer):
             raise Invalid(ErrorCode.INVALID_REQUEST, "The body must be a JSON object.")
         return _shared_fields(cls).serializer.run_validation(data)
 
+    @classmethod
+    def dump(cls, instance: Any) -> dict[str, Any]:
+        """`cls(instance).data`, for the busiest calls, without the cost of making a serializer."""
+        return _shared_fields(cls).serializer.to_representation(instance)
+
     def to_internal_value(self, data: Any) -> Any:
         strict = isinstance(data, dict) and not self.ignore_unknown_fields
         if strict and (unknown := data.keys() - self.fields.keys()):
             message = f"No such field. The fields are: {', '.join(self.fields) or 'none'}."
             raise serializers.ValidationError({min(unknown)[:100]: [message]})
         return super().to_internal_value(data)
+
+    def to_representation(self, instance: Any) -> Any:
+        """As DRF's own, whose general way to read a `source` would cost a resolve a twentieth of its time."""
+        if isinstance(instance, dict):
+            return super().to_representation(instance)
+        data = {}
+        for name, read, field in _readers(type(self)):
+            try:
+                value = read(instance)
+            except AttributeError:
+                if not (field.allow_null or field.required):
+                    continue
+                value = field.get_attribute(instance)
+            data[name] = None if value is None else field.to_representation(value)
+        return data
+
+
+@cache
+def _readers(serializer_class: type[Serializer]) -> list[tuple[str, Any, Any]]:
+    return [
+        (name, field.get_attribute if field.source == "*" else attrgetter(field.source), field)
+        for name, field in _shared_fields(serializer_class).items()
+    ]
 
 
 @cache

@@ -55,7 +55,6 @@ entry_routes = [
 ]
 
 registry_routes = [
-    path("entries/<name>/", include(entry_routes)),
     path("entries/<name>", registries.EntryView.as_view(), name="entry"),
     path("entries", registries.EntryListView.as_view(), name="entries"),
     path("discarded-drafts", drafts.DiscardedDraftListView.as_view(), name="discarded_drafts"),
@@ -88,13 +87,12 @@ agent_routes = [
 ]
 
 v1_routes = [
-    path("resolve/<path:ref>", resolve.ResolveView.as_view(), name="resolve"),
     path("content/<path:ref>", resolve.ContentView.as_view(), name="content"),
     path("resolve", resolve.ResolveManyView.as_view(), name="resolve_many"),
-    path("render", resolve.RenderView.as_view(), name="render"),
     path("changes", resolve.ChangesView.as_view(), name="changes"),
     path("decisions", decisions.DecisionListView.as_view(), name="decisions"),
     path("decision-log", decisions.DecisionLogView.as_view(), name="decision_log"),
+    path("registries/<registry>/entries/<name>/", include(entry_routes)),
     path("registries/<registry>/", include(registry_routes)),
     path("registries/<registry>", registries.RegistryDetailView.as_view(), name="registry"),
     path("registries", registries.RegistryListView.as_view(), name="registries"),
@@ -121,6 +119,8 @@ v1_routes = [
 ]
 
 urlpatterns = [
+    path("api/v1/resolve/<path:ref>", resolve.ResolveView.as_view(), name="resolve"),
+    path("api/v1/render", resolve.RenderView.as_view(), name="render"),
     path("api/v1/", include(v1_routes)),
     path("api/public/v2/prompts/<path:name>", langfuse.PromptView.as_view(), name="langfuse_prompt"),
     path("api/public/v2/prompts", langfuse.PromptListView.as_view(), name="langfuse_prompts"),

@@ -36,10 +36,13 @@ class VersionSerializer(Serializer):
     version = Text(source="number")
     contentHash = Text(source="content_hash")
     withdrawn = Flag()
-    withdrawalReason = Text(source="withdrawal.reason", allow_null=True)
+    withdrawalReason = serializers.SerializerMethodField()
     author = Text()
     note = Text(allow_blank=True)
     publishedAt = Time(source="published_at")
+
+    def get_withdrawalReason(self, version: Version) -> str | None:
+        return version.withdrawal.reason if version.withdrawn else None
 
     def get_fields(self) -> dict[str, Any]:
         # Last in subclasses too, because it is long.

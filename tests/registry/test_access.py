@@ -1,172 +1,149 @@
-"""One table: every route of the registry's API against every role, key scope and outsider."""
+"""Every route of the URL map, against every role, key scope and outsider."""
 
+import re
+from collections import defaultdict
+from contextlib import contextmanager
+from copy import deepcopy
 from datetime import timedelta
+from itertools import product
+from uuid import uuid4
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import resolve
 from django.utils import timezone
 
-from registry.accounts import invitations, teams
+from registry.accounts import invitations
 from registry.accounts.models import ApiKey
-from registry.catalog import drafts, grants, labels, registries
-from tests.support.world import OPERATOR, Api, World, prompt
+from registry.catalog import registries
+from tests.admin.helpers import LOGIN, client_of
+from tests.decisions.conftest import fake, model, providers_file  # noqa: F401
+from tests.protocols.openapi import routes, undescribed
+from tests.registry import access_table as table
+from tests.registry.access_scenery import (
+    Caller,
+    furnish_agent,
+    furnish_organization,
+    furnish_registry,
+    make_cast,
+)
+from tests.releases.conftest import connected, served  # noqa: F401
+from tests.support.world import Api, World, prompt
 
 R = "/registries/support"
 E = f"{R}/entries/greeting"
-
-KEYS = ["read key", "decide key", "publish key", "admin key"]
-GRANTED = ["reader", "editor", "publisher", "registry admin"]
-MEMBERS = ["member", "releaser", "organization admin", "team editor", *GRANTED]
-OUTSIDERS = ["anonymous", "stranger", "rival admin", "rival key"]
-EVERYONE = [*KEYS, "key for elsewhere", *MEMBERS, *OUTSIDERS]
-
-READ = {*GRANTED, "team editor", *KEYS}
-OBSERVE = READ - {"read key"}
-EDIT = {*GRANTED[1:], "team editor", *KEYS[2:]}
-PUBLISH = {*GRANTED[2:], *KEYS[2:]}
-ADMINISTER = {"registry admin", "admin key"}
-GRANT = ADMINISTER | {"organization admin"}
-# Calls on "your organization". A rival's are answered too, about their own: see the test below.
-BELONG = {*MEMBERS, *KEYS, "key for elsewhere"}
-CREATE = {*MEMBERS, "admin key"}
-RUN = {"organization admin", "admin key"}
-KEEP_KEYS = RUN | {"key for elsewhere"}
-
 NEW = {"content": prompt("New")}
-TABLE = [
-    ("GET", "/resolve/support/greeting", None, READ),
-    ("GET", "/content/support/greeting", None, READ),
-    ("POST", "/render", {"ref": "support/greeting"}, READ),
-    ("GET", R, None, READ),
-    ("GET", f"{R}/entries", None, READ),
-    ("GET", E, None, READ),
-    ("GET", f"{E}/versions", None, READ),
-    ("GET", f"{E}/labels", None, READ),
-    ("GET", f"{E}/compare?from=1.0.0&to=latest", None, READ),
-    ("GET", f"{E}/label-history", None, OBSERVE),
-    ("GET", f"{E}/callers", None, OBSERVE),
-    ("PATCH", E, {"title": "Hello"}, EDIT),
-    ("GET", f"{E}/compare?from=1.0.0&to=draft:{{draft}}", None, EDIT),
-    ("GET", f"{E}/drafts", None, EDIT),
-    ("POST", f"{E}/drafts", NEW, EDIT),
-    ("GET", "/drafts/{draft}", None, EDIT),
-    ("PATCH", "/drafts/{draft}", {"revision": 1, **NEW}, EDIT),
-    ("DELETE", "/drafts/{draft}", None, EDIT),
-    ("POST", "/drafts/{draft}/publish", {"revision": 1}, PUBLISH),
-    ("POST", f"{E}/versions", NEW, PUBLISH),
-    ("PUT", f"{E}/versions/1.0.1/withdrawal", {"reason": "Rude"}, PUBLISH),
-    ("DELETE", f"{E}/versions/1.0.1/withdrawal", None, PUBLISH),
-    ("PUT", f"{E}/labels/staging", {"version": "1.0.1"}, PUBLISH),
-    ("DELETE", f"{E}/labels/staging", None, PUBLISH),
-    ("PUT", f"{E}/labels/production", {"version": "1.0.1"}, ADMINISTER),
-    ("DELETE", f"{E}/labels/production", None, ADMINISTER),
-    ("PATCH", R, {"description": "Ours"}, ADMINISTER),
-    ("GET", f"{R}/audit", None, ADMINISTER),
-    ("GET", f"{R}/grants", None, GRANT),
-    ("PUT", f"{R}/grants/member@acme.example", {"role": "reader"}, GRANT),
-    ("DELETE", f"{R}/grants/writers", None, GRANT),
-    ("GET", "/registries", None, set(EVERYONE)),
-    ("GET", "/changes", None, set(EVERYONE)),
-    ("POST", "/resolve", {"refs": []}, set(EVERYONE)),
-]
-ORGANIZATION_TABLE = [
-    ("GET", "/organization", None, BELONG),
-    ("PATCH", "/organization", {"name": "Acme"}, RUN),
-    ("POST", "/registries", {"slug": "new"}, CREATE),
-    ("GET", "/keys", None, KEEP_KEYS),
-    ("POST", "/keys", {"name": "New", "scope": "read", "registries": ["elsewhere"]}, KEEP_KEYS),
-    ("DELETE", "/keys/{key}", None, KEEP_KEYS),
-    ("GET", "/members", None, RUN),
-    ("GET", "/members/spare@acme.example/keys", None, RUN),
-    ("PUT", "/members/spare@acme.example", {"role": "admin"}, RUN),
-    ("DELETE", "/members/spare@acme.example", None, RUN),
-    ("GET", "/invitations", None, RUN),
-    ("POST", "/invitations", {"email": "new@acme.example"}, RUN),
-    ("DELETE", "/invitations/{invitation}", None, RUN),
-    ("GET", "/teams", None, RUN),
-    ("POST", "/teams", {"slug": "new"}, RUN),
-    ("DELETE", "/teams/writers", None, RUN),
-    ("PUT", "/teams/writers/members/spare@acme.example", None, RUN),
-    ("DELETE", "/teams/writers/members/spare@acme.example", None, RUN),
-    ("GET", "/audit", None, RUN),
-]
+# The record that a form was sent is no change to anything that it is about.
+WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b(?!.{0,20}web_submission)")
 
 
 @pytest.fixture
 def cast(world):
-    """A client for everyone, and the ids that paths name."""
-    rival, acme = World("rival", "theirs"), world.organization
-    world.add_registry("elsewhere")
-    world.publish("greeting", "Hi"), world.publish("greeting", "Hello")
-    for label in ("staging", "production"):
-        labels.move_label(world.access, "greeting", label, "1.0.0")
-    registries.update_registry(world.access, protected_labels=["production"])
-    world.person("spare@acme.example")
-    who = {name: world.key(name.split()[0]) for name in KEYS}
-    who |= {name: world.person(f"{name[:8]}@acme.example", grant=name.split()[-1]) for name in GRANTED}
-    who |= {
-        "key for elsewhere": world.key(registries=["elsewhere"]),
-        "member": world.person("member@acme.example"),
-        "releaser": world.person("releaser@acme.example", "releaser"),
-        "organization admin": world.person("owner@acme.example", "admin"),
-        "team editor": world.person("writer@acme.example"),
-        "anonymous": None,
-        "stranger": world.person("stranger@example.com", member=None),
-        "rival admin": rival.admin,
-        "rival key": rival.key(),
-    }
-    teams.create_team(OPERATOR, acme, "writers")
-    teams.set_team_member(OPERATOR, acme, "writers", "writer@acme.example", True)
-    grants.give_grant(world.access, "writers", "editor")
-    world.key("read", "spare", registries=["elsewhere"])
-    ids = {
-        "draft": drafts.open_draft(world.access, "greeting", content=prompt("Draft")).pk,
-        "key": ApiKey.objects.get(name="spare").pk,
-        "invitation": invitations.invite(OPERATOR, acme, "invited@acme.example", "member")[0].pk,
-    }
-    return {name: Api(who[name]) for name in EVERYONE}, ids
+    return make_cast(world)
 
 
-def outcomes(cast, table, suffix=""):
-    """For each row, who succeeded and what the others were told."""
-    clients, ids = cast
-    for method, path, body, allowed in table:
-        succeeded, refusals = set(), set()
-        for name, client in clients.items():
-            with transaction.atomic():
-                response = client.request(method, path.format(**ids) + suffix, json=body)
-                transaction.set_rollback(True)
-            if response.status_code < 300:
-                succeeded.add(name)
+@contextmanager
+def rolled_back():
+    """Gives a list, which afterwards holds the statements that wrote."""
+    writes = []
+    connection.queries_log.clear()
+    with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+        yield writes
+        writes += [query["sql"] for query in queries if WRITE.match(query["sql"])]
+        transaction.set_rollback(True)
+
+
+def faults_of_calls(cast, scenery, rows, suffix=""):
+    """Whatever differs from the table or from the OpenAPI document, and every refusal that wrote."""
+    callers = {name: Caller(who) for name, who in cast.items()}
+    for method, path, body, allowed, *status in rows:
+        address, body = path.format(**scenery) + suffix, scenery[body] if isinstance(body, str) else body
+        for name, caller in callers.items():
+            with rolled_back() as writes:
+                response = caller.send(method, address, body)
+            got = "success" if response.status_code < 300 else (response.status_code, response.json()["code"])
+            if name in allowed:
+                right = response.status_code in status if status else got == "success"
+            elif path.startswith("/api/public/") and not caller.key:
+                right = got == (401, "invalid_key")
             else:
-                refusals.add((response.status_code, response.json()["code"]))
-        yield f"{method} {path}", allowed, succeeded, refusals
+                right = got == (403, "forbidden")
+            if not right or (writes and got != "success"):
+                yield f"{method} {path} as {name}: {got} {writes[:1]}"
+            yield from undescribed(response)
 
 
+@pytest.mark.usefixtures("model")
 @pytest.mark.parametrize("visibility", ["private", "public"])
 def test_calls_on_a_registry(world, cast, visibility):
     registries.update_registry(world.access, visibility=visibility)
-    for call, allowed, succeeded, refusals in outcomes(cast, TABLE):
-        assert succeeded == (set(EVERYONE) if visibility == "public" and allowed is READ else allowed), call
-        assert refusals <= {(403, "forbidden")}, call
+    wider = table.WHEN_PUBLIC if visibility == "public" else {}
+    rows = [
+        (method, path, body, wider.get(path) or wider.get(allowed, allowed), *status)
+        for method, path, body, allowed, *status in table.REGISTRY_CALLS + table.REFUSED_CALLS
+    ]
+    assert list(faults_of_calls(cast, furnish_registry(world, cast), rows)) == []
 
 
-def test_calls_on_an_organization(cast):
-    for call, allowed, succeeded, refusals in outcomes(cast, ORGANIZATION_TABLE, "?organization=acme"):
-        assert succeeded == allowed, call
-        assert refusals == {(403, "forbidden")}, call
+def test_calls_on_an_organization(world, cast, served):  # noqa: F811
+    scenery = furnish_organization(world) | furnish_agent(served)
+    assert list(faults_of_calls(cast, scenery, table.ORGANIZATION_CALLS, "?organization=acme")) == []
 
 
-def test_a_rival_reaches_nothing_of_ours_by_id(cast):
-    clients, ids = cast
+@pytest.mark.usefixtures("model")
+def test_pages(world, cast, served):  # noqa: F811
+    scenery = furnish_organization(world) | furnish_registry(world, cast) | furnish_agent(served)
+    people = ["anonymous", "rival admin", "member", "releaser", "organization admin", *table.GRANTED]
+    clients = {name: client_of(cast[name]) for name in people}
+    # These pages look at the form before they ask for the last of the rights that they take.
+    forms = {
+        "publish": {"revision": 2, "version": "1.0.3"},
+        "approve": {"digest": scenery["plan_digest"], "generation": 2},
+        "organization": {"organization": "acme"},
+    }
+    faults = []
+    for methods, path, allowed in table.PAGES:
+        for method, (name, client) in product(methods, clients.items()):
+            address, cookies = path.format(**scenery), deepcopy(client.cookies)
+            form = forms.get(path.rpartition("/")[2], {})
+            with rolled_back() as writes:
+                response = client.get(address) if method == "GET" else client.post(address, form)
+            client.cookies, status = cookies, response.status_code
+            if name in allowed:
+                # A 400 or a 409 is about the form, which is looked at after access.
+                right = status in (200, 204, 302, 400, 409)
+            else:
+                right = not writes and (status in (403, 404) or response.get("Location") == LOGIN)
+            if not right:
+                faults.append(f"{method} {path} as {name}: {status} {writes[:1]}")
+    assert faults == []
+
+
+def test_every_route_and_every_method_of_the_api_has_a_row():
+    calls = table.REGISTRY_CALLS + table.REFUSED_CALLS + table.ORGANIZATION_CALLS
+    rows = [row[:2] for row in calls] + [("GET", row[1]) for row in table.PAGES]
+    names = defaultdict(lambda: 1, upload=uuid4(), invitation_link="/invitations/a", reset_link="/reset/a")
+    covered = defaultdict(set)
+    for method, path in rows:
+        covered[resolve(path.format_map(names).partition("?")[0]).route].add(method)
+    everything = routes()
+    assert covered.keys() == everything.keys()
+    for route, view in everything.items():
+        if hasattr(view, "cls"):
+            assert covered[route] >= set(view.cls().allowed_methods), route
+
+
+def test_a_rival_reaches_nothing_of_ours_by_id(world, cast):
+    ids = furnish_organization(world)
     for path in ("/keys/{key}", "/invitations/{invitation}", "/teams/writers", "/members/spare@acme.example"):
-        assert clients["rival key"].delete(path.format(**ids)).status_code == 404
+        assert Api(cast["rival key"]).delete(path.format(**ids)).status_code == 404
 
 
 @pytest.mark.parametrize("outsider", ["anonymous", "member", "rival key", "key for elsewhere"])
 def test_a_private_registry_answers_alike_for_every_name_selector_and_path(cast, outsider):
-    client = cast[0][outsider]
+    client = Api(cast[outsider])
     paths = [
         f"/resolve/support/{rest}" for rest in ("greeting", "nothing", "greeting@9", "greeting@", "!@^^")
     ]
@@ -231,7 +208,7 @@ def test_a_key_is_shown_once_and_stored_hashed(api):
 
 
 def test_leaving_ends_grants_even_after_a_return(world, cast):
-    clients, _ = cast
+    clients = {name: Api(cast[name]) for name in ("reader", "team editor", "admin key")}
     for name, email in (("reader", "reader@acme.example"), ("team editor", "writer@acme.example")):
         assert clients["admin key"].delete(f"/members/{email}").status_code == 204
         link = clients["admin key"].post("/invitations", json={"email": email}).json()["link"]

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import clean_label, parse_selector
-from registry.catalog import readings
 from registry.catalog.access import Access
+from registry.catalog.queries import is_mustache
 from registry.catalog.resolving import Resolved, resolve_in
 from registry.protocols.langfuse import queries
 
@@ -22,7 +22,7 @@ class Found:
 
     @cached_property
     def is_mustache(self) -> bool:
-        return readings.is_mustache(self.resolved.version)
+        return is_mustache(self.resolved.version)
 
 
 def find(access: Access, name: str, integer: int | None = None, label: str | None = None) -> Found:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from registry.catalog import aliases
+from registry.catalog.aliases import MAX_INTEGER, MAX_NAME
+from registry.catalog.queries import last_created_sql
 from registry.database import sql
 
 # An entry answers to its aliases, or to its own name if it has none.
@@ -18,11 +19,11 @@ _BY_INTEGER = """
     SELECT v.number FROM catalog_versionalias a JOIN catalog_version v ON v.id = a.version_id
     WHERE a.entry_id = %s AND a.number = %s"""
 
-_LAST_CREATED = f"SELECT number FROM catalog_version WHERE id = ({aliases.last_created_sql('%s')})"
+_LAST_CREATED = f"SELECT number FROM catalog_version WHERE id = ({last_created_sql('%s')})"
 
 _INTEGER_AND_LABELS = f"""
     SELECT (SELECT max(number) FROM catalog_versionalias WHERE version_id = v.id),
-    ({aliases.last_created_sql("v.entry_id")}), l.name
+    ({last_created_sql("v.entry_id")}), l.name
     FROM catalog_version v LEFT JOIN catalog_label l ON l.version_id = v.id WHERE v.id = %s"""
 
 
@@ -33,14 +34,14 @@ class EntryRow(NamedTuple):
 
 
 def find_entry(registry_id: int, name: str) -> EntryRow | None:
-    if "\0" in name or len(name) > aliases.MAX_NAME:
+    if "\0" in name or len(name) > MAX_NAME:
         return None
     found = sql.rows(_ENTRY, registry_id, name, registry_id, name)
     return EntryRow(*found[0]) if found else None
 
 
 def number_by_integer(entry_id: int, integer: int) -> str | None:
-    found = sql.rows(_BY_INTEGER, entry_id, integer) if integer <= aliases.MAX_INTEGER else []
+    found = sql.rows(_BY_INTEGER, entry_id, integer) if integer <= MAX_INTEGER else []
     return found[0][0] if found else None
 
 

@@ -12,6 +12,7 @@ from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Origin, publish
+from registry.catalog.queries import last_created
 from registry.database.transactions import writing
 from registry.protocols.langfuse import queries
 from registry.protocols.langfuse.prompts import Found, find
@@ -86,8 +87,7 @@ def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) 
     if entry and entry.type == EntryType.PROMPT:
         if same := readings.fetched_version(entry, content):
             return same
-        if last_created := aliases.last_created(entry.pk):
-            base = entry.versions.get(pk=last_created)
+        if base := last_created(entry.pk):
             # Includes that are not written out yet bring their own inputs.
             content = langfuse.revised(
                 base.typed_content if includes.references(content) else base.content, content
