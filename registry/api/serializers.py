@@ -118,9 +118,10 @@ class Serializer(serializers.Serializer):
             try:
                 value = read(instance)
             except AttributeError:
-                if not (field.allow_null or field.required):
+                try:
+                    value = field.get_attribute(instance)
+                except serializers.SkipField:
                     continue
-                value = field.get_attribute(instance)
             data[name] = None if value is None else field.to_representation(value)
         return data
 

@@ -14,8 +14,8 @@ from registry.catalog.access import RegistryPermission
 from registry.transfer import batches
 from registry.transfer.exporting import export_zip
 from registry.transfer.importing import import_items
+from registry.transfer.importing.previews import new_preview
 from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM, OVERWRITE, STATUSES, Options
-from registry.transfer.previews import new_preview
 
 
 class ImportRequestSerializer(Serializer):

@@ -66,6 +66,16 @@ def test_each_version_in_a_list_is_its_canonical_bytes(world, api):
     assert all(b'"content":%s}' % version.canonical.encode() in body for version in versions)
 
 
+def test_an_optional_field_is_written_only_where_it_is(world, api):
+    entry = f"{R}/entries/greeting"
+    api.patch(R, json={"allowBreaking": True})
+    for text in ("Hi", "Hi {{name}}"):
+        version = world.publish("greeting", text).number
+        api.put(f"{entry}/labels/live", json={"version": version, "acceptBreaking": True})
+    moves = api.get(f"{entry}/label-history").json()["results"]
+    assert ["acceptedBreaking" in move for move in moves] == [True, False]
+
+
 @pytest.mark.parametrize("tokens", ["", "p=", "p=soon", "p=%00", "o=-1", "r=1&p=2030-01-01", "p=é"])
 def test_a_made_up_cursor_is_refused(api, tokens):
     cursor = base64.b64encode(f"{tokens}&".encode()).decode()

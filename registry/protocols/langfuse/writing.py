@@ -16,7 +16,7 @@ from registry.catalog.queries import last_created
 from registry.database.transactions import writing
 from registry.protocols.langfuse import queries
 from registry.protocols.langfuse.prompts import Found, find
-from registry.transfer.placing import name_for
+from registry.transfer.importing.matching import name_for
 
 # The SDKs send no field that they do not know, so they accept a break by this word among the labels.
 ACCEPT = "acceptBreaking"
