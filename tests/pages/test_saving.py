@@ -53,6 +53,25 @@ def test_a_closed_tab(page, draft):
     assert tab.evaluate("localStorage.length") == 0
 
 
+def test_a_text_that_a_browser_kept_for_release_0_1_0(page, world, draft):
+    blank = dict.fromkeys(("kind", "instructions", "config", "tools", "outputSchema", "otherFields"), "")
+    empty = {name: [] for name in ("messages", "options", "scale", "inputs", "literal")}
+    kept = {
+        "sheet": {"type": "prompt", "mode": "text", "template": "Start. Unsent.", **blank, **empty},
+        "base": {"revision": 1, "digest": ""},
+        "unanswered": None,
+        "url": draft_url(draft),
+        "entry": "support/tone",
+        "number": "1.0.0",
+        "time": 1,
+    }
+    key = f"imprint.unsaved.{world.admin.pk}.{draft.pk}.tab"
+    page.evaluate("([key, kept]) => localStorage.setItem(key, JSON.stringify(kept))", [key, kept])
+    page.goto("/r/support")
+    click(page, "Open my text for tone 1.0.0", "link")
+    wait_until(lambda: texts() == ["Start. Unsent."])
+
+
 def test_a_closed_tab_whose_draft_was_published_meanwhile(page, world, draft):
     tab, url = reopen(page, draft)
     drafts.publish_draft(world.access, draft, 1)

@@ -19,12 +19,12 @@ from registry.accounts.actors import (
     access_organization,
     visitor,
 )
-from registry.accounts.departures import keys_of_member, remove_member
+from registry.accounts.departures import remove_member
 from registry.accounts.keys import keys_by_maker
 from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
 from registry.web.forms import EditForm
 from registry.web.settings.base import ButtonForm, SettingsView
-from registry.web.settings.departures import DepartureForm, describe_keys, refuse_unlisted
+from registry.web.settings.members import DepartureForm, describe_keys
 
 
 class NameForm(EditForm):
@@ -77,8 +77,7 @@ class Account(SettingsView):
 
     def leave(self, organization: str, keep: list[int], listed: int | None) -> HttpResponse:
         left = access_organization(self.actor, OrgPermission.SEE, organization)
-        refuse_unlisted(keys_of_member(self.actor, left, self.user.email), listed)
-        changed = remove_member(self.actor, left, self.user.email, keep)
+        changed = remove_member(self.actor, left, self.user.email, keep, listed)
         return self.done(f"You have left {left.name}.{describe_keys(changed)}")
 
 

@@ -16,7 +16,6 @@ from registry.web.forms import PageForm
 from registry.web.paging import paginate
 from registry.web.settings import shown_once
 from registry.web.settings.base import ButtonForm, OrganizationView, role_field
-from registry.web.settings.departures import key_names
 
 SCOPES = {
     Scope.READ: "Resolves and renders published versions.",
@@ -79,7 +78,7 @@ class Keys(OrganizationView):
             for each in keys.list_keys(self.actor, self.organization)
             if each.created_by == identity and not each.expired
         ]
-        rest = f" Keys made with it still work: {key_names(made)}." if made else ""
+        rest = f" Keys made with it still work: {keys.key_names(made)}." if made else ""
         return self.done(f"The key “{revoked.name}” is revoked.{rest}")
 
 

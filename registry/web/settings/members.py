@@ -13,13 +13,27 @@ from registry.web.forms import EditForm, PageForm
 from registry.web.paging import paginate
 from registry.web.settings import shown_once
 from registry.web.settings.base import ButtonForm, OrganizationView, role_field
-from registry.web.settings.departures import DepartureForm, describe_keys, refuse_unlisted
 
 ROLES = {
     MemberRole.MEMBER: "Creates registries, and works in those that they are given access to.",
     MemberRole.RELEASER: "Also approves, promotes and rolls back releases.",
     MemberRole.ADMIN: "Also manages members, teams, keys and access to every registry.",
 }
+
+
+class IdsField(forms.TypedMultipleChoiceField):
+    widget = forms.MultipleHiddenInput
+
+    def valid_value(self, value: Any) -> bool:
+        return True
+
+
+class DepartureForm(PageForm):
+    """Ends a membership or an admin's role, with the keys to keep. See `settings/made_keys.html`."""
+
+    keep = IdsField(coerce=int, required=False)
+    # The id of the newest key that the page listed, or 0 if it listed none.
+    listed = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
 
 class InviteForm(PageForm):
@@ -52,7 +66,10 @@ class Members(OrganizationView):
     }
 
     def initial(self, posted: str) -> dict[str, Any]:
-        return {"role": self._posted_member().role} if posted == "change_role" else {}
+        if posted != "change_role":
+            return {}
+        member = organizations.find_member(self.organization.pk, self.request.POST.get("email", ""))
+        return {"role": member.role}
 
     def _role_form(self, member: Membership) -> PageForm:
         """Each member has their own, because an admin's lists their keys."""
@@ -60,9 +77,6 @@ class Members(OrganizationView):
             return posted
         initial = {"email": member.user.email, "role": member.role}
         return RoleForm(initial=initial, auto_id=f"role-{member.pk}-%s")
-
-    def _posted_member(self) -> Membership:
-        return organizations.find_member(self.organization.pk, self.request.POST.get("email", ""))
 
     def context(self) -> dict[str, Any]:
         query = self.request.GET.get("q", "").strip()[:254]
@@ -92,12 +106,14 @@ class Members(OrganizationView):
         return self.done("The invitation is cancelled.")
 
     def change_role(self, email: str, role: str, keep: list[int], listed: int | None) -> HttpResponse:
-        if self._posted_member().role == MemberRole.ADMIN:
-            refuse_unlisted(departures.keys_of_member(self.actor, self.organization, email), listed)
-        changed = departures.set_member_role(self.actor, self.organization, email, role, keep)
+        changed = departures.set_member_role(self.actor, self.organization, email, role, keep, listed)
         return self.done(f"{email} now has the {role} role.{describe_keys(changed)}")
 
     def remove(self, email: str, keep: list[int], listed: int | None) -> HttpResponse:
-        refuse_unlisted(departures.keys_of_member(self.actor, self.organization, email), listed)
-        changed = departures.remove_member(self.actor, self.organization, email, keep)
+        changed = departures.remove_member(self.actor, self.organization, email, keep, listed)
         return self.done(f"{email} is no longer a member.{describe_keys(changed)}")
+
+
+def describe_keys(changed: departures.Changed) -> str:
+    fates = {"Keys revoked": changed.revoked, "Keys kept": changed.kept}
+    return "".join(f" {fate}: {keys.key_names(made)}." for fate, made in fates.items() if made)
