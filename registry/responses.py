@@ -1,7 +1,9 @@
 """Responses that the API and the pages share, and what a view can ask of the server through one."""
 
+import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -11,8 +13,8 @@ from imprint_client.errors import ErrorCode, ImprintError
 
 JSON = "application/json"
 _DOWNLOAD_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
-
-_encoder = DjangoJSONEncoder(ensure_ascii=False, separators=(",", ":"))
+# Holds the place of raw JSON while the rest is encoded. It is never sent, so no caller can learn it.
+_PLACE = secrets.token_hex(16)
 
 
 class WrongMethod(ImprintError):
@@ -27,9 +29,30 @@ class TooManyRequests(ImprintError):
         super().__init__(ErrorCode.TOO_MANY_REQUESTS, message)
 
 
-def json_bytes(value: Any) -> bytes:
+@dataclass(slots=True)
+class RawJSON:
+    """Bytes that are JSON already, and go into a response unchanged."""
+
+    data: bytes
+
+
+class _Encoder(DjangoJSONEncoder):
+    def __init__(self) -> None:
+        super().__init__(ensure_ascii=False, separators=(",", ":"))
+        self.raw: list[bytes] = []
+
+    def default(self, value: Any) -> Any:
+        if not isinstance(value, RawJSON):
+            return super().default(value)
+        self.raw.append(value.data)
+        return _PLACE
+
+
+def json_bytes(data: Any) -> bytes:
+    encoder = _Encoder()
     # A lone surrogate, echoed from bad input, becomes its JSON escape.
-    return _encoder.encode(value).encode(errors="backslashreplace")
+    pieces = encoder.encode(data).encode(errors="backslashreplace").split(f'"{_PLACE}"'.encode())
+    return b"".join(chain.from_iterable(zip(pieces, [*encoder.raw, b""], strict=True)))
 
 
 def json_response(value: Any, status: int = 200) -> HttpResponse:

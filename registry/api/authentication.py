@@ -26,7 +26,7 @@ class SessionAuthentication(authentication.SessionAuthentication):
 
     def authenticate(self, request: Request) -> tuple[Any, Any]:
         # On DRF's request the CSRF check would parse the body, and its faults would come before access.
-        http_request = request.parser_context["http_request"]  # type: ignore[index]
+        http_request = request.parser_context["http_request"]
         actor = visitor(http_request)
         try:
             if actor.user:

@@ -31,6 +31,7 @@ class View(APIView):
 
     @property
     def default_response_headers(self) -> dict[str, str]:
+        # Only a 405 carries the Allow header.
         return {}
 
     def get_required_permission(self) -> Any:
@@ -51,9 +52,8 @@ class View(APIView):
         """One page in the order of a unique field, such as `-id`. `prepare` is first called on each row."""
         paginator = CursorPagination(ordering)
         page = paginator.paginate_queryset(rows, self.request)
-        return paginator.get_paginated_response(
-            serializer_class(map(prepare, page) if prepare else page, many=True).data
-        )
+        items = map(prepare, page) if prepare else page
+        return paginator.get_paginated_response(serializer_class(items, many=True).data)
 
     def finalize_response(self, request: Request, response: Any, *args: Any, **kwargs: Any) -> Any:
         response = super().finalize_response(request, response, *args, **kwargs)
@@ -63,7 +63,7 @@ class View(APIView):
             response.data = response.renderer_context = None  # type: ignore[attr-defined]
         # DRF's view, request and response refer to one another, and so would keep bodies of many megabytes
         # in memory until the garbage collector came by.
-        request.parser_context = None
+        request.parser_context.clear()
         vars(self).pop("head", None)
         return response
 

@@ -1,22 +1,17 @@
 """JSON in and JSON out: the parser, the renderer, and the negotiation that always picks them."""
 
 import re
-import secrets
-from dataclasses import dataclass
-from itertools import chain
 from typing import IO, Any
 
-from django.core.serializers.json import DjangoJSONEncoder
 from rest_framework import negotiation, parsers, renderers
 
 from imprint_client.errors import ErrorCode, TooLarge
 from imprint_core import jsontext
+from registry.responses import json_bytes
 
 MAX_ANONYMOUS_BODY = 2**20
 MAX_VALUES = 1_500_000
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-# Holds the place of raw JSON while the rest is encoded. It is never sent, so no caller can learn it.
-_PLACE = secrets.token_hex(16)
 
 
 class StrictJSONParser(parsers.JSONParser):
@@ -34,35 +29,9 @@ class StrictJSONParser(parsers.JSONParser):
         return jsontext.loads(data, envelope=view.envelope)
 
 
-@dataclass(slots=True)
-class RawJSON:
-    """Bytes that are JSON already, and go into a response unchanged."""
-
-    data: bytes
-
-
-class _Encoder(DjangoJSONEncoder):
-    def __init__(self) -> None:
-        super().__init__(ensure_ascii=False, separators=(",", ":"))
-        self.raw: list[bytes] = []
-
-    def default(self, value: Any) -> Any:
-        if not isinstance(value, RawJSON):
-            return super().default(value)
-        self.raw.append(value.data)
-        return _PLACE
-
-
-def render_json(data: Any) -> bytes:
-    encoder = _Encoder()
-    # A lone surrogate, echoed from bad input, becomes its JSON escape.
-    pieces = encoder.encode(data).encode(errors="backslashreplace").split(f'"{_PLACE}"'.encode())
-    return b"".join(chain.from_iterable(zip(pieces, [*encoder.raw, b""], strict=True)))
-
-
 class JSONRenderer(renderers.JSONRenderer):
     def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
-        return b"" if data is None else render_json(data)
+        return b"" if data is None else json_bytes(data)
 
 
 class AlwaysJSON(negotiation.BaseContentNegotiation):

@@ -11,21 +11,18 @@ from registry.api.pagination import list_response
 from registry.api.serializers import Serializer, Text, Time, extended
 
 
-class KeyRequestSerializer(Serializer):
+class KeySerializer(Serializer):
     name = Text(max_length=100)
     scope = serializers.ChoiceField(Scope.values)
     registries = serializers.ListField(
         child=Text(), required=False, allow_null=True, max_length=100, help_text="Limits the key to these."
     )
     expiresAt = Time(ISO_8601, source="expires_at", required=False, allow_null=True)
-
-
-class KeySerializer(KeyRequestSerializer):
-    id = serializers.IntegerField()
-    hint = Text(help_text="The key's first characters.")
-    createdBy = Text(source="created_by", help_text="A member's address, another key, or the operator.")
-    createdAt = Time(ISO_8601, source="created_at")
-    lastUsedAt = Time(ISO_8601, source="last_used_at", allow_null=True)
+    id = serializers.IntegerField(read_only=True)
+    hint = Text(read_only=True, help_text="The key's first characters.")
+    createdBy = Text(source="created_by", read_only=True, help_text="An address, a key, or the operator.")
+    createdAt = Time(ISO_8601, source="created_at", read_only=True)
+    lastUsedAt = Time(ISO_8601, source="last_used_at", read_only=True, allow_null=True)
 
 
 class NewKeySerializer(KeySerializer):
@@ -39,9 +36,9 @@ class KeyListView(OrganizationView):
     def get(self, request: Request) -> Response:
         return list_response(keys.list_keys(self.actor, self.organization), KeySerializer)
 
-    @operation("createKey", {201: NewKeySerializer}, KeyRequestSerializer)
+    @operation("createKey", {201: NewKeySerializer}, KeySerializer)
     def post(self, request: Request) -> Response:
-        key, secret = keys.create_key(self.actor, self.organization, **self.body(KeyRequestSerializer))
+        key, secret = keys.create_key(self.actor, self.organization, **self.body(KeySerializer))
         return Response(NewKeySerializer(extended(key, key=secret)).data, 201)
 
 

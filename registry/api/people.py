@@ -17,13 +17,10 @@ from registry.api.serializers import Flag, Serializer, Text, Time, extended
 KEEP_KEYS = "Keeps the keys that the member made, which are otherwise revoked."
 
 
-class OrganizationSettingsSerializer(Serializer):
+class OrganizationSerializer(Serializer):
     name = Text(required=False, max_length=100)
     separateApprover = Flag(source="separate_approver", required=False)
-
-
-class OrganizationSerializer(OrganizationSettingsSerializer):
-    slug = Text()
+    slug = Text(read_only=True)
 
 
 class OrganizationDetailView(OrganizationView):
@@ -34,10 +31,9 @@ class OrganizationDetailView(OrganizationView):
     def get(self, request: Request) -> Response:
         return Response(OrganizationSerializer(self.organization).data)
 
-    @operation("changeOrganization", OrganizationSerializer, OrganizationSettingsSerializer)
+    @operation("changeOrganization", OrganizationSerializer, OrganizationSerializer)
     def patch(self, request: Request) -> Response:
-        settings = self.body(OrganizationSettingsSerializer)
-        organizations.update_organization(self.actor, self.organization, **settings)
+        organizations.update_organization(self.actor, self.organization, **self.body(OrganizationSerializer))
         return self.get(request)
 
 
@@ -108,14 +104,11 @@ class MemberKeyListView(OrganizationView):
         return list_response(departures.keys_of_member(self.actor, self.organization, email), KeySerializer)
 
 
-class InvitationRequestSerializer(Serializer):
+class InvitationSerializer(Serializer):
     email = serializers.EmailField(max_length=254)
     role = serializers.ChoiceField(MemberRole.values, default=MemberRole.MEMBER.value)
-
-
-class InvitationSerializer(InvitationRequestSerializer):
-    id = serializers.IntegerField()
-    expiresAt = Time(ISO_8601, source="expires_at")
+    id = serializers.IntegerField(read_only=True)
+    expiresAt = Time(ISO_8601, source="expires_at", read_only=True)
 
 
 class NewInvitationSerializer(InvitationSerializer):
@@ -128,9 +121,9 @@ class InvitationListView(OrganizationView):
         found = invitations.list_invitations(self.actor, self.organization)
         return self.paginate(found, "-id", InvitationSerializer)
 
-    @operation("invite", {201: NewInvitationSerializer}, InvitationRequestSerializer)
+    @operation("invite", {201: NewInvitationSerializer}, InvitationSerializer)
     def post(self, request: Request) -> Response:
-        data = self.body(InvitationRequestSerializer)
+        data = self.body(InvitationSerializer)
         invitation, path = invitations.invite(self.actor, self.organization, **data)
         link = request.build_absolute_uri(path)
         return Response(NewInvitationSerializer(extended(invitation, link=link)).data, 201)
@@ -143,11 +136,8 @@ class InvitationView(OrganizationView):
         return Response(status=204)
 
 
-class TeamRequestSerializer(Serializer):
+class TeamSerializer(Serializer):
     slug = Text()
-
-
-class TeamSerializer(TeamRequestSerializer):
     members = serializers.SerializerMethodField()
 
     def get_members(self, team: Team) -> list[str]:
@@ -159,9 +149,9 @@ class TeamListView(OrganizationView):
     def get(self, request: Request) -> Response:
         return self.paginate(teams.list_teams(self.actor, self.organization), "slug", TeamSerializer)
 
-    @operation("createTeam", {201: TeamSerializer}, TeamRequestSerializer)
+    @operation("createTeam", {201: TeamSerializer}, TeamSerializer)
     def post(self, request: Request) -> Response:
-        team = teams.create_team(self.actor, self.organization, self.body(TeamRequestSerializer)["slug"])
+        team = teams.create_team(self.actor, self.organization, self.body(TeamSerializer)["slug"])
         return Response(TeamSerializer(team).data, 201)
 
 

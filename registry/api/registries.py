@@ -80,20 +80,14 @@ class RegistryDetailView(RegistryView):
         return self.get(request, registry)
 
 
-class EntryDescriptionSerializer(Serializer):
+class EntrySerializer(Serializer):
+    name = Text(read_only=True)
+    type = serializers.ChoiceField(EntryType.values, read_only=True)
     title = Text(required=False, allow_blank=True, max_length=200)
     description = Text(required=False, allow_blank=True, max_length=10_000)
     tags = serializers.ListField(child=Text(max_length=100), required=False, max_length=50)
-
-
-class EntrySerializer(Serializer):
-    name = Text()
-    type = serializers.ChoiceField(EntryType.values)
-    title = Text(allow_blank=True)
-    description = Text(allow_blank=True)
-    tags = serializers.ListField(child=Text())
-    latest = Text(source="latest.number", allow_null=True)
-    publishedAt = Time(source="published_at", allow_null=True)
+    latest = Text(source="latest.number", read_only=True, allow_null=True)
+    publishedAt = Time(source="published_at", read_only=True, allow_null=True)
 
 
 class EntryQuerySerializer(PageQuerySerializer):
@@ -116,19 +110,16 @@ class EntryView(RegistryView):
     def get(self, request: Request, registry: str, name: str) -> Response:
         return Response(EntrySerializer(entries.get_entry(self.access, name, drafts=True)).data)
 
-    @operation("describeEntry", EntrySerializer, EntryDescriptionSerializer)
+    @operation("describeEntry", EntrySerializer, EntrySerializer)
     def patch(self, request: Request, registry: str, name: str) -> Response:
-        entry = entries.describe_entry(self.access, name, **self.body(EntryDescriptionSerializer))
+        entry = entries.describe_entry(self.access, name, **self.body(EntrySerializer))
         return Response(EntrySerializer(entry).data)
 
 
-class GrantRequestSerializer(Serializer):
+class GrantSerializer(Serializer):
     role = serializers.ChoiceField(Role.values)
-
-
-class GrantSerializer(GrantRequestSerializer):
-    grantee = Text(help_text="A member's address or a team's slug.")
-    kind = serializers.ChoiceField(["person", "team"])
+    grantee = Text(read_only=True, help_text="A member's address or a team's slug.")
+    kind = serializers.ChoiceField(["person", "team"], read_only=True)
 
 
 class GrantListView(RegistryView):
@@ -142,10 +133,10 @@ class GrantListView(RegistryView):
 class GrantView(RegistryView):
     permission = RegistryPermission.MANAGE_GRANTS
 
-    @operation("giveGrant", GrantSerializer, GrantRequestSerializer)
+    @operation("giveGrant", GrantSerializer, GrantSerializer)
     def put(self, request: Request, registry: str, grantee: str) -> Response:
         """`grantee` is a member's address or a team's slug."""
-        grant = grants.give_grant(self.access, grantee, self.body(GrantRequestSerializer)["role"])
+        grant = grants.give_grant(self.access, grantee, self.body(GrantSerializer)["role"])
         return Response(GrantSerializer(grant).data)
 
     @operation("removeGrant", {204: None})

@@ -14,7 +14,6 @@ from imprint_client.templates import render
 from imprint_core.content.inputs import check_inputs
 from registry.api.base import OpenView
 from registry.api.caching import reusable
-from registry.api.formats import RawJSON, render_json
 from registry.api.openapi import CONTENT, operation
 from registry.api.serializers import Flag, Json, Serializer, Text, extended
 from registry.api.versions import VersionSerializer
@@ -24,7 +23,7 @@ from registry.catalog.models import EntryType
 from registry.catalog.resolving import resolve
 from registry.database.transactions import snapshot
 from registry.events import feed
-from registry.responses import deferred_json, json_response
+from registry.responses import RawJSON, deferred_json, json_bytes, json_response
 
 MAX_BATCH_BYTES = 64 * 2**20
 
@@ -34,7 +33,7 @@ class ResolveView(OpenView):
     def get(self, request: Request, ref: str) -> HttpResponse:
         """The version that `[organization/]registry/name[@selector]` stands for now."""
         resolved = resolve(self.actor, ref)
-        return reusable(request, resolved, render_json(VersionSerializer.dump(resolved.version)))
+        return reusable(request, resolved, json_bytes(VersionSerializer.dump(resolved.version)))
 
 
 class ContentView(OpenView):
@@ -76,8 +75,8 @@ class ResolveManyView(OpenView):
         try:
             resolved = resolve(self.actor, reference)
         except ImprintError as error:
-            return render_json({**error.as_json(), "status": error.status}), None
-        return render_json(VersionSerializer.dump(resolved.version)), usage.use_of(resolved)
+            return json_bytes({**error.as_json(), "status": error.status}), None
+        return json_bytes(VersionSerializer.dump(resolved.version)), usage.use_of(resolved)
 
 
 class RenderRequestSerializer(Serializer):

@@ -76,7 +76,7 @@ class extended:
 
 
 class Serializer(serializers.Serializer):
-    """Refuses fields that it does not name, so that a misspelt one is not silently ignored.
+    """Refuses fields that it does not take, so that a misspelt one is not silently ignored.
 
     DRF copies the fields for each instance, which costs more than using them. Here a class's instances share
     one set, so a field cannot read `context` or `partial`.
@@ -85,7 +85,7 @@ class Serializer(serializers.Serializer):
     ignore_unknown_fields = False
 
     @property
-    def fields(self) -> Any:  # type: ignore[override]
+    def fields(self) -> Any:
         return _shared_fields(type(self))
 
     @classmethod
@@ -103,9 +103,9 @@ class Serializer(serializers.Serializer):
         return _shared_fields(cls).serializer.to_representation(instance)
 
     def to_internal_value(self, data: Any) -> Any:
-        strict = isinstance(data, dict) and not self.ignore_unknown_fields
-        if strict and (unknown := data.keys() - self.fields.keys()):
-            message = f"No such field. The fields are: {', '.join(self.fields) or 'none'}."
+        known = [name for name, field in self.fields.items() if not field.read_only]
+        if isinstance(data, dict) and not self.ignore_unknown_fields and (unknown := data.keys() - known):
+            message = f"No such field. The fields are: {', '.join(known) or 'none'}."
             raise serializers.ValidationError({min(unknown)[:100]: [message]})
         return super().to_internal_value(data)
 

@@ -13,12 +13,13 @@ from imprint_client.errors import ErrorCode
 from imprint_core.content.models import openapi_schemas
 from registry.api.serializers import Json, Serializer, Text
 
+_REF = "#/components/schemas/{name}"
 # The components of the msgspec models that fields have named so far.
 _models = openapi_schemas()
 
 
 class ErrorSerializer(Serializer):
-    code = Json(schema={"$ref": "#/components/schemas/ErrorCode"})
+    code = Json(schema={"$ref": _REF.format(name="ErrorCode")})
     message = Text()
     detail = serializers.DictField()
 
@@ -31,7 +32,7 @@ class JsonExtension(OpenApiSerializerFieldExtension):
         # Null is added for a field that allows it.
         schema = self.target.schema or {"type": ["object", "array", "string", "number", "boolean"]}
         if not isinstance(schema, dict):
-            (schema,), components = msgspec.json.schema_components([schema], "#/components/schemas/{name}")
+            (schema,), components = msgspec.json.schema_components([schema], ref_template=_REF)
             _models.update(components)
         return schema
 

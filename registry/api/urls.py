@@ -33,7 +33,7 @@ def not_found(request: Any) -> NoReturn:
     raise NotFound(ErrorCode.NOT_FOUND, f"There is no such call.{hint} See /api/v1/openapi.json.")
 
 
-class NotFoundInRegistryView(RegistryView):
+class NotInRegistryView(RegistryView):
     """A private registry answers alike for every path below it."""
 
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> NoReturn:
@@ -86,7 +86,7 @@ agent_routes = [
     path("rollback", rollouts.RollBackView.as_view(), name="rollback"),
 ]
 
-v1_routes = [
+v1_routes: list[Any] = [
     path("content/<path:ref>", resolve.ContentView.as_view(), name="content"),
     path("resolve", resolve.ResolveManyView.as_view(), name="resolve_many"),
     path("changes", resolve.ChangesView.as_view(), name="changes"),
@@ -128,8 +128,6 @@ urlpatterns = [
     path("api/public/projects", langfuse.ProjectListView.as_view(), name="langfuse_projects"),
     path("beta/litellm_prompt_management", litellm.PromptView.as_view(), name="litellm_prompt"),
     re_path(r"^api/public/", langfuse.prompts_only, name="langfuse_not_found"),
-    re_path(
-        r"^api/v1/registries/(?P<registry>[^/]+)/", NotFoundInRegistryView.as_view(), name="not_in_registry"
-    ),
+    re_path(r"^api/v1/registries/(?P<registry>[^/]+)/", NotInRegistryView.as_view(), name="not_in_registry"),
     re_path(r"^(?:api|beta)/", not_found, name="not_found"),
 ]

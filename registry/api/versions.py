@@ -8,7 +8,6 @@ from rest_framework.response import Response
 
 from imprint_core.content.cautions import cautions
 from registry.api.base import RegistryView
-from registry.api.formats import RawJSON
 from registry.api.openapi import CONTENT, list_of, operation
 from registry.api.pagination import PageQuerySerializer, list_response
 from registry.api.serializers import Flag, Json, Objects, Serializer, Text, Time, extended
@@ -19,6 +18,7 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import list_versions
+from registry.responses import RawJSON
 
 MAX_NOTE = 10_000
 
@@ -26,7 +26,7 @@ MAX_NOTE = 10_000
 class CanonicalJson(Json):
     """Goes into the response as the stored bytes, which keeps their order and saves parsing them."""
 
-    def to_representation(self, canonical: str) -> RawJSON:
+    def to_representation(self, canonical: Any) -> Any:
         return RawJSON(canonical.encode())
 
 
