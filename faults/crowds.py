@@ -21,7 +21,7 @@ from benchmarks.harness.provider import SCHEMA, mock_provider
 from benchmarks.harness.servers import prompt_text
 from faults.bystander import Bystander, timed
 from faults.findings import Findings
-from registry.database.scheduler import ANONYMOUS, KNOWN
+from registry.server.scheduler import ANONYMOUS, KNOWN
 from tests.support.server import unread
 
 LARGE = 1_900_000

@@ -7,17 +7,19 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from django.core.handlers.wsgi import WSGIHandler
 from django.urls import get_resolver
 from granian.rsgi import RSGIProtocolError, RSGIReadError
 
 from imprint_client.errors import ImprintError
-from registry.database import faults, threads
+from registry.database import deadlines, faults, threads
 from registry.events.journal import journal
 from registry.responses import JSON, TooManyRequests
 from registry.server import bridge, housekeeping, transport
 from registry.server.cache import CachedResponse, CacheKey, ResponseCache
 from registry.server.metrics import Metrics
 from registry.server.middleware import refusal_for
+from registry.server.pool import Pool
 
 # A caller who ignores Retry-After would otherwise keep the event loop busy with refusing it.
 FLOOD_PAUSE_SECONDS = 0.5
@@ -29,7 +31,7 @@ _REPEATED = frozenset({"ETag", "Cache-Control", "X-Content-Type-Options", "Stric
 
 class Application:
     def __init__(self) -> None:
-        self._bridge = bridge.Bridge()
+        self._handler = WSGIHandler()
         self._cache = ResponseCache()
         # Loads every view now, and not in the first request.
         get_resolver().url_patterns  # noqa: B018
@@ -37,8 +39,10 @@ class Application:
     def __rsgi_init__(self) -> None:
         self._metrics = Metrics()
         journal.on_change = self._cache.outdate
-        pool = threads.start()
-        self._bridge.start(pool)
+        deadlines.transactions = deadlines.IN_A_SERVER
+        pool = Pool()
+        threads.pool = pool.run
+        self._bridge = bridge.Bridge(self._handler, pool)
         loop = asyncio.get_event_loop()
         background = [pool.keep_deadlines(), journal.follow(), housekeeping.run(self._tally)]
         self._tasks = [loop.create_task(each) for each in background]

@@ -16,13 +16,14 @@ from django.db import close_old_connections, reset_queries
 from django.http import HttpResponse
 
 from registry.database import watchdog
-from registry.database.threads import Pool, in_thread, working_for
+from registry.database.threads import in_thread
 from registry.events.journal import journal
 from registry.responses import Deferred
 from registry.server import transport
 from registry.server.callers import CallerDirectory, changes
 from registry.server.memory import Reservation
 from registry.server.middleware import refuse
+from registry.server.pool import Pool, working_for
 
 # What a download is charged for its batch of rows and its pieces under way.
 DOWNLOAD_BYTES = 2 * 2**20
@@ -35,8 +36,9 @@ class Handled:
 
 
 class Bridge:
-    def __init__(self) -> None:
-        self._handler = WSGIHandler()
+    def __init__(self, handler: WSGIHandler, pool: Pool) -> None:
+        self._handler = handler
+        self._pool = pool
         self._callers = CallerDirectory()
         # The pool looks after its threads' connections, at less cost than these do.
         signals.request_finished.disconnect(close_old_connections)
@@ -46,9 +48,6 @@ class Bridge:
         self._address = (
             {"wsgi.url_scheme": public.scheme, "HTTP_HOST": public.netloc} if public.netloc else {}
         )
-
-    def start(self, pool: Pool) -> None:
-        self._pool = pool
 
     async def handle(self, scope: Any, protocol: Any) -> Handled:
         """Has Django answer when it is the caller's turn, and sends its answer."""

@@ -17,8 +17,9 @@ from imprint_client.errors import Unauthorized
 from registry.accounts.keys import authenticate
 from registry.accounts.models import Membership
 from registry.addresses import network
-from registry.database.scheduler import ANONYMOUS, KNOWN, Caller
-from registry.database.threads import in_thread, working_for
+from registry.database.threads import in_thread
+from registry.server.pool import working_for
+from registry.server.scheduler import ANONYMOUS, KNOWN, Caller
 
 REMEMBER_SECONDS = 60
 

@@ -1,7 +1,7 @@
 """The memory that each caller's open requests hold: bodies on their way in, and answers on their way out."""
 
-from registry.database.scheduler import Caller
 from registry.responses import TooManyRequests
+from registry.server.scheduler import Caller
 
 # What a request is charged for being open, which also bounds how many connections a caller holds.
 OPEN_REQUEST = 32 * 1024

@@ -63,7 +63,7 @@ class ErrorMiddleware:
                 except Exception as error:
                     return await threads.in_thread(refuse, request, error)
 
-            if not threads.started():
+            if threads.pool is None:
                 return async_to_sync(finish_or_refuse)()
             response.finish = finish_or_refuse
         return response

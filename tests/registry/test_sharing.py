@@ -16,9 +16,9 @@ import pytest
 
 from registry.api import resolve
 from registry.catalog import registries
-from registry.database import scheduler
 from registry.database.batches import in_batches
 from registry.database.transactions import writing
+from registry.server import scheduler
 from tests.support.server import unread, wait_until
 from tests.support.world import Api, prompt
 
