@@ -87,8 +87,9 @@ def test_slow_readers_and_writers_hold_no_thread(server, world):
         world.publish(f"large-{number}", noise(number))
     key = world.key()
     with ExitStack() as stack:
+        # A key each: on a busy machine, so many exports would be more than one key's share.
         readers = [
-            stack.enter_context(unread(server.port, "/api/v1/registries/support/export", key))
+            stack.enter_context(unread(server.port, "/api/v1/registries/support/export", world.key()))
             for _ in range(scheduler.THREADS + 1)
         ]
         for reader in readers:
