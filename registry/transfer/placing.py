@@ -1,1 +1,0 @@
-from registry.transfer.importing.matching import name_for as name_for

@@ -1,1 +1,0 @@
-from registry.transfer.importing.previews import new_preview as new_preview
