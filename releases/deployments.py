@@ -1,40 +1,118 @@
 """Deployments: one plan for every agent of a project, which may also change types and permissions."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_name
-from releases import differences, plans
-from releases.documents import FORMAT, Document, check_digest, digest, unreadable
-from releases.evaluation.report import verify
-from releases.packages import verify_package
-from releases.rollouts import FULL, clean_rollout
+from imprint_core.models import Model, ModelError, parse
+from releases import differences, rollouts
+from releases.documents import (
+    FORMAT,
+    Document,
+    JsonObject,
+    check_digest,
+    digest,
+    digest_mismatch,
+    same,
+    unreadable,
+)
+from releases.evaluation.report import Report, verify_report
+from releases.packages import PackageFile, as_released, build_package, verify_package
+from releases.plans import Plan, build_plan
+from releases.project import Project
+
+if TYPE_CHECKING:
+    from releases.stores import Store
 
 _COVERED = ("format", "tenant", "rollout", "agents", "unchanged")
 
 
-def build_step(
-    agent: str, generation: int, stable: Document | None, candidate: Document, report: Document, rollout: str
-) -> Document:
-    plan = plans.build_plan(stable, candidate, report, rollout if stable else FULL, deploying=True)
-    reasons = differences.incompatibilities(stable, candidate)
-    return {
-        "agent": agent,
-        "generation": generation,
-        "compatible": not reasons,
-        "needs_authorization": reasons,
-        "plan": plan,
-    }
+class Step(Model):
+    agent: str
+    generation: int
+    compatible: bool
+    needs_authorization: list[str]
+    plan: Plan
 
 
-def seal(tenant: str, rollout: str, steps: list[Document], unchanged: list[str], files: Document) -> Document:
-    """`files` has each agent's candidate and report. The steps cover them by their digests."""
-    covered = dict(zip(_COVERED, (FORMAT, tenant, rollout, steps, unchanged), strict=True))
-    return {"plan_digest": digest(covered), **covered, "files": files}
+class AgentFiles(Model):
+    candidate: PackageFile
+    report: Report
 
 
-def verify_deployment(document: Any, source: str) -> Document:
-    def malformed(cause: str) -> Invalid:
+class Deployment(Document, forbid_unknown_fields=False):
+    """What deploy plan saves."""
+
+    plan_digest: str = ""
+    format: int = FORMAT
+    tenant: str
+    rollout: str
+    agents: list[Step]
+    unchanged: list[str]
+    # Outside `plan_digest`: the steps cover these by their own digests.
+    files: dict[str, AgentFiles]
+
+    @classmethod
+    def from_json(cls, document: Any) -> Self:
+        deployment = super().from_json(document)
+        for agent, files in deployment.files.items():
+            files.report.as_read = document["files"][agent]["report"]
+        return deployment
+
+    def as_json(self) -> JsonObject:
+        document = super().as_json()
+        for agent, files in self.files.items():
+            document["files"][agent]["report"] = files.report.as_json()
+        return document
+
+    def seal(self) -> Self:
+        self.plan_digest = digest({key: getattr(self, key) for key in _COVERED})
+        return self
+
+    @property
+    def authorization_reasons(self) -> list[str]:
+        return [reason for step in self.agents for reason in step.needs_authorization]
+
+    def verify_step(self, step: Step, stable: PackageFile | None) -> Plan:
+        """The step's plan, if the stable release and the deployment's files lead to this very step."""
+        rebuilt = _build_step(step.agent, step.generation, stable, self.files[step.agent], self.rollout)
+        if not same(step, rebuilt):
+            raise _not_rebuilt(step.agent)
+        return rebuilt.plan
+
+
+def plan_deployment(
+    project: Project, store: "Store", rollout: str, source_revision: str | None
+) -> Deployment:
+    from releases.evaluation.evaluate import run_offline_suites
+
+    deployment = Deployment(tenant=store.tenant, rollout=rollout, agents=[], unchanged=[], files={})
+    for agent, node in sorted(project.agents.items()):
+        state = rollouts.State(store.status(agent).history)
+        head = state.head
+        stable = store.release(agent, head.stable) if head.stable else None
+        baseline = stable.package if stable else None
+        candidate = build_package(project, node, source_revision)
+        compared = candidate if source_revision else as_released(project, node, baseline)
+        if compared.package_digest == head.stable:
+            if head.rollout:
+                raise head.conflict(
+                    f"The project equals stable for {agent}, but {head.rollout.candidate[:12]} "
+                    "is still rolling out. End that with prompt-rollback, or keep it with prompt-promote."
+                )
+            deployment.unchanged.append(agent)
+            continue
+        report = run_offline_suites(project, node, baseline=stable.report if stable else None)
+        files = deployment.files[agent] = AgentFiles(candidate=candidate, report=report)
+        step = _build_step(agent, head.generation, baseline, files, rollout)
+        # Refuse now what applying would refuse.
+        rollouts.activate(state, rollouts.Request(head.generation), step.plan, None, "deploy")
+        deployment.agents.append(step)
+    return deployment.seal()
+
+
+def verify_deployment(document: Any, source: str) -> Deployment:
+    def malformed(cause: str = "its list of agents is malformed") -> Invalid:
         return unreadable(source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE)
 
     if not isinstance(document, dict):
@@ -45,38 +123,42 @@ def verify_deployment(document: Any, source: str) -> Document:
     if document["format"] != FORMAT:
         raise malformed(f"its format is not {FORMAT}")
     try:
-        names = [step["agent"] for step in document["agents"]]
-        rollout, unchanged = clean_rollout(document["rollout"]), [*map(clean_name, document["unchanged"])]
-        parts = {
-            name: {key: document["files"][name][key] for key in ("candidate", "report")} for name in names
-        }
-        well_formed = names == sorted({*map(clean_name, names)}) and all(
-            type(step["generation"]) is int
-            and all(isinstance(reason, str) for reason in step["needs_authorization"])
-            for step in document["agents"]
+        deployment = parse(Deployment, document | {"format": FORMAT, "files": {}})
+        names = [step.agent for step in deployment.agents]
+        files = {name: [document["files"][name][key] for key in ("candidate", "report")] for name in names}
+        spelt_right = (
+            names == sorted({*map(clean_name, names)})
+            and all(name == clean_name(name) for name in (deployment.tenant, *deployment.unchanged))
+            and deployment.rollout == rollouts.clean_rollout(deployment.rollout)
         )
-        sealed = seal(clean_name(document["tenant"]), rollout, document["agents"], unchanged, {})
-    except (KeyError, TypeError, AttributeError, ImprintError):
-        well_formed = False
-    if not well_formed or sealed["plan_digest"] != document["plan_digest"]:
-        raise malformed("its list of agents is malformed")
-    for name, part in parts.items():
-        sealed["files"][name] = {
-            "candidate": verify_package(part["candidate"], f"The package of {name} in {source}"),
-            "report": verify(part["report"], f"The report of {name} in {source}"),
-        }
-    return sealed
+    except ModelError as error:
+        match error.faults[0].steps:
+            # The rest of a step is built again from these three, and could not have come out like this.
+            case "agents", int(index), key, *_ if key not in ("agent", "generation", "needs_authorization"):
+                raise _not_rebuilt(document["agents"][index].get("agent")) from None
+        raise malformed() from None
+    except (KeyError, TypeError, ImprintError):
+        raise malformed() from None
+    if not spelt_right or deployment.seal().plan_digest != document["plan_digest"]:
+        raise malformed()
+    for name, (candidate, report) in files.items():
+        deployment.files[name] = AgentFiles(
+            candidate=verify_package(candidate, f"The package of {name} in {source}"),
+            report=verify_report(report, f"The report of {name} in {source}"),
+        )
+    return deployment
 
 
-def rebuild_step(deployment: Document, step: Document, stable: Document | None) -> Document:
-    """The step's plan, if the stable release and the deployment's files lead to this very step."""
-    agent, files = step["agent"], deployment["files"][step["agent"]]
-    rebuilt = build_step(
-        agent, step["generation"], stable, files["candidate"], files["report"], deployment["rollout"]
+def _build_step(
+    agent: str, generation: int, stable: PackageFile | None, files: AgentFiles, rollout: str
+) -> Step:
+    share = rollout if stable else rollouts.FULL
+    plan = build_plan(stable, files.candidate, files.report, share, deploying=True)
+    reasons = differences.incompatibilities(stable, files.candidate)
+    return Step(
+        agent=agent, generation=generation, compatible=not reasons, needs_authorization=reasons, plan=plan
     )
-    check_digest(digest(step), rebuilt, f"The plan for {agent}, built again from its package and its report,")
-    return rebuilt["plan"]
 
 
-def authorization_reasons(deployment: Document) -> list[str]:
-    return [reason for step in deployment["agents"] for reason in step["needs_authorization"]]
+def _not_rebuilt(agent: str) -> Invalid:
+    return digest_mismatch(f"The plan for {agent}, built again from its package and its report,")

@@ -5,14 +5,42 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self, TypeVar
+
+from msgspec import Meta, UnsetType, convert
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core import files, jsontext
+from imprint_core.models import Model, Must, to_json
 
+T = TypeVar("T")
 FORMAT = 1
-Document = dict[str, Any]
+# What a user or a provider defines: a schema, a model's parameters, a registry entry's content.
+JsonObject = dict[str, Any]
+# JSON has one type of number, so 1.0 is as whole as 1. Each is written back as it was read.
+Format = Annotated[Annotated[int, Meta(ge=1, le=1)] | Annotated[float, Meta(ge=1, le=1)], Must("be 1")]
+Count = Annotated[
+    Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, multiple_of=1)],
+    Must("be a whole number that is at least 0"),
+]
+Amount = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0)]
+
+
+class Document(Model):
+    """A model that is stored, printed or sent as a whole."""
+
+    @classmethod
+    def from_json(cls, document: Any) -> Self:
+        """For what we wrote ourselves. Anything else goes through `parse`, which words its faults."""
+        return convert(document, cls)
+
+    def as_json(self) -> JsonObject:
+        return to_json(self)
+
+
+def given(value: T | UnsetType) -> T | None:
+    return None if isinstance(value, UnsetType) else value
 
 
 def sha256(data: bytes) -> str:
@@ -20,17 +48,21 @@ def sha256(data: bytes) -> str:
 
 
 def digest(value: Any) -> str:
-    return sha256(canonical_bytes(value))
+    return sha256(canonical_bytes(to_json(value)))
 
 
 def same(one: Any, other: Any) -> bool:
     # Not ==, which overlooks the order of a schema's properties and takes 1 for true.
-    return canonical_bytes(one) == canonical_bytes(other)
+    return canonical_bytes(to_json(one)) == canonical_bytes(to_json(other))
 
 
 def check_digest(stated: Any, value: Any, source: str) -> None:
     if stated != digest(value):
-        raise Invalid(ErrorCode.DIGEST_MISMATCH, f"{source} does not match its digest.", {"file": source})
+        raise digest_mismatch(source)
+
+
+def digest_mismatch(source: str) -> Invalid:
+    return Invalid(ErrorCode.DIGEST_MISMATCH, f"{source} does not match its digest.", {"file": source})
 
 
 def unreadable(name: str | Path, cause: str, code: ErrorCode = ErrorCode.FILE_UNREADABLE) -> Invalid:
@@ -55,13 +87,14 @@ def read_json(path: str | Path, name: str | None = None) -> Any:
         raise unreadable(name or path, error.message) from None
 
 
-def to_json(value: Any) -> str:
+def json_text(value: Document | JsonObject) -> str:
+    document = value.as_json() if isinstance(value, Document) else value
     # Keys are never sorted: the order of a schema's properties is part of its meaning.
-    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
-def write_json(path: str | Path, value: Any) -> None:
-    write_atomically(path, to_json(value).encode())
+def write_json(path: str | Path, value: Document, durable: bool = False) -> None:
+    write_atomically(path, json_text(value).encode(), durable)
 
 
 def write_atomically(path: str | Path, data: bytes, durable: bool = False) -> None:
@@ -69,9 +102,9 @@ def write_atomically(path: str | Path, data: bytes, durable: bool = False) -> No
     _write(Path(path), data, durable, os.replace)
 
 
-def create_once(path: Path, value: Any) -> bool:
+def create_once(path: Path, value: Document | JsonObject) -> bool:
     """Write a whole file for good, unless it exists. Of writers that race, exactly one gets True."""
-    return _write(path, to_json(value).encode(), True, os.link)
+    return _write(path, json_text(value).encode(), True, os.link)
 
 
 def _write(path: Path, data: bytes, durable: bool, put: Callable[[Path, Path], None]) -> bool:

@@ -3,19 +3,40 @@
 from functools import cached_property
 from urllib.parse import quote
 
+from msgspec import UNSET
+
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
 from imprint_client.references import parse_selector
 from imprint_client.transport import Server
-from releases import differences
-from releases.documents import FORMAT, Document, check_digest, write_atomically, write_json
+from imprint_core.models import ModelError, parse
+from releases.differences import MovedPin, moved_pins
+from releases.documents import (
+    FORMAT,
+    Document,
+    JsonObject,
+    check_digest,
+    digest,
+    write_atomically,
+    write_json,
+)
 from releases.project import Project, lock
+from releases.project.lock import LockedPin, LockFile
 from releases.project.manifest import MANIFEST
 
 EVERYTHING = "*"
 
 
-def install(project: Project, update: str | None = None, frozen: bool = False) -> Document:
+class Installation(Document):
+    format: int = FORMAT
+    lock: str | None
+    packages: list[LockedPin]
+    moved: list[MovedPin]
+    # The ids of the pins that were fetched.
+    installed: list[str]
+
+
+def install(project: Project, update: str | None = None, frozen: bool = False) -> Installation:
     """Nothing is written until every pin is resolved and verified."""
     if not project.path(MANIFEST).exists():
         raise Invalid(ErrorCode.FILE_UNREADABLE, f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
@@ -26,31 +47,27 @@ def install(project: Project, update: str | None = None, frozen: bool = False) -
     else:
         before = _earlier_pins(project, update)
         pins = _resolve(project, registry, before, update)
-    missing = {pin["id"]: registry.content(pin) for pin in pins if _installed(project, pin) is None}
-    paths = {pin["id"]: project.path(lock.content_path(pin)) for pin in pins}
+    missing = {pin.id: registry.content(pin) for pin in pins if _installed(project, pin) is None}
+    paths = {pin.id: project.path(lock.content_path(pin)) for pin in pins}
     for name, content in missing.items():
         write_atomically(paths[name], canonical_bytes(content))
     if not frozen:
-        written = {"format": FORMAT, "scope": ".", "manifest_sha256": manifest.sha256, "packages": pins}
-        write_json(project.path(lock.LOCK), written)
-    return {
-        "format": FORMAT,
-        "lock": lock.lock_identity(pins) if pins else None,
-        "packages": pins,
-        "moved": differences.moved_pins({"pins": before}, {"pins": pins}),
-        "installed": list(missing),
-    }
+        write_json(
+            project.path(lock.LOCK), LockFile(scope=".", manifest_sha256=manifest.sha256, packages=pins)
+        )
+    identity = digest(lock.graph(pins)) if pins else None
+    return Installation(lock=identity, packages=pins, moved=moved_pins(before, pins), installed=list(missing))
 
 
 class _Registry:
     def __init__(self) -> None:
-        self._contents: dict[str, Document] = {}
+        self._contents: dict[str, JsonObject] = {}
 
     @cached_property
     def _server(self) -> Server:
         return Server(timeout=60)
 
-    def resolve(self, name: str, selector: str) -> Document:
+    def resolve(self, name: str, selector: str) -> LockedPin:
         reference = f"{name}@{selector}"
         try:
             answer = self._server.request("GET", f"/resolve/{quote(reference, safe='/@')}")
@@ -61,20 +78,20 @@ class _Registry:
         self._contents[archive] = answer["content"]
         return _pin(f"{name}@{answer.get('version')}", archive)
 
-    def content(self, pin: Document) -> Document:
-        if pin["archive_sha256"] not in self._contents:
-            self.resolve(pin["name"], pin["version"])
-        if pin["archive_sha256"] not in self._contents:
+    def content(self, pin: LockedPin) -> JsonObject:
+        if pin.archive_sha256 not in self._contents:
+            self.resolve(pin.name, pin.version)
+        if pin.archive_sha256 not in self._contents:
             message = (
-                f"The registry holds other content for {pin['id']} than its pin. Run pack-install --update."
+                f"The registry holds other content for {pin.id} than its pin. Run pack-install --update."
             )
-            raise Invalid(ErrorCode.PROMPT_LOCK_GRAPH, message, {"pin": pin["id"]})
-        return self._contents[pin["archive_sha256"]]
+            raise Invalid(ErrorCode.PROMPT_LOCK_GRAPH, message, {"pin": pin.id})
+        return self._contents[pin.archive_sha256]
 
 
-def _earlier_pins(project: Project, update: str | None) -> list[Document]:
+def _earlier_pins(project: Project, update: str | None) -> list[LockedPin]:
     try:
-        return lock.read_lock(project)["packages"]
+        return lock.read_lock(project).packages
     except Invalid as error:
         # A damaged lock is not replaced unasked: that would move every pin.
         if error.code == ErrorCode.PROMPT_LOCK_MISSING or update == EVERYTHING:
@@ -83,8 +100,8 @@ def _earlier_pins(project: Project, update: str | None) -> list[Document]:
 
 
 def _resolve(
-    project: Project, registry: _Registry, before: list[Document], update: str | None
-) -> list[Document]:
+    project: Project, registry: _Registry, before: list[LockedPin], update: str | None
+) -> list[LockedPin]:
     dependencies = project.manifest.dependencies
     update = update and update.strip().lower()
     if update not in (None, EVERYTHING, *dependencies):
@@ -95,39 +112,40 @@ def _resolve(
     direct = {}
     for name, selector in dependencies.items():
         kept = None if update in (EVERYTHING, name) else _kept(before, name, selector)
-        direct[name] = _pin(kept["id"], kept["archive_sha256"]) if kept else registry.resolve(name, selector)
-    pins: dict[str, Document] = {}
+        direct[name] = _pin(kept.id, kept.archive_sha256) if kept else registry.resolve(name, selector)
+    pins: dict[str, LockedPin] = {}
     waiting = list(direct.values())
     for pin in waiting:
-        if pins.setdefault(pin["id"], pin) is pin:
+        if pins.setdefault(pin.id, pin) is pin:
             included = lock.included_pins(_installed(project, pin) or registry.content(pin))
-            pin["dependencies"] = sorted(included)
+            pin.dependencies = sorted(included)
             waiting += (_pin(name, archive) for name, archive in included.items())
-    names = [pin["name"] for pin in pins.values()]
+    names = [pin.name for pin in pins.values()]
     for name, pin in direct.items():
-        # Where a version's number cannot show which pin pack.ael asked for, the lock says so.
         if parse_selector(dependencies[name]).kind == "label" or names.count(name) > 1:
-            pin["requested"] = dependencies[name]
+            pin.requested = dependencies[name]
     return [pins[name] for name in sorted(pins)]
 
 
-def _kept(pins: list[Document], name: str, selector: str) -> Document | None:
+def _kept(pins: list[LockedPin], name: str, selector: str) -> LockedPin | None:
     if parse_selector(selector).kind == "label":
-        pins = [pin for pin in pins if "requested" in pin]
+        pins = [pin for pin in pins if pin.requested is not UNSET]
     return lock.pin_for(pins, name, selector)
 
 
-def _pin(pin_id: str, archive: str) -> Document:
+def _pin(pin_id: str, archive: str) -> LockedPin:
     name, _, version = pin_id.partition("@")
     pin = {"id": pin_id, "name": name, "version": version, "archive_sha256": archive, "dependencies": []}
-    if problem := lock.malformed_pin(pin):
-        raise Invalid(
-            ErrorCode.UNEXPECTED_ANSWER, f"The registry's answer for {pin_id} is unusable: {problem}."
+    try:
+        return parse(LockedPin, pin)
+    except ModelError as error:
+        message = (
+            f"The registry's answer for {pin_id} is unusable: {lock.describe_fault(error.faults[0].steps)}."
         )
-    return pin
+        raise Invalid(ErrorCode.UNEXPECTED_ANSWER, message) from None
 
 
-def _installed(project: Project, pin: Document) -> Document | None:
+def _installed(project: Project, pin: LockedPin) -> JsonObject | None:
     """The pin's content, if it is in place and whole. Anything else is fetched again."""
     try:
         return lock.installed_content(project, pin)

@@ -1,192 +1,191 @@
 """Packages: everything that decides how a node behaves, identified by content."""
 
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self, get_args
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict, replace
 
 from imprint_client.errors import ErrorCode
-from releases.documents import FORMAT, Document, check_digest, digest, read_json, unreadable
-from releases.evaluation.shapes import violation
+from imprint_core.models import Model, ModelError, parse, to_json
+from releases.documents import (
+    FORMAT,
+    Document,
+    Format,
+    JsonObject,
+    check_digest,
+    digest,
+    digest_mismatch,
+    read_json,
+    unreadable,
+)
 from releases.project import Node, Project, pinned
-from releases.project.lock import PIN_KEYS, graph, graph_refusal
-from releases.project.nodes import ORIGINS
+from releases.project.definitions import NodeDefinition
+from releases.project.lock import GraphPin, Pin, bare_pins, graph, graph_refusal
 from releases.project.providers import provider_models
 
-OVERRIDABLE = ("model", "provider", "context_policy", "configuration_sha256")
+Overridable = Literal["model", "provider", "context_policy", "configuration_sha256"]
+OVERRIDABLE: tuple[Overridable, ...] = get_args(Overridable)
+
+
+class Package(NodeDefinition):
+    """An agent's entry node, with all that it needs. This is what `package_digest` covers."""
+
+    configuration_sha256: str | None
+    delegates: dict[str, NodeDefinition] | UnsetType = UNSET
+    lock: str | UnsetType = UNSET
+    source_revision: str | None
+    # What the project's files said where a flag replaced it.
+    overridden: dict[Overridable, str | None] | UnsetType = UNSET
+    pins: list[Pin] | UnsetType = UNSET
+
+    @property
+    def nodes(self) -> dict[str, NodeDefinition]:
+        """The entry node and those that it delegates to, by name."""
+        return {self.node: self, **(self.delegates or {})}
+
+    def behaviour_sha256(self) -> str:
+        """The digest of what the project's files decide. A report names it as what was tested."""
+        definition = to_json(replace(self, overridden=UNSET, pins=UNSET)) | (self.overridden or {})
+        del definition["source_revision"]
+        return digest(definition)
+
+
+class DependencyGraph(Model):
+    packages: list[GraphPin]
+    # The content of the pins that travel with the package, by id.
+    installed: dict[str, JsonObject]
+    not_installed: list[str]
+
+    @classmethod
+    def of(cls, pins: list[GraphPin], installed: dict[str, JsonObject]) -> Self:
+        absent = [pin.id for pin in pins if pin.id not in installed]
+        return cls(packages=pins, installed=dict(sorted(installed.items())), not_installed=absent)
+
+
+class PackageFile(Document):
+    """What prompt-package prints."""
+
+    format: Format
+    package_digest: str
+    behaviour_sha256: str
+    package: Package
+    dependency_graph: DependencyGraph
+    # Outside the package's digest: it says what a recording must be of, and no run reads it.
+    provider_models: dict[str, str] | UnsetType = UNSET
+
+    @property
+    def pins(self) -> list[GraphPin]:
+        return self.dependency_graph.packages
+
+    @property
+    def installed(self) -> dict[str, JsonObject]:
+        return self.dependency_graph.installed
+
+    def with_installed(self, installed: dict[str, JsonObject]) -> Self:
+        """The same package, carrying exactly this pinned text."""
+        return replace(self, dependency_graph=DependencyGraph.of(self.pins, installed))
+
+    def with_text_of(self, other: "PackageFile") -> Self:
+        """The same package, also carrying whatever text of its pins the other one has."""
+        archives = {pin.id: pin.archive_sha256 for pin in self.pins}
+        shared = (pin.id for pin in other.pins if archives.get(pin.id) == pin.archive_sha256)
+        borrowed = {pin: other.installed[pin] for pin in shared if pin in other.installed}
+        return self.with_installed(borrowed | self.installed)
+
+    def running_nodes(self) -> dict[str, NodeDefinition]:
+        """Its nodes as they run: with what they take from the pins that it carries."""
+        return {name: pinned.running_node(node, self.installed) for name, node in self.package.nodes.items()}
+
+    def check_pins_agree(self) -> None:
+        for node in self.package.nodes.values():
+            pinned.check_agreement(node, self.installed)
+
+
+def package_of(project: Project, node: Node, source_revision: str | None = None) -> Package:
+    lock = project.lock
+    return Package(
+        **asdict(node.definition),
+        configuration_sha256=project.configuration_sha256,
+        delegates={name: other.definition for name, other in node.delegates.items()} or UNSET,
+        lock=lock.identity if lock else UNSET,
+        source_revision=source_revision,
+        pins=bare_pins(lock.pins) if lock else UNSET,
+    )
 
 
 def build_package(
     project: Project, node: Node, source_revision: str | None = None, **overrides: str | None
-) -> Document:
-    definition, lock = project.definition(node), project.lock
-    given = {key: value for key, value in overrides.items() if value not in (None, definition[key])}
-    package = definition | given | {"source_revision": source_revision}
-    if given:
-        # What the files said, so that anyone can work out behaviour_sha256 from the package alone.
-        package["overridden"] = {key: definition[key] for key in given}
-    if lock:
-        package["pins"] = _pins(lock.pins)
-    document = {
-        "format": FORMAT,
-        "package_digest": digest(package),
-        "behaviour_sha256": digest(definition),
-        "package": package,
-        "dependency_graph": _dependency_graph(lock.pins if lock else [], lock.installed if lock else {}),
-    }
-    check_pins_agree(document)
-    # Beside the package: it says what a recording must be of, and no run reads it.
-    return document | ({"provider_models": models} if (models := provider_models(project)) else {})
+) -> PackageFile:
+    package = package_of(project, node, source_revision)
+    if changed := [key for key in OVERRIDABLE if overrides.get(key) not in (None, getattr(package, key))]:
+        package.overridden = {key: getattr(package, key) for key in changed}
+        package = replace(package, **{key: overrides[key] for key in changed})
+    file = PackageFile(
+        format=FORMAT,
+        package_digest=digest(package),
+        behaviour_sha256=package.behaviour_sha256(),
+        package=package,
+        dependency_graph=DependencyGraph.of(project.pins, project.installed),
+    )
+    file.check_pins_agree()
+    return replace(file, provider_models=provider_models(project) or UNSET)
 
 
-def read_package(path: str | Path) -> Document:
+def as_released(project: Project, node: Node, release: PackageFile | None) -> PackageFile:
+    """Package a working node under a release's source revision, so that this alone is no difference."""
+    return build_package(project, node, release.package.source_revision if release else None)
+
+
+def read_package(path: str | Path) -> PackageFile:
     return verify_package(read_json(path), str(path))
 
 
-def verify_package(document: Any, source: str) -> Document:
+def verify_package(document: Any, source: str) -> PackageFile:
     """Accept a package from a file or a request only if every digest in it can be worked out again."""
     if isinstance(document, dict) and {"package", "package_digest"} <= document.keys():
         check_digest(document["package_digest"], document["package"], source)
-    if problem := violation(_validator(), document) or _incomplete(document["package"]):
-        raise unreadable(
-            source, f"not a package from prompt-package: {problem}", ErrorCode.PACKAGE_UNREADABLE
-        )
-    package = document["package"]
-    definition = {key: package[key] for key in package.keys() - {"source_revision", "overridden", "pins"}}
-    check_digest(document["behaviour_sha256"], definition | package.get("overridden", {}), source)
-    for node in nodes_of(package).values():
-        check_digest(node["prompts_sha256"], node["prompts"], source)
-        check_digest(node["contract_sha256"], node["contract"], source)
-    pins, installed = (
-        graph(document["dependency_graph"]["packages"]),
-        document["dependency_graph"]["installed"],
-    )
-    check_digest(digest(_pins(pins)), package.get("pins", []), source)
-    if pins or "lock" in package:
-        check_digest(package.get("lock"), pins, source)
-    archives = {pin["id"]: pin["archive_sha256"] for pin in pins}
-    for name, content in installed.items():
+    try:
+        file = parse(PackageFile, document)
+        problem = _incomplete(file.package)
+    except ModelError as error:
+        problem = str(error)
+    if problem:
+        cause = f"not a package from prompt-package: {problem}"
+        raise unreadable(source, cause, ErrorCode.PACKAGE_UNREADABLE)
+    package, pins = file.package, graph(file.pins)
+    if file.behaviour_sha256 != package.behaviour_sha256():
+        raise digest_mismatch(source)
+    for node in package.nodes.values():
+        check_digest(node.prompts_sha256, node.prompts, source)
+        check_digest(node.contract_sha256, node.contract, source)
+    if bare_pins(pins) != (package.pins or []):
+        raise digest_mismatch(source)
+    if pins or package.lock is not UNSET:
+        check_digest(package.lock, pins, source)
+    archives = {pin.id: pin.archive_sha256 for pin in pins}
+    for name, content in file.installed.items():
         check_digest(archives.get(name), content, f"The text of {name} in {source}")
-    for needed in {needed for pin in pins for needed in pin["dependencies"]} - archives.keys():
+    for needed in {needed for pin in pins for needed in pin.dependencies} - archives.keys():
         raise graph_refusal(needed, f"{source} depends on {needed}, which is not pinned")
-    return with_installed(document | {"dependency_graph": {"packages": pins}}, installed)
+    return replace(file, dependency_graph=DependencyGraph.of(pins, file.installed))
 
 
-def with_installed(document: Document, installed: dict[str, Document]) -> Document:
-    """The same package, carrying exactly this pinned text."""
-    pins = document["dependency_graph"]["packages"]
-    return document | {"dependency_graph": _dependency_graph(pins, installed)}
-
-
-def with_text_of(document: Document, other: Document) -> Document:
-    """A package, with the text that it or another package carries of its pins."""
-    ours, theirs = document["dependency_graph"], other["dependency_graph"]
-    archives = {pin["id"]: pin["archive_sha256"] for pin in ours["packages"]}
-    shared = (pin["id"] for pin in theirs["packages"] if archives.get(pin["id"]) == pin["archive_sha256"])
-    borrowed = {pin: theirs["installed"][pin] for pin in shared if pin in theirs["installed"]}
-    return with_installed(document, borrowed | ours["installed"])
-
-
-def nodes_of(package: Document | None) -> dict[str, Document]:
-    """The entry node and those that it delegates to, by name."""
-    return {package["node"]: package, **package.get("delegates", {})} if package else {}
-
-
-def running_nodes(document: Document | None) -> dict[str, Document]:
-    """The nodes of a package file as they run: with what they take from the pins that it carries."""
-    if document is None:
-        return {}
-    nodes, installed = nodes_of(document["package"]), document["dependency_graph"]["installed"]
-    return {name: pinned.running_node(node, installed) for name, node in nodes.items()}
-
-
-def check_pins_agree(document: Document) -> None:
-    for node in nodes_of(document["package"]).values():
-        pinned.check_agreement(node, document["dependency_graph"]["installed"])
-
-
-def _pins(pins: list[Document]) -> list[Document]:
-    return [{key: pin[key] for key in PIN_KEYS} for pin in pins]
-
-
-def _dependency_graph(pins: list[Document], installed: dict[str, Document]) -> Document:
-    return {
-        "packages": pins,
-        "installed": dict(sorted(installed.items())),
-        "not_installed": [pin["id"] for pin in pins if pin["id"] not in installed],
-    }
-
-
-def _incomplete(package: Document) -> str | None:
-    delegates, pins = package.get("delegates", {}), {pin["id"] for pin in package.get("pins", [])}
-    if any(name != node["node"] or name == package["node"] for name, node in delegates.items()):
+def _incomplete(package: Package) -> str | None:
+    delegates, pins = package.delegates or {}, {pin.id for pin in package.pins or []}
+    if any(name != node.node or name == package.node for name, node in delegates.items()):
         return "a delegated node is misnamed"
-    for name, node in nodes_of(package).items():
-        tools, prompts = node["contract"]["tools"], node["prompts"]
+    for name, node in package.nodes.items():
+        tools, prompts = node.contract.tools, node.prompts
         # Plans compare by name, so a repeated name could hide a change.
-        if any(len({item["name"] for item in items}) < len(items) for items in (tools, prompts)):
+        if any(len({item.name for item in items}) < len(items) for items in (tools, prompts)):
             return f"{name} repeats the name of a tool or a prompt"
-        if set(node["contract"]["permissions"]) != {held for tool in tools for held in tool["permissions"]}:
+        if set(node.contract.permissions) != {held for tool in tools for held in tool.permissions}:
             return f"the permissions of {name} are not those of its tools"
         for tool in tools:
-            if tool["node"] is not None and tool["node"] not in delegates:
-                return f"the delegated node {tool['node']} is missing"
+            if tool.node is not None and tool.node not in delegates:
+                return f"the delegated node {tool.node} is missing"
         for prompt in prompts:
-            if prompt["origin"] == "package" and prompt.get("source") not in pins:
-                return f"the pin of the prompt {prompt['name']} is missing"
+            if prompt.origin == "package" and prompt.source not in pins:
+                return f"the pin of the prompt {prompt.name} is missing"
     return None
-
-
-@cache
-def _validator() -> Any:
-    import jsonschema_rs
-
-    def table(required: Document, **optional: Any) -> Document:
-        fields = required | optional
-        return {
-            "type": "object",
-            "properties": fields,
-            "required": [*required],
-            "additionalProperties": False,
-        }
-
-    def many(items: Document) -> Document:
-        return {"type": "array", "items": items}
-
-    text, label, anything = {"type": "string"}, {"type": ["string", "null"]}, {"type": "object"}
-    schema = {"type": ["object", "null"]}
-    pin = dict.fromkeys(PIN_KEYS, text)
-    prompt = table({"name": text, "role": text, "origin": {"enum": [*ORIGINS]}}, source=text, text=text)
-    tool = table(
-        {"name": text, "description": text, "parameters": anything, "permissions": many(text), "node": label}
-    )
-    node = {
-        **dict.fromkeys(("node", "prompts_sha256", "contract_sha256", "builders_sha256"), text),
-        **dict.fromkeys(("model", "provider", "context_policy"), label),
-        "prompts": many(prompt),
-        "contract": table(
-            {"input": schema, "output": schema, "tools": many(tool), "permissions": many(text)}
-        ),
-        "limits": anything,
-        "parameters": anything,
-    }
-    package = table(
-        node | {"configuration_sha256": label, "source_revision": label},
-        delegates={"type": "object", "additionalProperties": table(node)},
-        overridden=table({}, **dict.fromkeys(OVERRIDABLE, label)),
-        lock=text,
-        pins=many(table(pin)),
-    )
-    dependencies = {
-        "packages": many(table(pin | {"dependencies": many(text)})),
-        "installed": {"type": "object", "additionalProperties": anything},
-        "not_installed": many(text),
-    }
-    document = {
-        "format": {"const": FORMAT},
-        "package_digest": text,
-        "behaviour_sha256": text,
-        "package": package,
-        "dependency_graph": table(dependencies),
-    }
-    models = {"type": "object", "additionalProperties": text}
-    return jsonschema_rs.Draft202012Validator(table(document, provider_models=models))

@@ -2,44 +2,80 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from msgspec import UNSET, Struct, UnsetType
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound
+from imprint_core.models import Model, to_json
 from releases.documents import Document, sha256
+
+if TYPE_CHECKING:
+    from releases.plans import Plan
 
 FULL = "full"
 
 
-@dataclass(frozen=True)
-class Head:
+class Rollout(Model, forbid_unknown_fields=False):
+    """A candidate that is on its way to stable."""
+
+    candidate: str
+    # Its share of new runs: full, percent:N or tenants:A,B.
+    rollout: str
+    plan_digest: str
+    approver: str | None
+
+
+class Head(Struct):
     """All that admitting a run needs. Its size does not grow with the history."""
 
     generation: int = 0
     stable: str | None = None
-    # candidate, rollout, plan_digest and approver
-    rollout: Document | None = None
+    rollout: Rollout | None = None
 
-    @classmethod
-    def after(cls, event: Document) -> "Head":
-        return cls(event["generation"], event["stable"], event["under_way"])
+    def is_rolling_out(self, plan_digest: str) -> bool:
+        return self.rollout is not None and self.rollout.plan_digest == plan_digest
+
+    def conflict(self, message: str) -> Conflict:
+        return Conflict(ErrorCode.STORE_CONFLICT, message, to_json(self))
 
 
-@dataclass(frozen=True)
-class State:
-    """One event a generation, oldest first. Each holds the head that it left behind."""
+class Event(Document, forbid_unknown_fields=False):
+    """One change to an agent, and the head that it left behind."""
 
-    history: tuple[Document, ...] = ()
+    generation: int
+    action: str
+    package_digest: str
+    # The approval, for an activation or a deployment.
+    rollout: str | UnsetType = UNSET
+    plan_digest: str | UnsetType = UNSET
+    approver: str | UnsetType | None = UNSET
+    report_digest: str | UnsetType = UNSET
+    at: str | UnsetType = UNSET
+    by: str | UnsetType = UNSET
+    key_id: int | UnsetType = UNSET
+    deployment_digest: str | UnsetType = UNSET
+    stable: str
+    under_way: Rollout | None
 
     @property
     def head(self) -> Head:
-        return Head.after(self.history[-1]) if self.history else Head()
+        return Head(self.generation, self.stable, self.under_way)
 
 
-@dataclass(frozen=True)
-class Request:
+class State(Struct):
+    # One event a generation, oldest first.
+    history: list[Event]
+
+    @property
+    def head(self) -> Head:
+        return self.history[-1].head if self.history else Head()
+
+
+class Request(Struct):
     expected_generation: int | None = None
-    # Who and when, for the history.
-    signature: Document = field(default_factory=dict)
+    # Who and when, as fields of the event.
+    signature: dict[str, Any] = {}
 
 
 def clean_rollout(text: str) -> str:
@@ -59,23 +95,30 @@ def clean_rollout(text: str) -> str:
 
 
 def activate(
-    state: State, request: Request, plan: Document, approver: str | None, action: str = "activate"
+    state: State, request: Request, plan: "Plan", approver: str | None, action: str = "activate"
 ) -> State:
     """Start a rollout, or change its share. A first release and a full deployment are stable at once."""
     head = _checked_head(state, request)
-    candidate = plan["candidate_digest"]
-    spent = any(event.get("plan_digest") == plan["plan_digest"] for event in state.history)
+    candidate = plan.candidate_digest
+    spent = any(event.plan_digest == plan.plan_digest for event in state.history)
     if spent and request.expected_generation is None:
-        raise conflict(head, f"This approval has been used. To use it again, {_name_generation(head)}.")
-    if plan["baseline_digest"] != head.stable:
-        raise conflict(head, "The plan's baseline is not the stable version. Plan again against stable.")
-    if head.rollout and head.rollout["candidate"] != candidate:
-        raise conflict(head, "Another candidate is under way. Promote it or roll it back first.")
-    approval = {"rollout": plan["rollout"], "plan_digest": plan["plan_digest"], "approver": approver}
-    facts = approval | {"report_digest": plan["report_digest"]}
-    if head.stable is None or (action == "deploy" and plan["rollout"] == FULL):
-        return _next(state, request, action, candidate, candidate, None, facts)
-    return _next(state, request, action, candidate, head.stable, {"candidate": candidate} | approval, facts)
+        raise head.conflict(f"This approval has been used. To use it again, {_name_generation(head)}.")
+    if plan.baseline_digest != head.stable:
+        raise head.conflict("The plan's baseline is not the stable version. Plan again against stable.")
+    if head.rollout and head.rollout.candidate != candidate:
+        raise head.conflict("Another candidate is under way. Promote it or roll it back first.")
+    approval: dict[str, Any] = {
+        "rollout": plan.rollout,
+        "plan_digest": plan.plan_digest,
+        "approver": approver,
+    }
+    if head.stable is None or (action == "deploy" and plan.rollout == FULL):
+        stable, under_way = candidate, None
+    else:
+        stable, under_way = head.stable, Rollout(candidate=candidate, **approval)
+    return _next(
+        state, request, action, candidate, stable, under_way, report_digest=plan.report_digest, **approval
+    )
 
 
 def promote(state: State, request: Request) -> State:
@@ -84,7 +127,7 @@ def promote(state: State, request: Request) -> State:
         raise Conflict(
             ErrorCode.NOTHING_TO_PROMOTE, "No rollout is under way.", {"generation": head.generation}
         )
-    return _next(state, request, "promote", head.rollout["candidate"], head.rollout["candidate"], None, {})
+    return _next(state, request, "promote", head.rollout.candidate, head.rollout.candidate)
 
 
 def roll_back(state: State, request: Request, compatible: Callable[[str, str], bool]) -> State:
@@ -99,10 +142,10 @@ def roll_back(state: State, request: Request, compatible: Callable[[str, str], b
             else "This store has no release of the agent. Check --store, --tenant and --agent.",
             {"generation": head.generation},
         )
-    if state.history[-1]["action"] == "rollback" and request.expected_generation is None:
-        raise conflict(head, f"The last change was a rollback. To go back further, {_name_generation(head)}.")
-    withdrawn = head.rollout["candidate"] if head.rollout else head.stable
-    return _next(state, request, "rollback", withdrawn, target, None, {})
+    if state.history[-1].action == "rollback" and request.expected_generation is None:
+        raise head.conflict(f"The last change was a rollback. To go back further, {_name_generation(head)}.")
+    withdrawn = head.rollout.candidate if head.rollout else head.stable
+    return _next(state, request, "rollback", withdrawn, target)
 
 
 def rollback_target(state: State, compatible: Callable[[str, str], bool]) -> str | None:
@@ -112,11 +155,11 @@ def rollback_target(state: State, compatible: Callable[[str, str], bool]) -> str
         return head.stable
     line: list[str] = []
     for event in state.history:
-        if event["action"] == "rollback":
-            while line and line[-1] != event["stable"]:
+        if event.action == "rollback":
+            while line and line[-1] != event.stable:
                 line.pop()
-        elif not line or line[-1] != event["stable"]:
-            line.append(event["stable"])
+        elif not line or line[-1] != event.stable:
+            line.append(event.stable)
     barred = rolled_back(state) | {head.stable}
     return next((old for old in reversed(line) if old not in barred and compatible(head.stable, old)), None)
 
@@ -125,10 +168,10 @@ def rolled_back(state: State) -> set[str]:
     """The packages that were rolled back, and not approved and made stable again since."""
     packages = set()
     for event in state.history:
-        if event["action"] == "rollback":
-            packages.add(event["package_digest"])
+        if event.action == "rollback":
+            packages.add(event.package_digest)
         else:
-            packages.discard(event["stable"])
+            packages.discard(event.stable)
     return packages
 
 
@@ -140,8 +183,8 @@ def package_for(head: Head, subject: str, subject_tenant: str | None) -> str:
         )
     if head.rollout is None:
         return head.stable
-    candidate = head.rollout["candidate"]
-    kind, _, share = head.rollout["rollout"].partition(":")
+    candidate = head.rollout.candidate
+    kind, _, share = head.rollout.rollout.partition(":")
     if kind == "percent":
         # The candidate salts the hash, so that the same subjects are not first to get every change.
         chosen = int(sha256(f"{candidate}:{subject}".encode()), 16) % 100 < int(share)
@@ -150,14 +193,10 @@ def package_for(head: Head, subject: str, subject_tenant: str | None) -> str:
     return candidate if chosen else head.stable
 
 
-def conflict(head: Head, message: str) -> Conflict:
-    return Conflict(ErrorCode.STORE_CONFLICT, message, vars(head).copy())
-
-
 def _checked_head(state: State, request: Request) -> Head:
     head, expected = state.head, request.expected_generation
     if expected not in (None, head.generation):
-        raise conflict(head, f"The agent has changed: it is at generation {head.generation}, not {expected}.")
+        raise head.conflict(f"The agent has changed: it is at generation {head.generation}, not {expected}.")
     return head
 
 
@@ -171,10 +210,15 @@ def _next(
     action: str,
     package: str,
     stable: str,
-    under_way: Document | None,
-    facts: Document,
+    under_way: Rollout | None = None,
+    **approval: Any,
 ) -> State:
-    event = {"generation": len(state.history) + 1, "action": action, "package_digest": package}
-    return State(
-        (*state.history, event | facts | request.signature | {"stable": stable, "under_way": under_way})
+    event = Event(
+        generation=len(state.history) + 1,
+        action=action,
+        package_digest=package,
+        stable=stable,
+        under_way=under_way,
+        **approval | request.signature,
     )
+    return State([*state.history, event])

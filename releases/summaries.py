@@ -5,29 +5,30 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from releases.documents import Document
-from releases.marking import marked
-from releases.packages import running_nodes
+from releases.comparisons import AgentComparison, Comparison
+from releases.deployments import AgentFiles, Deployment, Step
+from releases.differences import PinDifference
+from releases.plans import Plan
+from releases.worddiff import word_diff
 
 
-def comparison_text(comparison: Document) -> str:
+def comparison_text(comparison: Comparison) -> str:
     lines: list[str] = []
-    for agent in comparison["agents"]:
-        lines += [f"Agent {agent['agent']}: {', '.join(agent['changes'])}", *_indent(_changes(agent)), ""]
+    for agent in comparison.agents:
+        changes = _changes(agent, agent.pin_differences)
+        lines += [f"Agent {agent.agent}: {', '.join(agent.changes)}", *_indent(changes), ""]
     return _printable(lines or ["No differences."])
 
 
-def deployment_text(deployment: Document, pin_differences: dict[str, list[Document]]) -> str:
+def deployment_text(deployment: Deployment, pin_differences: dict[str, list[PinDifference]]) -> str:
     lines: list[str] = []
-    for step in deployment["agents"]:
-        plan, files = step["plan"], deployment["files"][step["agent"]]
-        baseline = plan["baseline_digest"][:12] if plan["baseline_digest"] else "first release"
-        lines.append(
-            f"Agent {step['agent']}: {baseline} -> {plan['candidate_digest'][:12]}, {plan['rollout']}"
-        )
-        body = [*_changes(plan | {"pin_differences": pin_differences[step["agent"]]}), *_review(step, files)]
+    for step in deployment.agents:
+        plan = step.plan
+        baseline = plan.baseline_digest[:12] if plan.baseline_digest else "first release"
+        lines.append(f"Agent {step.agent}: {baseline} -> {plan.candidate_digest[:12]}, {plan.rollout}")
+        body = [*_changes(plan, pin_differences[step.agent]), *_review(step, deployment.files[step.agent])]
         lines += [*_indent(body), ""]
-    lines += (f"Agent {agent}: unchanged" for agent in deployment["unchanged"])
+    lines += (f"Agent {agent}: unchanged" for agent in deployment.unchanged)
     return _printable(lines)
 
 
@@ -38,28 +39,21 @@ def brief(value: Any, limit: int = 160) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
-def transition(sides: Document) -> str:
-    """`a`, or `a -> b` where both sides exist and differ."""
-    return " -> ".join(dict.fromkeys(side for side in (sides["before"], sides["after"]) if side))
-
-
-def _changes(compared: Document) -> Iterator[str]:
-    for prompt in compared["text_differences"]:
-        about = f"{transition(prompt['role'])}, {transition(prompt['origin'])}"
-        yield f"Node {prompt['node']}, prompt {prompt['prompt']} ({about}): {prompt['change']}"
-        yield from _indent(marked(prompt["before"], prompt["after"]))
-    for pin in compared["pin_differences"]:
-        versions = " -> ".join(side["version"] for side in (pin["from"], pin["to"]) if side)
-        yield f"Dependency {pin['name']} {versions}: {pin['change']}"
-        yield from _indent(pin["diff"] + [f"({name} is not installed)" for name in pin["not_installed"]])
-    if compared["details"]:
+def _changes(compared: AgentComparison | Plan, pins: list[PinDifference]) -> Iterator[str]:
+    for prompt in compared.text_differences:
+        yield f"Node {prompt.node}, prompt {prompt.prompt} ({prompt.role}, {prompt.origin}): {prompt.change}"
+        yield from _indent(word_diff(prompt.before, prompt.after))
+    for pin in pins:
+        yield f"Dependency {pin.name} {pin.versions}: {pin.change}"
+        yield from _indent(pin.diff + [f"({name} is not installed)" for name in pin.not_installed])
+    if compared.details:
         yield "Beyond prompt text:"
-    for detail in compared["details"]:
-        title = f"  {detail['node']}: {detail['field']} ({detail['kind']})"
-        before, after = detail["before"], detail["after"]
+    for detail in compared.details:
+        title = f"  {detail.node}: {detail.field} ({detail.kind})"
+        before, after = detail.before, detail.after
         if isinstance(before, dict) and isinstance(after, dict):
             yield title
-            yield from _indent(_indent(marked(*(as_text(side) for side in (before, after)))))
+            yield from _indent(_indent(word_diff(as_text(before), as_text(after))))
         else:
             yield f"{title}: {brief(after) if before is None else f'{brief(before)} -> {brief(after)}'}"
 
@@ -68,17 +62,17 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def _review(step: Document, files: Document) -> Iterator[str]:
-    for name, node in running_nodes(files["candidate"]).items():
-        yield f"Node {name}: model {brief(node['model'])}, provider {brief(node['provider'])}"
-        for tool in node["contract"]["tools"]:
-            yield f"  tool {tool['name']}: {', '.join(tool['permissions']) or 'no permissions'}"
-    counts = files["report"]["counts"]
-    yield "Evaluation: {passed} passed ({scripted} scripted, {recorded} recorded)".format(**counts)
-    for answer in step["plan"]["evidence"]["changed_answers"]:
-        yield f"  {answer['case']}: {brief(answer['before'])} -> {brief(answer['after'])}"
-    yield "Compatible: yes" if step["compatible"] else "Compatible: no, it needs authorization"
-    yield from _indent(step["needs_authorization"])
+def _review(step: Step, files: AgentFiles) -> Iterator[str]:
+    for name, node in files.candidate.running_nodes().items():
+        yield f"Node {name}: model {brief(node.model)}, provider {brief(node.provider)}"
+        for tool in node.contract.tools:
+            yield f"  tool {tool.name}: {', '.join(tool.permissions) or 'no permissions'}"
+    counts = files.report.counts
+    yield f"Evaluation: {counts.passed} passed ({counts.scripted} scripted, {counts.recorded} recorded)"
+    for answer in step.plan.evidence.changed_answers:
+        yield f"  {answer.case}: {brief(answer.before)} -> {brief(answer.after)}"
+    yield "Compatible: yes" if step.compatible else "Compatible: no, it needs authorization"
+    yield from _indent(step.needs_authorization)
 
 
 def _indent(lines: Iterable[str]) -> list[str]:

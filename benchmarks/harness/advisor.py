@@ -10,6 +10,8 @@ from typing import Any
 from benchmarks.harness.processes import run
 from benchmarks.harness.servers import Server
 from releases.documents import digest
+from releases.evaluation.report import Report
+from releases.packages import PackageFile
 from releases.plans import build_plan
 from tests.support.server import MANAGE, ROOT
 
@@ -46,11 +48,12 @@ def terms(number: int) -> dict[str, Any]:
 
 
 def activation(number: int) -> dict[str, Any]:
-    asked, baseline = terms(number), package(number - 1) if number else None
-    plan = build_plan(baseline, package(number), asked["report"], asked["rollout"])
+    asked, baseline = terms(number), PackageFile.from_json(package(number - 1)) if number else None
+    candidate, report = PackageFile.from_json(package(number)), Report.from_json(asked["report"])
+    plan = build_plan(baseline, candidate, report, asked["rollout"])
     return asked | {
-        "candidateDigest": plan["candidate_digest"],
-        "approve": plan["plan_digest"],
+        "candidateDigest": plan.candidate_digest,
+        "approve": plan.plan_digest,
         "approver": "reviewer",
     }
 

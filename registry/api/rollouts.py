@@ -14,10 +14,11 @@ from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Flag, Json, Serializer, Text
 from registry.rollouts.agents import list_agents
 from registry.rollouts.store import DatabaseStore
-from releases.casing import camel_case
-from releases.deployments import verify_deployment
-from releases.evaluation.report import verify
-from releases.packages import verify_package
+from releases.camelcase import camel_case
+from releases.deployments import Deployment, verify_deployment
+from releases.documents import Document
+from releases.evaluation.report import Report, verify_report
+from releases.packages import Package, PackageFile, verify_package
 from releases.stores.base import Proposal
 
 
@@ -45,7 +46,7 @@ class AgentStatusSerializer(AgentSummarySerializer):
 
 
 class PackageRequestSerializer(Serializer):
-    package = Json(help_text="What prompt-package printed.")
+    package = Json(schema=PackageFile, help_text="What prompt-package printed.")
 
 
 class PublishedPackageSerializer(Serializer):
@@ -60,12 +61,16 @@ class ReleaseQuerySerializer(Serializer):
 
 
 class KeptReleaseSerializer(PackageRequestSerializer):
-    report = Json(allow_null=True, help_text="Null if it was never activated, or pins what you may not read.")
+    report = Json(
+        schema=Report,
+        allow_null=True,
+        help_text="Null if it was never activated, or pins what you may not read.",
+    )
 
 
 class PlanTermsSerializer(Serializer):
     baselineDigest = Text(allow_null=True, max_length=64, help_text="Null for a first release.")
-    report = Json(help_text="What eval wrote.")
+    report = Json(schema=Report, help_text="What eval wrote.")
     rollout = Text(default="full", max_length=100_000)
     allowContractChange = Flag(default=False)
 
@@ -95,7 +100,7 @@ class ActivationRequestSerializer(PlanTermsSerializer, AtGenerationSerializer):
 
 
 class DeploymentRequestSerializer(Serializer):
-    plan = Json(help_text="What deploy plan saved.")
+    plan = Json(schema=Deployment, help_text="What deploy plan saved.")
 
 
 class ApplyRequestSerializer(DeploymentRequestSerializer):
@@ -119,7 +124,7 @@ class AdmittedRunSerializer(Serializer):
     format = serializers.IntegerField()
     packageDigest = Text()
     behaviourSha256 = Text()
-    package = Json()
+    package = Json(schema=Package)
     dependencyGraph = Json(
         help_text="packages, the content of those installed that you may read, and notInstalled."
     )
@@ -146,13 +151,17 @@ def _agent(name: str) -> str:
     return clean_name(name, "agent name")
 
 
-def _response(value: Any) -> Response:
-    return Response(camel_case(value))
+def _response(result: Document) -> Response:
+    return Response(camel_case(result.as_json()))
 
 
 def _proposal(data: dict[str, Any]) -> Proposal:
-    report = verify(data["report"], "The report")
-    return Proposal(data["baselineDigest"], report, data["rollout"], data["allowContractChange"])
+    return Proposal(
+        baseline_digest=data["baselineDigest"],
+        report=verify_report(data["report"], "The report"),
+        rollout=data["rollout"],
+        allow_contract_change=data["allowContractChange"],
+    )
 
 
 class AgentListView(StoreView):

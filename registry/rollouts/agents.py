@@ -6,7 +6,7 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
 
 from imprint_client.errors import ErrorCode, NotFound
 from imprint_client.references import clean_name
-from registry.rollouts.models import Agent, Package, Tally, Waiting
+from registry.rollouts.models import Agent, Package, PendingApproval, RunCount
 from registry.rollouts.store import DatabaseStore
 
 
@@ -20,8 +20,8 @@ class VersionRuns:
 
 
 def list_agents(store: DatabaseStore) -> QuerySet[Agent]:
-    runs = Tally.objects.filter(agent=OuterRef("pk"), model="").values("agent").annotate(total=Sum("runs"))
-    waiting = Waiting.objects.filter(agent=OuterRef("pk")).values("agent").annotate(total=Count("pk"))
+    runs = RunCount.objects.filter(agent=OuterRef("pk"), model="").values("agent").annotate(total=Sum("runs"))
+    waiting = PendingApproval.objects.filter(agent=OuterRef("pk")).values("agent").annotate(total=Count("pk"))
     return (
         Agent.objects.filter(organization=store.organization)
         .annotate(runs=Subquery(runs.values("total")), waiting=Subquery(waiting.values("total")))
@@ -36,9 +36,12 @@ def get_agent(store: DatabaseStore, name: str) -> Agent:
     return agent
 
 
-def waiting_plans(agent: Agent) -> QuerySet[Waiting]:
+def waiting_plans(agent: Agent) -> QuerySet[PendingApproval]:
     return (
-        Waiting.objects.filter(agent=agent).select_related("review").defer("review__document").order_by("-pk")
+        PendingApproval.objects.filter(agent=agent)
+        .select_related("review")
+        .defer("review__document")
+        .order_by("-pk")
     )
 
 
@@ -46,9 +49,9 @@ def runs_by_version(agent: Agent, digests: list[str]) -> list[VersionRuns]:
     packages = Package.objects.filter(agent=agent, digest__in=digests)
     revisions = dict(packages.values_list("digest", "source_revision"))
     versions = {digest: VersionRuns(digest, revisions.get(digest, "")) for digest in digests}
-    for tally in Tally.objects.filter(agent=agent, package_digest__in=digests).order_by("-runs"):
-        if tally.model:
-            versions[tally.package_digest].models.append((tally.model, tally.runs))
+    for count in RunCount.objects.filter(agent=agent, package_digest__in=digests).order_by("-runs"):
+        if count.model:
+            versions[count.package_digest].models.append((count.model, count.runs))
         else:
-            versions[tally.package_digest].admitted = tally.runs
+            versions[count.package_digest].admitted = count.runs
     return list(versions.values())

@@ -36,9 +36,9 @@ def check_approver(store: "DatabaseStore", digest: str, agent: str) -> None:
 def review_authors(store: "DatabaseStore", review: Review) -> dict[str, list[Author]]:
     """The authors of what a review brings to any of its agents, by the pin's id."""
     found: dict[str, list[Author]] = {}
-    for agent, plan, candidate in review.proposals():
-        baseline = store.package(agent, plan["baseline_digest"] or "")
-        for pin, authors in pin_authors(baseline, candidate).items():
+    for agent, proposed in review.proposals().items():
+        baseline = store.package(agent, proposed.plan.baseline_digest or "")
+        for pin, authors in pin_authors(baseline, proposed.candidate).items():
             found.setdefault(pin, []).extend(authors)
     return found
 

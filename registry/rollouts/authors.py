@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from registry.accounts.models import AuditRecord
 from registry.catalog.models import Version
 from registry.events import topics
-from releases.documents import Document
-from releases.packages import nodes_of
+from registry.events.audit import Action
+from registry.events.models import AuditRecord
+from releases.packages import PackageFile
+from releases.project.lock import Pin
 
 
 class Author(NamedTuple):
@@ -16,15 +17,15 @@ class Author(NamedTuple):
     identity: str
 
 
-def pin_authors(baseline: Document | None, candidate: Document) -> dict[str, list[Author]]:
+def pin_authors(baseline: PackageFile | None, candidate: PackageFile) -> dict[str, list[Author]]:
     """The authors of each pin that is new to the agent, by the pin's id."""
-    before = baseline["dependency_graph"]["packages"] if baseline else []
-    known = {(pin["id"], pin["archive_sha256"]) for pin in before}
+    before = baseline.pins if baseline else []
+    known = {(pin.id, pin.archive_sha256) for pin in before}
     newly_used = _used(candidate) - (_used(baseline) if baseline else set())
     return {
-        pin["id"]: list(dict.fromkeys(_authors(pin, [old for old in before if old["name"] == pin["name"]])))
-        for pin in candidate["dependency_graph"]["packages"]
-        if pin["id"] in newly_used or (pin["id"], pin["archive_sha256"]) not in known
+        pin.id: list(dict.fromkeys(_authors(pin, [old for old in before if old.name == pin.name])))
+        for pin in candidate.pins
+        if pin.id in newly_used or (pin.id, pin.archive_sha256) not in known
     }
 
 
@@ -32,22 +33,21 @@ def names_of(authors: Iterable[Author]) -> list[str]:
     return list(dict.fromkeys(author.name for author in authors))
 
 
-def _used(package: Document) -> set[str]:
+def _used(file: PackageFile) -> set[str]:
     """The pins whose text reaches a model: those of the nodes' prompts, and all that they include."""
-    includes = {pin["id"]: pin["dependencies"] for pin in package["dependency_graph"]["packages"]}
-    prompts = (prompt for node in nodes_of(package["package"]).values() for prompt in node["prompts"])
-    used, waiting = set(), {prompt["source"] for prompt in prompts if prompt["origin"] == "package"}
+    includes = {pin.id: pin.dependencies for pin in file.pins}
+    used, waiting = set(), {pin for node in file.package.nodes.values() for pin in node.sources("package")}
     while waiting:
         used |= waiting
         waiting = {included for pin in waiting for included in includes[pin]} - used
     return used
 
 
-def _authors(pin: Document, replaced: list[Document]) -> Iterator[Author]:
+def _authors(pin: Pin, replaced: list[Pin]) -> Iterator[Author]:
     """A pin that skips versions brings their changes too, so their authors count."""
-    slug, _, name = pin["name"].partition("/")
+    slug, _, name = pin.name.partition("/")
     versions = Version.objects.filter(entry__registry__slug=slug, entry__name=name)
-    hashes = [f"sha256:{each['archive_sha256']}" for each in (pin, *replaced)]
+    hashes = [f"sha256:{each.archive_sha256}" for each in (pin, *replaced)]
     positions = dict(versions.filter(content_hash__in=hashes).values_list("content_hash", "position"))
     if not (last := positions.get(hashes[0])):
         return
@@ -55,12 +55,12 @@ def _authors(pin: Document, replaced: list[Document]) -> Iterator[Author]:
     brought = (
         versions.filter(position__gt=start, position__lte=last) if start else versions.filter(position=last)
     )
-    signed = {f"{pin['name']}@{number}": author for number, author in brought.values_list("number", "author")}
+    signed = {f"{pin.name}@{number}": author for number, author in brought.values_list("number", "author")}
     yield from (Author(author, "") for author in signed.values())
     records = AuditRecord.objects.filter(
         topic__in=["", topics.entry(slug, name)],
-        action__in=["version.published", "draft.published"],
-        target__startswith=f"{pin['name']}@",
+        action__in=[Action.VERSION_PUBLISHED, Action.DRAFT_PUBLISHED],
+        target__startswith=f"{pin.name}@",
     )
     for record in records.order_by("pk"):
         if record.target in signed:

@@ -1,12 +1,16 @@
 """Documents are kept as text, because JSONB would reorder the properties that their digests cover."""
 
 import json
-from typing import Any
 
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from registry.accounts.models import Organization
+from releases.deployments import Deployment
+from releases.documents import Document
+from releases.packages import PackageFile
+from releases.plans import Plan
 
 
 class Agent(models.Model):
@@ -22,8 +26,8 @@ class Agent(models.Model):
         constraints = [models.UniqueConstraint(fields=["organization", "name"], name="one_agent_name")]
 
 
-class Part(models.Model):
-    """Something of an agent. A constraint that starts with the agent is its index."""
+class AgentRecord(models.Model):
+    """A row of an agent. Its unique constraint starts with the agent, and serves as the index."""
 
     agent = models.ForeignKey(Agent, models.PROTECT, related_name="+", db_index=False)
 
@@ -31,7 +35,7 @@ class Part(models.Model):
         abstract = True
 
 
-class Event(Part):
+class Event(AgentRecord):
     generation = models.PositiveIntegerField()
     document = models.TextField()
 
@@ -39,7 +43,7 @@ class Event(Part):
         constraints = [models.UniqueConstraint(fields=["agent", "generation"], name="one_generation")]
 
 
-class Package(Part):
+class Package(AgentRecord):
     digest = models.CharField(max_length=64)
     source_revision = models.TextField(blank=True)
     document = models.TextField()
@@ -48,7 +52,7 @@ class Package(Part):
         constraints = [models.UniqueConstraint(fields=["agent", "digest"], name="one_package")]
 
 
-class Report(Part):
+class Report(AgentRecord):
     digest = models.CharField(max_length=64)
     document = models.TextField()
 
@@ -56,7 +60,7 @@ class Report(Part):
         constraints = [models.UniqueConstraint(fields=["agent", "digest"], name="one_report")]
 
 
-class Run(Part):
+class Run(AgentRecord):
     key = models.CharField(max_length=256)
     package_digest = models.CharField(max_length=64)
     generation = models.PositiveIntegerField()
@@ -68,17 +72,25 @@ class Run(Part):
         constraints = [models.UniqueConstraint(fields=["agent", "key"], name="one_run")]
 
 
-class Tally(Part):
-    """The runs of a package that were admitted or, with a model, that finished on it. No page counts runs."""
+class RunCount(AgentRecord):
+    """Runs of a package that were admitted or, with a model, that finished on it, so no page counts rows."""
 
     package_digest = models.CharField(max_length=64)
     model = models.CharField(max_length=256, blank=True)
     runs = models.BigIntegerField()
 
     class Meta:
+        db_table = "rollouts_tally"
         constraints = [
             models.UniqueConstraint(fields=["agent", "package_digest", "model"], name="one_run_tally")
         ]
+
+
+class SubmittedPlan(Document):
+    """The document of a review for one agent."""
+
+    plan: Plan
+    candidate: PackageFile
 
 
 class Review(models.Model):
@@ -103,24 +115,27 @@ class Review(models.Model):
     def get_absolute_url(self) -> str:
         """Nearly always /plans/DIGEST: only one plan for two agents, or in two organizations, needs more."""
         first = Review.objects.filter(digest=self.digest).order_by("pk").values_list("pk", flat=True).first()
-        return f"/plans/{self.digest}" + ("" if first == self.pk else f"?review={self.pk}")
+        return reverse("plan", args=[self.digest], query=None if first == self.pk else {"review": self.pk})
 
     @property
     def submitters(self) -> list[str]:
         return self.submitted_for.split("\n")
 
-    def proposals(self) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """Each agent that it changes, with the plan and the candidate for it."""
-        document = json.loads(self.document)
+    def deployment(self) -> Deployment:
+        return Deployment.from_json(json.loads(self.document))
+
+    def proposals(self) -> dict[str, SubmittedPlan]:
+        """The plan and the candidate for each agent that it changes."""
         if self.agent_name:
-            return [(self.agent_name, document["plan"], document["candidate"])]
-        files = document["files"]
-        return [
-            (step["agent"], step["plan"], files[step["agent"]]["candidate"]) for step in document["agents"]
-        ]
+            return {self.agent_name: SubmittedPlan.from_json(json.loads(self.document))}
+        deployment = self.deployment()
+        return {
+            step.agent: SubmittedPlan(plan=step.plan, candidate=deployment.files[step.agent].candidate)
+            for step in deployment.agents
+        }
 
 
-class Waiting(Part):
+class PendingApproval(AgentRecord):
     """A review that waits for approval. Each change to the agent drops those that it outdates."""
 
     review = models.ForeignKey(Review, models.CASCADE, related_name="+")
@@ -130,4 +145,5 @@ class Waiting(Part):
     changes = models.JSONField()
 
     class Meta:
+        db_table = "rollouts_waiting"
         constraints = [models.UniqueConstraint(fields=["agent", "review"], name="one_waiting")]

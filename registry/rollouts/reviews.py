@@ -1,6 +1,5 @@
 """Plans under review: finding one, what it would change, and approving it."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +9,14 @@ from imprint_client.references import clean_name
 from registry.accounts.actors import Actor, OrgPermission, access_organization
 from registry.database.transactions import writing
 from registry.rollouts.approvers import check_approver
-from registry.rollouts.models import Review, Waiting
+from registry.rollouts.models import PendingApproval, Review
 from registry.rollouts.store import DatabaseStore
-from releases import deployments, differences, plans, rollouts
-from releases.documents import Document
-from releases.rollouts import Request, State
+from releases import differences, plans, rollouts
+from releases.deployments import Deployment
+from releases.evaluation.report import Report
+from releases.packages import PackageFile
+from releases.plans import Plan
+from releases.rollouts import Event, Request, State
 from releases.stores.base import Proposal
 
 
@@ -23,16 +25,21 @@ class Step:
     """What a review holds for one agent."""
 
     agent: str
-    plan: Document
-    baseline: Document | None
-    candidate: Document
-    report: Document
+    plan: Plan
+    baseline: PackageFile | None
+    candidate: PackageFile
+    report: Report
     state: State
 
     @property
     def proposal(self) -> Proposal:
         # A changed contract was allowed when the plan was submitted, and its digest covers the change.
-        return Proposal(self.plan["baseline_digest"], self.report, self.plan["rollout"], True)
+        return Proposal(
+            baseline_digest=self.plan.baseline_digest,
+            report=self.report,
+            rollout=self.plan.rollout,
+            allow_contract_change=True,
+        )
 
 
 @dataclass
@@ -41,36 +48,31 @@ class OpenReview:
     store: DatabaseStore
 
     @cached_property
-    def document(self) -> Document:
-        return json.loads(self.row.document)
-
-    @property
-    def is_deployment(self) -> bool:
-        return not self.row.agent_name
+    def deployment(self) -> Deployment | None:
+        return None if self.row.agent_name else self.row.deployment()
 
     @cached_property
     def steps(self) -> list[Step]:
-        store, steps = self.store, []
-        for agent, plan, candidate in self.row.proposals():
-            baseline = store.package(agent, plan["baseline_digest"] or "")
-            if self.is_deployment:
-                report = self.document["files"][agent]["report"]
-            else:
-                report = store.report(agent, plan["report_digest"])
-            steps.append(Step(agent, plan, baseline, candidate, report, store.state(agent)))
+        store, deployment, steps = self.store, self.deployment, []
+        for agent, proposed in self.row.proposals().items():
+            plan = proposed.plan
+            baseline = store.package(agent, plan.baseline_digest or "")
+            report = deployment.files[agent].report if deployment else store.report(agent, plan.report_digest)
+            assert report, "A plan is stored with its report."
+            steps.append(Step(agent, plan, baseline, proposed.candidate, report, store.state(agent)))
         return steps
 
     @cached_property
     def needs_authorization(self) -> list[str]:
         """The reasons, without the names of tools that come from a pin which the actor may not read."""
-        if not self.is_deployment or not (reasons := deployments.authorization_reasons(self.document)):
+        if not self.deployment or not (reasons := self.deployment.authorization_reasons):
             return []
         pins = self.store.pins
         visible = {
             reason
             for step in self.steps
             for reason in differences.incompatibilities(
-                step.baseline and pins.readable(step.baseline), pins.readable(step.candidate)
+                pins.readable(step.baseline) if step.baseline else None, pins.readable(step.candidate)
             )
         }
         hides = any(pins.hides_any(step.baseline, step.candidate) for step in self.steps)
@@ -81,23 +83,18 @@ class OpenReview:
 
     @property
     def waiting(self) -> bool:
-        return Waiting.objects.filter(review=self.row).exists()
+        return PendingApproval.objects.filter(review=self.row).exists()
 
     @property
     def in_force(self) -> bool:
-        return any(
-            (step.state.head.rollout or {}).get("plan_digest") == step.plan["plan_digest"]
-            for step in self.steps
-        )
+        return any(step.state.head.is_rolling_out(step.plan.plan_digest) for step in self.steps)
 
     @property
-    def approval(self) -> Document | None:
+    def approval(self) -> Event | None:
         """The last event in which this plan was used."""
-        key = "deployment_digest" if self.is_deployment else "plan_digest"
-        events = [
-            event for step in self.steps for event in step.state.history if event.get(key) == self.row.digest
-        ]
-        return events[-1] if events else None
+        events = (event for step in reversed(self.steps) for event in reversed(step.state.history))
+        key = "deployment_digest" if self.deployment else "plan_digest"
+        return next((event for event in events if getattr(event, key) == self.row.digest), None)
 
     def outdated(self) -> ImprintError | None:
         """Why the store would refuse the plan now, whoever approved it."""
@@ -121,37 +118,32 @@ class OpenReview:
     def approve(self, digest: str, generation: int | None) -> None:
         """Approve the digest, at the generation, that the person was shown."""
         self._check_actor()
-        plans.check_approval({"plan_digest": self.row.digest}, digest)
+        plans.check_approval(self.row.digest, digest)
         approver = self.store.actor.name
-        if self.is_deployment:
-            self.store.deploy(self.document, approver, digest)
+        if self.deployment:
+            self.store.deploy(self.deployment, approver, digest)
             return
         (step,) = self.steps
         with writing():
             self.store.publish(step.agent, step.candidate)
             self.store.activate(
-                step.agent, step.plan["candidate_digest"], step.proposal, digest, approver, generation
+                step.agent, step.plan.candidate_digest, step.proposal, digest, approver, generation
             )
 
     def _rebuild(self) -> None:
         """Approving builds the plan again, so the page can say beforehand what that would refuse."""
-        if self.is_deployment:
-            self.store.prepare_deployment(self.document, None)
+        if self.deployment:
+            self.store.prepare_deployment(self.deployment, None)
             return
         (step,) = self.steps
-        if (
-            self.store.rebuild_plan(step.agent, step.candidate, step.proposal)["plan_digest"]
-            != self.row.digest
-        ):
+        if self.store.rebuild_plan(step.agent, step.candidate, step.proposal).plan_digest != self.row.digest:
             raise Conflict(
                 ErrorCode.STORE_CONFLICT, "Its files lead to another plan than this one. Plan again."
             )
 
     def _generation(self, step: Step) -> int:
-        planned = (
-            each["generation"] for each in self.document.get("agents", []) if each["agent"] == step.agent
-        )
-        return next(planned, step.state.head.generation)
+        planned = {each.agent: each.generation for each in self.deployment.agents} if self.deployment else {}
+        return planned.get(step.agent, step.state.head.generation)
 
     def _check_actor(self) -> None:
         self.store.actor.require(OrgPermission.RELEASE, self.store.organization)

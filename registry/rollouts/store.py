@@ -5,30 +5,43 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 
 from imprint_client.errors import ErrorCode, Forbidden, Invalid
 from imprint_client.references import clean_name
+from imprint_core.models import to_json
 from registry.accounts.actors import Actor, OrgPermission
 from registry.accounts.models import Organization
-from registry.database import sql
 from registry.database.transactions import writing
 from registry.events import audit
+from registry.events.audit import Action
+from registry.rollouts import models, queries
 from registry.rollouts.approvers import check_approver, review_authors
 from registry.rollouts.authors import names_of
-from registry.rollouts.models import Agent, Event, Package, Report, Review, Run, Tally, Waiting
+from registry.rollouts.models import Agent, Package, PendingApproval, Review, Run, SubmittedPlan
 from registry.rollouts.pins import PinAccess
-from releases import deployments
-from releases.casing import camel_case
-from releases.documents import Document, check_digest
-from releases.packages import verify_package, with_text_of
-from releases.rollouts import Head, State
-from releases.stores.base import Proposal
-from releases.stores.keeper import Keeper
+from releases.camelcase import camel_case
+from releases.deployments import Deployment
+from releases.documents import Document, JsonObject, check_digest, given
+from releases.evaluation.report import Report
+from releases.packages import PackageFile, verify_package
+from releases.plans import Plan
+from releases.rollouts import Event, Head, State
+from releases.stores.base import (
+    AdmittedRun,
+    AppliedDeployment,
+    FinishedRun,
+    PinAuthors,
+    Proposal,
+    Publication,
+    Release,
+    ReviewLink,
+    Status,
+)
+from releases.stores.local import Assignment, LocalStore
 
 _AUDITED = (
     "generation",
@@ -40,14 +53,14 @@ _AUDITED = (
     "approver",
 )
 _AUDITED_AS = {
-    "activate": "agent.activated",
-    "deploy": "agent.deployed",
-    "promote": "agent.promoted",
-    "rollback": "agent.rolled_back",
+    "activate": Action.AGENT_ACTIVATED,
+    "deploy": Action.AGENT_DEPLOYED,
+    "promote": Action.AGENT_PROMOTED,
+    "rollback": Action.AGENT_ROLLED_BACK,
 }
 
 
-class DatabaseStore(Keeper):
+class DatabaseStore(LocalStore):
     def __init__(self, actor: Actor, organization: Organization) -> None:
         self.actor, self.organization = actor, actor.require(OrgPermission.SEE, organization)
         self.tenant = organization.slug
@@ -60,34 +73,33 @@ class DatabaseStore(Keeper):
 
     # Operations
 
-    def publish(self, agent: str, package: Document) -> Document:
+    def publish(self, agent: str, package: PackageFile) -> Publication:
         with self._releasing():
             return super().publish(agent, package)
 
-    def submit(self, agent: str, candidate: Document, proposal: Proposal) -> Document:
+    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> ReviewLink:
         with self._releasing():
             plan = self.rebuild_plan(agent, candidate, proposal)
             self._put_report(agent, proposal.report)
             review = self._put_plan(agent, plan, candidate)
             head = self.head(agent)
-            in_force = head.rollout and head.rollout["plan_digest"] == review.digest
-            approvable = plan["baseline_digest"] == head.stable and not in_force
+            approvable = plan.baseline_digest == head.stable and not head.is_rolling_out(review.digest)
             self._mark_submitted(review, {agent: plan} if approvable else {})
         return self._link(review)
 
-    def submit_deployment(self, deployment: Document) -> Document:
+    def submit_deployment(self, deployment: Deployment) -> ReviewLink:
         with self._releasing():
             switches = self.prepare_deployment(deployment, None)
-            review, _ = self._reviews().get_or_create(
+            review, _ = Review.objects.get_or_create(
                 organization=self.organization,
-                digest=deployment["plan_digest"],
+                digest=deployment.plan_digest,
                 agent_name="",
                 defaults={"document": _text(deployment)},
             )
             self._mark_submitted(review, {agent: plan for agent, (plan, _) in switches.items()})
         return self._link(review)
 
-    def rebuild_plan(self, agent: str, candidate: Document, proposal: Proposal) -> Document:
+    def rebuild_plan(self, agent: str, candidate: PackageFile, proposal: Proposal) -> Plan:
         try:
             return super().rebuild_plan(agent, candidate, proposal)
         except Invalid as error:
@@ -99,13 +111,13 @@ class DatabaseStore(Keeper):
                     raise Invalid(ErrorCode(error.code), message) from None
             raise
 
-    def release(self, agent: str, name: str) -> Document:
+    def release(self, agent: str, name: str) -> Release:
         release = super().release(agent, name)
-        package, report = release["package"], release["report"]
+        package, report = release.package, release.report
         # A report also holds the answers of the release before it, where they changed.
-        quoted = self._baselines(agent, report) if report and report["changed_answers"] else []
+        quoted = self._baselines(agent, report) if report and report.changed_answers else []
         hidden = self.pins.hides_any(package, *quoted)
-        return {"package": self.pins.readable(package), "report": None if hidden else report}
+        return Release(package=self.pins.readable(package), report=None if hidden else report)
 
     def activate(
         self,
@@ -115,111 +127,107 @@ class DatabaseStore(Keeper):
         approve: str,
         approver: str,
         expected_generation: int | None = None,
-    ) -> Document:
+    ) -> Status:
         with self._releasing():
             check_approver(self, approve.strip().lower(), agent)
             return super().activate(agent, candidate_digest, proposal, approve, approver, expected_generation)
 
-    def promote(self, agent: str, expected_generation: int | None = None) -> Document:
+    def promote(self, agent: str, expected_generation: int | None = None) -> Status:
         with self._releasing():
             return super().promote(agent, expected_generation)
 
-    def roll_back(self, agent: str, expected_generation: int | None = None) -> Document:
+    def roll_back(self, agent: str, expected_generation: int | None = None) -> Status:
         with self._releasing():
             return super().roll_back(agent, expected_generation)
 
-    def deploy(self, deployment: Document, approver: str | None, authorize: str | None) -> Document:
+    def deploy(
+        self, deployment: Deployment, approver: str | None, authorize: str | None
+    ) -> AppliedDeployment:
         with self._releasing():
-            if deployment["agents"]:
-                check_approver(self, deployment["plan_digest"], "")
+            if deployment.agents:
+                check_approver(self, deployment.plan_digest, "")
             return super().deploy(deployment, approver, authorize)
 
-    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> Document:
+    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> AdmittedRun:
         self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
-        return self.pins.readable(super().admit(agent, run, subject, subject_tenant))
+        admitted = super().admit(agent, run, subject, subject_tenant)
+        admitted.file = self.pins.readable(admitted.file)
+        return admitted
 
-    def finish(self, agent: str, run: str, model: str) -> Document:
+    def finish(self, agent: str, run: str, model: str) -> FinishedRun:
         self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
         return super().finish(agent, run, model)
 
-    def check_authorization(self, deployment: Document, authorize: str | None) -> None:
+    def check_authorization(self, deployment: Deployment, authorize: str | None) -> None:
         super().check_authorization(deployment, authorize)
-        reasons = deployments.authorization_reasons(deployment)
+        reasons = deployment.authorization_reasons
         if reasons and not self.actor.may(OrgPermission.AUTHORIZE_DEPLOYMENT, self.organization.pk):
             message = f"{'; '.join(reasons)}. Authorizing that takes a key of scope admin."
             raise Forbidden(ErrorCode.AUTHORIZATION_REQUIRED, message, {"reasons": reasons})
 
-    def signature(self) -> Document:
+    def signature(self) -> JsonObject:
         key = {"key_id": self.actor.key.pk} if self.actor.key else {}
         return super().signature() | {"by": self.actor.name} | key
 
     # State
 
     def head(self, agent: str) -> Head:
-        found = sql.rows(
-            f"SELECT {sql.columns(Agent, 'a')} FROM {Agent._meta.db_table} a WHERE id = %s", self._id(agent)
-        )
-        row = sql.load(Agent, found[0]) if found else Agent()
-        return Head(row.generation, row.stable or None, row.rollout)
+        return queries.head(self._id(agent))
 
     def state(self, agent: str) -> State:
-        events = Event.objects.filter(agent_id=self._id(agent)).order_by("generation")
-        return State(tuple(map(json.loads, events.values_list("document", flat=True))))
-
-    def append(self, agent: str, event: Document) -> bool:
-        before, after = self.head(agent), Head.after(event)
-        row = Agent.objects.filter(pk=self._id(agent), generation=after.generation - 1)
-        if not row.update(**vars(after), changed_at=timezone.now()):
-            return False
-        Event.objects.create(agent_id=self._id(agent), generation=after.generation, document=_text(event))
-        outdated = Waiting.objects.filter(agent_id=self._id(agent))
-        if before.stable == after.stable:
-            outdated = outdated.filter(Q(plan_digest=event.get("plan_digest")) | Q(review__agent_name=""))
-        # A deployment that is outdated for one of its agents stops waiting for the others too.
-        Waiting.objects.filter(review__in=outdated.values("review")).delete()
-        self._audit(
-            _AUDITED_AS[event["action"]], agent, {key: event[key] for key in event if key in _AUDITED}
+        events = models.Event.objects.filter(agent_id=self._id(agent)).order_by("generation")
+        return State(
+            [Event.from_json(json.loads(text)) for text in events.values_list("document", flat=True)]
         )
+
+    def append(self, agent: str, event: Event) -> bool:
+        before, after = self.head(agent), event.head
+        row = Agent.objects.filter(pk=self._id(agent), generation=after.generation - 1)
+        if not row.update(**to_json(after), changed_at=timezone.now()):
+            return False
+        models.Event.objects.create(
+            agent_id=self._id(agent), generation=after.generation, document=_text(event)
+        )
+        outdated = PendingApproval.objects.filter(agent_id=self._id(agent))
+        if before.stable == after.stable:
+            outdated = outdated.filter(Q(plan_digest=given(event.plan_digest)) | Q(review__agent_name=""))
+        # A deployment that is outdated for one of its agents stops waiting for the others too.
+        PendingApproval.objects.filter(review__in=outdated.values("review")).delete()
+        detail = {key: value for key, value in event.as_json().items() if key in _AUDITED}
+        self._audit(_AUDITED_AS[event.action], agent, detail)
         return True
 
-    def package(self, agent: str, digest: str) -> Document | None:
-        found = self._select(Package, "document", agent, "digest", digest)
-        return _checked_package(digest, found[0]) if found else None
+    def package(self, agent: str, digest: str) -> PackageFile | None:
+        text = queries.package_text(self._id(agent), digest)
+        return _checked_package(digest, text) if text else None
 
-    def put_package(self, agent: str, package: Document) -> None:
-        fields = {"document": _text(package), "source_revision": package["package"]["source_revision"] or ""}
+    def put_package(self, agent: str, package: PackageFile) -> None:
+        fields = {"document": _text(package), "source_revision": package.package.source_revision or ""}
         _, created = Package.objects.update_or_create(
-            agent_id=self._made_id(agent), digest=package["package_digest"], defaults=fields
+            agent_id=self._made_id(agent), digest=package.package_digest, defaults=fields
         )
         if created:
-            self._audit("package.published", agent, {"package_digest": package["package_digest"]})
+            self._audit(Action.PACKAGE_PUBLISHED, agent, {"package_digest": package.package_digest})
 
     def find_packages(self, agent: str, prefix: str | None, source_revision: str) -> list[str]:
         wanted = Q(source_revision=source_revision) | (Q(digest__startswith=prefix) if prefix else Q())
         return list(Package.objects.filter(wanted, agent_id=self._id(agent)).values_list("digest", flat=True))
 
-    def report(self, agent: str, digest: str) -> Document | None:
-        found = self._select(Report, "document", agent, "digest", digest)
-        return json.loads(found[0]) if found else None
+    def report(self, agent: str, digest: str) -> Report | None:
+        row = models.Report.objects.filter(agent_id=self._id(agent), digest=digest).first()
+        return Report.from_json(json.loads(row.document)) if row else None
 
-    def put_evidence(self, agent: str, plan: Document, report: Document) -> None:
+    def put_evidence(self, agent: str, plan: Plan, report: Report) -> None:
         self._put_report(agent, report)
-        self._put_plan(agent, plan, self.published(agent, plan["candidate_digest"]))
+        self._put_plan(agent, plan, self.published(agent, plan.candidate_digest))
 
-    def run(self, agent: str, run: str) -> Document | None:
-        found = self._select(Run, "package_digest, generation, model", agent, '"key"', run)
-        return dict(zip(("package_digest", "generation", "model"), found, strict=True)) if found else None
+    def run(self, agent: str, run: str) -> Assignment | None:
+        return queries.assignment(self._id(agent), run)
 
-    def put_run(self, agent: str, run: str, record: Document) -> Document:
-        now = transaction.get_connection().ops.adapt_datetimefield_value(timezone.now())
+    def put_run(self, agent: str, run: str, record: Assignment) -> Assignment:
         with transaction.atomic():
-            if sql.rows(
-                f"INSERT INTO {Run._meta.db_table} "
-                '(agent_id, "key", package_digest, generation, admitted_at, model) '
-                "VALUES (%s, %s, %s, %s, %s, '') ON CONFLICT DO NOTHING RETURNING id",
-                *(self._id(agent), run, record["package_digest"], record["generation"], now),
-            ):
-                self._count(agent, record["package_digest"], "")
+            if queries.insert_run(self._id(agent), run, record):
+                queries.count_run(self._id(agent), record.package_digest, "")
                 return record
         return self.run(agent, run) or record
 
@@ -229,7 +237,7 @@ class DatabaseStore(Keeper):
             first = row.filter(model="").update(model=model, finished_at=timezone.now())
             package, kept = row.values_list("package_digest", "model").get()
             if first:
-                self._count(agent, package, model)
+                queries.count_run(self._id(agent), package, model)
         return kept
 
     # Helpers
@@ -246,54 +254,38 @@ class DatabaseStore(Keeper):
             raise
 
     def _id(self, agent: str) -> int:
-        """0 for an agent that has nothing yet, which no row matches."""
         if not self._ids.get(agent):
-            statement = f"SELECT id FROM {Agent._meta.db_table} WHERE organization_id = %s AND name = %s"
-            found = sql.rows(statement, self.organization.pk, clean_name(agent, "agent name"))
-            self._ids[agent] = found[0][0] if found else 0
+            self._ids[agent] = queries.agent_id(self.organization.pk, clean_name(agent, "agent name"))
         return self._ids[agent]
 
     def _made_id(self, agent: str) -> int:
         name = clean_name(agent, "agent name")
         return self._id(agent) or Agent.objects.create(organization=self.organization, name=name).pk
 
-    def _select(self, model: Any, columns: str, agent: str, column: str, value: str) -> Any:
-        statement = f"SELECT {columns} FROM {model._meta.db_table} WHERE agent_id = %s AND {column} = %s"
-        return next(iter(sql.rows(statement, self._id(agent), value)), None)
-
-    def _count(self, agent: str, package: str, model: str) -> None:
-        table = Tally._meta.db_table
-        sql.rows(
-            f"INSERT INTO {table} (agent_id, package_digest, model, runs) VALUES (%s, %s, %s, 1) "
-            f"ON CONFLICT (agent_id, package_digest, model) DO UPDATE SET runs = {table}.runs + 1",
-            *(self._id(agent), package, model),
-        )
-
-    def _reviews(self) -> QuerySet[Review]:
-        return Review.objects.filter(organization=self.organization)
-
-    def _put_report(self, agent: str, report: Document) -> None:
-        Report.objects.get_or_create(
+    def _put_report(self, agent: str, report: Report) -> None:
+        models.Report.objects.get_or_create(
             agent_id=self._made_id(agent),
-            digest=report["report_digest"],
+            digest=report.report_digest,
             defaults={"document": _text(report)},
         )
 
-    def _put_plan(self, agent: str, plan: Document, candidate: Document) -> Review:
-        where = {"organization": self.organization, "digest": plan["plan_digest"], "agent_name": agent}
+    def _put_plan(self, agent: str, plan: Plan, candidate: PackageFile) -> Review:
+        where = {"organization": self.organization, "digest": plan.plan_digest, "agent_name": agent}
         review = Review.objects.filter(**where).first() or Review(**where)
         if review.document:
-            candidate = with_text_of(candidate, json.loads(review.document)["candidate"])
-        review.document = _text({"plan": plan, "candidate": candidate})
+            candidate = candidate.with_text_of(review.proposals()[agent].candidate)
+        review.document = _text(SubmittedPlan(plan=plan, candidate=candidate))
         review.save()
         return review
 
-    def _mark_submitted(self, review: Review, waiting: dict[str, Document]) -> None:
+    def _mark_submitted(self, review: Review, waiting: dict[str, Plan]) -> None:
         """`waiting` has each agent's plan, if it could be approved. Sending one that waits is harmless."""
         listed = False
         for agent, plan in waiting.items():
-            shown = {key: plan[key] for key in ("plan_digest", "candidate_digest", "rollout", "changes")}
-            _, created = Waiting.objects.get_or_create(
+            shown = {
+                key: getattr(plan, key) for key in ("plan_digest", "candidate_digest", "rollout", "changes")
+            }
+            _, created = PendingApproval.objects.get_or_create(
                 agent_id=self._made_id(agent), review=review, defaults=shown
             )
             listed |= created
@@ -303,31 +295,29 @@ class DatabaseStore(Keeper):
             return
         review.submitted_for = f"{review.submitted_for}\n{self.actor.identity}".strip()
         review.save()
-        self._audit("plan.submitted", review.agent_name or "deployment", {"plan_digest": review.digest})
+        self._audit(Action.PLAN_SUBMITTED, review.agent_name or "deployment", {"plan_digest": review.digest})
 
-    def _baselines(self, agent: str, report: Document) -> list[Document]:
+    def _baselines(self, agent: str, report: Report) -> list[PackageFile]:
         """The packages that were stable when this report was approved."""
         steps = pairwise(self.state(agent).history)
-        stable = {
-            was["stable"] for was, then in steps if then.get("report_digest") == report["report_digest"]
-        }
+        stable = {was.stable for was, then in steps if then.report_digest == report.report_digest}
         return [self.published(agent, digest) for digest in stable]
 
-    def _link(self, review: Review) -> Document:
+    def _link(self, review: Review) -> ReviewLink:
         written = review_authors(self, review).items()
-        authors = [{"pin": pin, "names": names_of(each)} for pin, each in written if each]
-        return {"path": review.get_absolute_url(), "authors": authors}
+        authors = [PinAuthors(pin=pin, names=names_of(each)) for pin, each in written if each]
+        return ReviewLink(path=review.get_absolute_url(), authors=authors)
 
-    def _audit(self, action: str, target: str, detail: Document) -> None:
+    def _audit(self, action: Action, target: str, detail: JsonObject) -> None:
         audit.record(self.actor, self.organization.pk, action, target, camel_case(detail))
 
 
 @lru_cache(maxsize=32)
-def _checked_package(digest: str, text: str) -> Document:
+def _checked_package(digest: str, text: str) -> PackageFile:
     package = verify_package(json.loads(text), f"The stored package {digest}")
-    check_digest(digest, package["package"], f"The stored package {digest}")
+    check_digest(digest, package.package, f"The stored package {digest}")
     return package
 
 
 def _text(document: Document) -> str:
-    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+    return json.dumps(document.as_json(), ensure_ascii=False, separators=(",", ":"))

@@ -7,7 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import path
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
@@ -18,12 +18,12 @@ from registry.rollouts.store import DatabaseStore
 from registry.web.paging import paginate
 from registry.web.plan_steps import share_words, step_context
 from releases import rollouts
-from releases.documents import Document
+from releases.rollouts import Event
 
 SHOWN = 20
 
 
-class Seen(forms.Form):
+class ConfirmationForm(forms.Form):
     """What the page showed when the button was pressed."""
 
     generation = forms.IntegerField(min_value=0)
@@ -47,10 +47,8 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
     agent = agents.get_agent(store, name)
     state = store.state(agent.name)
     head, history = state.head, state.history[::-1]
-    candidate = head.rollout and head.rollout["candidate"]
-    recent: dict[Any, None] = dict.fromkeys(
-        [candidate, head.stable, *(event["package_digest"] for event in history)]
-    )
+    candidate = head.rollout.candidate if head.rollout else None
+    recent = dict.fromkeys([candidate, head.stable, *(event.package_digest for event in history)])
     versions = agents.runs_by_version(agent, [digest for digest in recent if digest][:SHOWN])
     page = paginate(request, history, SHOWN)
     page.object_list = [_event(event) for event in page]
@@ -59,7 +57,7 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
         "agent": agent,
         "head": head,
         "candidate": candidate,
-        "share": head.rollout and share_words(head.rollout["rollout"]),
+        "share": head.rollout and share_words(head.rollout.rollout),
         "versions": versions,
         "rolled_back": rollouts.rolled_back(state),
         "target": rollouts.rollback_target(state, store.compatibility(agent.name)),
@@ -75,13 +73,15 @@ def change_agent(request: HttpRequest, name: str, promoting: bool) -> HttpRespon
     store = _store(request, OrgPermission.RELEASE)
     agent = agents.get_agent(store, name)
     try:
-        status = (store.promote if promoting else store.roll_back)(agent.name, _seen(request)["generation"])
+        status = (store.promote if promoting else store.roll_back)(
+            agent.name, _confirmed(request)["generation"]
+        )
     except Conflict as error:
         messages.error(request, f"Nothing was changed. {error.message}")
     else:
         done = "Promoted" if promoting else "Rolled back"
-        messages.success(request, f"{done}. New runs get {status['stable'][:12]}.")
-    return redirect(_agent_path(store, agent.name))
+        messages.success(request, f"{done}. New runs get {str(status.stable)[:12]}.")
+    return redirect(reverse("agent", args=[agent.name], query={"organization": store.tenant}))
 
 
 @require_safe
@@ -105,14 +105,17 @@ def plan_page(request: HttpRequest, digest: str) -> HttpResponse:
 
 @require_POST
 def approve(request: HttpRequest, digest: str) -> HttpResponse:
-    review, seen = _review(request, digest), _seen(request)
+    review, confirmed = _review(request, digest), _confirmed(request)
+    query = {"organization": review.store.tenant}
     try:
-        review.approve(seen["digest"], seen["generation"])
+        review.approve(confirmed["digest"], confirmed["generation"])
     except (Conflict, Invalid) as error:
         messages.error(request, f"Nothing was changed. {error.message}")
-        return redirect(f"/plans/{digest}?organization={review.store.tenant}&review={review.row.pk}")
+        return redirect(reverse("plan", args=[digest], query=query | {"review": str(review.row.pk)}))
     messages.success(request, "Approved. New runs follow the plan.")
-    return redirect(_agent_path(review.store, review.steps[0].agent if len(review.steps) == 1 else ""))
+    if len(review.steps) == 1:
+        return redirect(reverse("agent", args=[review.steps[0].agent], query=query))
+    return redirect(reverse("agents", query=query))
 
 
 def _store(request: HttpRequest, permission: OrgPermission = OrgPermission.SEE) -> DatabaseStore:
@@ -120,8 +123,8 @@ def _store(request: HttpRequest, permission: OrgPermission = OrgPermission.SEE) 
     return DatabaseStore(actor, access_organization(actor, permission, request.GET.get("organization")))
 
 
-def _seen(request: HttpRequest) -> dict[str, Any]:
-    form = Seen(request.POST)
+def _confirmed(request: HttpRequest) -> dict[str, Any]:
+    form = ConfirmationForm(request.POST)
     if not form.is_valid():
         raise Invalid(ErrorCode.INVALID_REQUEST, "The form is incomplete. Reload the page and try again.")
     return form.cleaned_data
@@ -134,20 +137,6 @@ def _review(request: HttpRequest, digest: str) -> OpenReview:
     )
 
 
-def _agent_path(store: DatabaseStore, agent: str) -> str:
-    return f"/agents/{agent}".rstrip("/") + f"?organization={store.tenant}"
-
-
-def _event(event: Document) -> Document:
-    share = share_words(event["rollout"]) if "rollout" in event else ""
-    return event | {"at": datetime.fromisoformat(event["at"]), "share": share}
-
-
-urlpatterns = [
-    path("agents", agent_list),
-    path("agents/<name>", agent_page),
-    path("agents/<name>/promote", change_agent, {"promoting": True}),
-    path("agents/<name>/rollback", change_agent, {"promoting": False}),
-    path("plans/<digest>", plan_page),
-    path("plans/<digest>/approve", approve),
-]
+def _event(event: Event) -> dict[str, Any]:
+    share = share_words(event.rollout) if event.rollout else ""
+    return event.as_json() | {"at": datetime.fromisoformat(str(event.at)), "share": share}

@@ -1,19 +1,23 @@
 """A node made ready to run many times: its templates parsed and its types compiled."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from imprint_client.errors import ImprintError
 from imprint_client.templates import Template, declared_inputs
 from imprint_core import jsontext
 from imprint_core.content import schemas
 from imprint_core.content.inputs import check_inputs
+from imprint_core.models import to_json
+from releases.documents import JsonObject
 from releases.evaluation.exchange import Failure, Message, dump, parse_or_keep, shown
-from releases.project import Node, Prompt, pinned
+from releases.project import Node, pinned
+from releases.project.definitions import Prompt
 from releases.project.lock import graph_refusal
 
 PRIVATE_ORIGINS = ("env", "config")
+_DECLARED = ("name", "description", "parameters", "strict")
 # A pinned prompt's config also holds what only its application reads, and a provider would refuse that.
 _REQUEST_PARAMETERS = frozenset(
     {
@@ -34,74 +38,73 @@ def mismatch(validator: Any, value: Any) -> str | None:
     return None if validator.is_valid(value) else validator.errors(value)[0]
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct):
     name: str
     permissions: list[str]
-    declaration: dict[str, Any]
+    # What the model is told of it.
+    declaration: JsonObject
     validator: Any
     delegate: "Agent | None"
 
 
 class Agent:
     def __init__(
-        self, node: Node, entry: Node | None = None, built: dict[str, "Agent"] | None = None
+        self,
+        node: Node,
+        installed: pinned.Installed,
+        entry: Node | None = None,
+        built: dict[str, "Agent"] | None = None,
     ) -> None:
-        entry = entry or node
+        entry, written = entry or node, node.definition
         self._delegates = built = {} if built is None else built
         self.node = node
         self.name = node.name
         # None means the provider of the case, which takes the place of the entry node's.
-        self.provider = None if node.provider == entry.provider else node.provider
-        written = node.definition()
-        pinned.check_agreement(written, node.installed)
-        self.definition = pinned.running_node(written, node.installed)
-        self.applied_pins = pinned.pins_with_settings(written, node.installed)
+        self.provider = None if written.provider == entry.definition.provider else written.provider
+        pinned.check_agreement(written, installed)
+        self.definition = pinned.running_node(written, installed)
+        self.applied_pins = pinned.pins_with_settings(written, installed)
         # providers.toml says what a node's own label stands for. A pin's model is asked for by its name.
-        self.model = None if node.model else self.definition["model"]
+        self.model = None if written.model else self.definition.model
         self.parameters = {
             name: value
-            for name, value in self.definition["parameters"].items()
-            if name in node.parameters or name in _REQUEST_PARAMETERS
+            for name, value in self.definition.parameters.items()
+            if name in written.parameters or name in _REQUEST_PARAMETERS
         }
-        self.output_schema = self.definition["contract"]["output"]
-        self.limits = {name: limit for name, limit in node.limits.items() if limit is not None}
-        self._input = schemas.validator(node.input or {})
+        self.input_schema, self.output_schema = written.contract.input, self.definition.contract.output
+        self.limits = {name: limit for name, limit in written.limits.items() if limit is not None}
+        self._input = schemas.validator(self.input_schema or {})
         self._output = schemas.validator(self.output_schema or {})
-        self._prompts = [(prompt, _template(prompt)) for prompt in node.prompts]
+        self._prompts = [_PreparedPrompt(prompt, installed) for prompt in written.prompts]
         self.tools = {}
-        for tool in self.definition["contract"]["tools"]:
-            if (delegate := tool["node"]) and delegate not in built:
-                built[delegate] = Agent(node.delegates[delegate], entry, built)
-            self.tools[tool["name"]] = Tool(
-                tool["name"],
-                tool["permissions"],
-                {key: tool[key] for key in ("name", "description", "parameters", "strict") if key in tool},
-                schemas.validator(tool["parameters"]),
-                built.get(delegate),
-            )
+        for tool in self.definition.contract.tools:
+            if tool.node and tool.node not in built:
+                built[tool.node] = Agent(node.delegates[tool.node], installed, entry, built)
+            declaration = {key: value for key, value in to_json(tool).items() if key in _DECLARED}
+            validator, delegate = schemas.validator(tool.parameters), built.get(tool.node or "")
+            self.tools[tool.name] = Tool(tool.name, tool.permissions, declaration, validator, delegate)
         self.tool_list = [tool.declaration for tool in self.tools.values()]
 
     def family(self) -> list["Agent"]:
         """This node and all that it delegates to."""
         return [self, *(self._delegates[name] for name in self.node.delegates)]
 
-    def input_fields(self) -> dict[str, Any]:
+    def input_fields(self) -> JsonObject:
         """The schema of each field of the input, as far as the contract and the prompts tell."""
-        fields: dict[str, Any] = {}
-        for prompt in self.node.prompts:
-            fields |= declared_inputs(prompt.content or {"template": prompt.text or ""})
-        return fields | (self.node.input or {}).get("properties", {})
+        fields: JsonObject = {}
+        for prompt in self._prompts:
+            fields |= declared_inputs(prompt.content)
+        return fields | (self.input_schema or {}).get("properties", {})
 
-    def check_input(self, value: Any) -> dict[str, Any]:
+    def check_input(self, value: Any) -> JsonObject:
         """The variables that an input gives the prompts."""
         if problem := mismatch(self._input, value):
             raise Failure("invalid_input", f"The input of {self.name} is not valid: {problem}")
         return value if isinstance(value, dict) else {"input": value}
 
-    def render(self, inputs: dict[str, Any], value: Any) -> list[Message]:
+    def render(self, inputs: JsonObject, value: Any) -> list[Message]:
         try:
-            messages = list(self._messages(inputs))
+            messages = [message for prompt in self._prompts for message in prompt.messages(inputs)]
         except ImprintError as error:
             raise Failure("invalid_input", error.message) from None
         if not any(message.get("role") == "user" for message in messages):
@@ -126,18 +129,19 @@ class Agent:
             raise Failure("invalid_output", f"The output of {self.name} is not valid: {problem}")
         return value
 
-    def _messages(self, inputs: dict[str, Any]) -> Iterator[Message]:
-        for prompt, template in self._prompts:
-            if template is None:
-                rendered: str | list[Message] = reference(prompt)
-            else:
-                rendered = template.render(check_inputs(prompt.content, inputs) if prompt.content else inputs)
-            yield from [{"role": prompt.role, "content": rendered}] if isinstance(rendered, str) else rendered
 
+class _PreparedPrompt:
+    def __init__(self, prompt: Prompt, installed: pinned.Installed) -> None:
+        self._prompt = prompt
+        self.content: JsonObject = {"template": prompt.text or ""}
+        if prompt.origin == "package":
+            if prompt.source not in installed:
+                raise graph_refusal(str(prompt.source), f"{prompt.source} is not installed")
+            self.content = installed[prompt.source]
+        self._template = None if prompt.origin in PRIVATE_ORIGINS else Template(self.content)
 
-def _template(prompt: Prompt) -> Template | None:
-    if prompt.origin in PRIVATE_ORIGINS:
-        return None
-    if prompt.origin == "package" and prompt.content is None:
-        raise graph_refusal(str(prompt.source), f"{prompt.source} is not installed")
-    return Template(prompt.content or {"template": prompt.text})
+    def messages(self, inputs: JsonObject) -> list[Message]:
+        if self._prompt.origin == "package":
+            inputs = check_inputs(self.content, inputs)
+        rendered = self._template.render(inputs) if self._template else reference(self._prompt)
+        return [{"role": self._prompt.role, "content": rendered}] if isinstance(rendered, str) else rendered

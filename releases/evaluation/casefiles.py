@@ -6,14 +6,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec import inspect
+
 from imprint_client.errors import ErrorCode, ImprintError
 from imprint_core import files, jsontext, tables
 from releases import documents
 from releases.evaluation.agent import Agent
-from releases.evaluation.shapes import CASE
+from releases.evaluation.cases import Case
 
 _NAME_LISTS = ("tags", "deny", "forbid", "expect.calls")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_JSON_TYPES = {
+    inspect.StrType: "string",
+    inspect.IntType: "number",
+    inspect.FloatType: "number",
+    inspect.ListType: "array",
+    inspect.DictType: "object",
+}
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,\d{1,2})")
 
 
@@ -63,10 +72,24 @@ def _rows(data: bytes, name: str, agent: Agent, encoding: str) -> Iterator[tuple
 
 def _columns(agent: Agent) -> dict[str, Any]:
     """The schema of each column that is known by name."""
-    columns = dict(_paths(CASE, ""))
+    columns = dict(_paths(_schema(inspect.type_info(Case)), ""))
     columns |= _paths({"properties": agent.input_fields()}, "input.")
     columns |= _paths(agent.output_schema or {}, "expect.output.")
-    return columns | {"input": agent.node.input, "expect.output": agent.output_schema}
+    return columns | {"input": agent.input_schema, "expect.output": agent.output_schema}
+
+
+def _schema(kind: inspect.Type) -> dict[str, Any]:
+    """As much of a JSON Schema for a part of a case as it takes to name columns and read cells."""
+    match kind:
+        case inspect.StructType(fields=fields):
+            return {"type": "object", "properties": {field.name: _schema(field.type) for field in fields}}
+        case inspect.DictType(key_type=inspect.LiteralType(values=keys), value_type=member):
+            return {"type": "object", "properties": dict.fromkeys(keys, _schema(member))}
+        case inspect.UnionType(types=members):
+            return {"type": [_JSON_TYPES[type(member)] for member in members]}
+        case inspect.LiteralType(values=values):
+            return {"enum": values}
+    return {"type": _JSON_TYPES.get(type(kind), [])}
 
 
 def _paths(schema: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -89,7 +112,7 @@ def _other_headings(column: str, known: dict[str, Any]) -> list[str]:
 def _put(case: dict[str, Any], column: str, value: Any) -> None:
     *parents, last = keys = column.split(".")
     # Skipping a column could drop a check without a word.
-    if keys[0] not in CASE["properties"]:
+    if keys[0] not in Case.__struct_fields__:
         raise ValueError("no such column. Use headings such as input.NAME, expect.output.NAME and notes")
     for key in parents:
         case = case.setdefault(key, {})

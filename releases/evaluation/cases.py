@@ -1,108 +1,81 @@
-"""Runs a case, and turns its runs into its entry in the report."""
+"""A case as a suite holds it: an input, where the model's answers come from, and what is expected."""
 
-import time
-from dataclasses import dataclass, field
-from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
-from releases.evaluation import expectations, scores
-from releases.evaluation.agent import Agent
-from releases.evaluation.exchange import Abort, Failure, Incompatible, Source
-from releases.evaluation.native import NativeTools
-from releases.evaluation.runner import run_node
-from releases.evaluation.session import Run, Session
-from releases.evaluation.suites import Case
+from msgspec import UNSET, Meta, UnsetType, field
 
-if TYPE_CHECKING:
-    from releases.evaluation.worker import Worker
+from imprint_core.models import Fault, Model, Must, Rule
+from releases.documents import Amount, Count, JsonObject
+from releases.evaluation.exchange import ErrorKind, Name, ScriptedResponse
+from releases.evaluation.report import Layer, Score
 
-MOST_REASONS = 3
+Texts = Annotated[
+    Name | Annotated[list[Name], Meta(min_length=1)], Must("be one text or a list of them, not empty")
+]
 
 
-@dataclass(slots=True)
-class Trial:
-    """A run, judged. One that was aborted has no scores."""
-
-    run: Run
-    abort: Abort | None = None
-    unmet: list[str] = field(default_factory=list)
-    scores: dict[str, float] = field(default_factory=dict)
+def _shares_above_one(scores: JsonObject) -> Iterator[Fault]:
+    return (
+        Fault((name,), "must be at most 1") for name in ("success", "evidence") if scores.get(name, 0) > 1
+    )
 
 
-@dataclass
-class Harness:
-    """The node under test, with whatever runs it and its tools."""
+class Expectation(Model, omit_defaults=True):
+    output: Any = UNSET
+    error: ErrorKind | UnsetType = UNSET
+    contains: Texts = []
+    matches: Texts = []
+    calls: list[Name] | UnsetType = UNSET
+    # The threshold of each score.
+    scores: Annotated[dict[Score, Amount], Meta(min_length=1), Rule(_shares_above_one)] = {}
+    claims: Name = ""
+    rubric: Name = ""
+    judge: Name = ""
 
-    agent: Agent
-    worker: "Worker | None" = None
-    native: NativeTools | None = None
-    models: set[str] = field(default_factory=set)
-
-    async def trial(self, case: Case, source: Source) -> Trial:
-        run = Run(case, source, self.native, run_node)
-        trial = Trial(run)
-        started = time.monotonic()
-        try:
-            try:
-                session = Session(run, self.agent, case.input)
-                run.output = await (self.worker.run if self.worker else run_node)(session)
-            except Failure as failure:
-                run.failure = failure
-            seconds = time.monotonic() - started - source.waited
-            trial.unmet = expectations.unmet(run)
-            measured = await self._measure(trial, seconds)
-            source.finish()
-            trial.scores = measured
-        except Abort as abort:
-            trial.abort = abort
-        return trial
-
-    async def _measure(self, trial: Trial, seconds: float) -> dict[str, float]:
-        run = trial.run
-        measured: dict[str, float] = {
-            "success": 0 if trial.unmet or expectations.forbidden(run) else 1,
-            "unnecessary_tool_calls": scores.unnecessary_calls(run),
-        }
-        if "evidence" in run.case.thresholds:
-            measured["evidence"] = await scores.evidence(run)
-        # Only live cases are timed: an offline report must be the same on every machine.
-        if run.case.layer == "live":
-            measured["seconds"] = max(seconds, 0)
-        return measured
-
-    def result(self, case: Case, trials: list[Trial], cut_short: str | None = None) -> dict[str, Any]:
-        aborts = [trial.abort for trial in trials if trial.abort]
-        reasons = [str(abort) for abort in aborts] + ([cut_short] if cut_short else [])
-        incompatible = any(isinstance(abort, Incompatible) for abort in aborts)
-        if incompatible:
-            # Nothing of a recording that does not fit may pass for an answer.
-            trials = []
-        means = {} if reasons else _means(trials)
-        for trial in trials:
-            reasons += expectations.forbidden(trial.run)
-            self.models |= trial.run.models
-        unmet = [reason for trial in trials for reason in trial.unmet]
-        if case.layer != "live":
-            others = {name: value for name, value in case.thresholds.items() if name != "success"}
-            reasons += unmet + (expectations.missed_thresholds(others, means) if means else [])
-        elif means and (missed := expectations.missed_thresholds({"success": 1} | case.thresholds, means)):
-            reasons += missed + list(dict.fromkeys(unmet))[:MOST_REASONS]
-        run = next((trial.run for trial in trials if trial.unmet), trials[0].run if trials else None)
-        return {
-            "suite": case.suite,
-            "id": case.id,
-            "layer": case.layer,
-            "status": "incompatible" if incompatible else "failed" if reasons else "passed",
-            "reasons": list(dict.fromkeys(reasons)),
-            "output": run.output if run else None,
-            "error": run.failure.kind if run and run.failure else None,
-            "calls": [name for name, _ in run.calls] if run else [],
-            "scores": {name: round(value, 4) for name, value in means.items()},
-        }
+    def __post_init__(self) -> None:
+        self.contains, self.matches = listed(self.contains), listed(self.matches)
 
 
-def _means(trials: list[Trial]) -> dict[str, float]:
-    if len(trials) == 1:
-        return trials[0].scores
-    # Rounded, so that three scores of 0.7 reach a threshold of 0.7.
-    return {name: round(fmean(trial.scores[name] for trial in trials), 9) for name in trials[0].scores}
+class ToolAnswer(Model):
+    result: Any = UNSET
+    error: str | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if (self.result is UNSET) == (self.error is UNSET):
+            raise ValueError
+
+
+_ToolAnswer = Annotated[ToolAnswer, Must("have either result or error")]
+
+
+class CaseDefaults(Model):
+    description: str = ""
+    input: Any = UNSET
+    # A case has one of these three: the responses, the recording's path or the provider's name.
+    script: list[ScriptedResponse] | UnsetType = UNSET
+    recording: Name = ""
+    live: Name = ""
+    tools: dict[str, _ToolAnswer | list[_ToolAnswer]] = {}
+    deny: list[Name] = []
+    forbid: list[Name] = []
+    limits: dict[Literal["steps", "retries", "repairs", "tokens"], Count] = {}
+    tags: list[Name] = []
+    expect: Expectation = field(default_factory=Expectation)
+
+
+class Case(CaseDefaults):
+    id: Name
+    input: Any
+
+    @property
+    def layer(self) -> Layer:
+        return "live" if self.live else "regression" if self.recording else "contract"
+
+    @property
+    def tool_answers(self) -> dict[str, list[ToolAnswer]]:
+        return {name: listed(answers) for name, answers in self.tools.items()}
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

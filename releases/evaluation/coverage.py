@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from imprint_core.content.schemas import follow
+from releases.documents import given
 from releases.evaluation.agent import Agent
+from releases.evaluation.cases import Case
 from releases.evaluation.exchange import dump
-from releases.evaluation.suites import Case
+from releases.evaluation.report import CaseResult, CoverageGap
 
 HARD_CASES = (
     "missing-information",
@@ -19,11 +21,11 @@ HARD_CASES = (
 )
 
 
-def missing_coverage(agent: Agent, cases: list[Case], results: list[dict[str, Any]]) -> list[dict[str, str]]:
+def missing_coverage(agent: Agent, cases: list[Case], results: list[CaseResult]) -> list[CoverageGap]:
     tools = [tool for node in agent.family() for tool in node.tools.values()]
-    called = {name for result in results for name in result["calls"]}
-    called.update(name for case in cases for name in case.expect.get("calls", ()))
-    expected = {value for case in cases for value in _expected_values(case.expect.get("output"), "")}
+    called = {name for result in results for name in result.calls}
+    called.update(name for case in cases for name in case.expect.calls or ())
+    expected = {value for case in cases for value in _expected_values(given(case.expect.output), "")}
     schema = agent.output_schema
     wanted = {
         "tool": ([tool.name for tool in tools], called),
@@ -35,7 +37,7 @@ def missing_coverage(agent: Agent, cases: list[Case], results: list[dict[str, An
         "hard_case": (list(HARD_CASES), {tag for case in cases for tag in case.tags}),
     }
     return [
-        {"kind": kind, "name": name}
+        CoverageGap(kind=kind, name=name)
         for kind, (names, covered) in wanted.items()
         for name in dict.fromkeys(names)
         if name not in covered

@@ -1,22 +1,30 @@
 """What passes between a run and whatever answers for the model."""
 
 import json
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import replace
 
 from imprint_client.errors import ImprintError
 from imprint_core import jsontext
+from imprint_core.models import Model, to_json
+from releases.documents import Count, JsonObject, given
 
-Message = dict[str, Any]
+Message = JsonObject
+Name = Annotated[str, Meta(min_length=1)]
+ErrorKind = Literal[
+    "invalid_input", "invalid_output", "permission_denied", "tool_failed", "model_failed", "budget_exhausted"
+]
 CHARACTERS_PER_TOKEN = 4
 
-dump = json.JSONEncoder(ensure_ascii=False).encode
+dump = json.JSONEncoder(ensure_ascii=False, default=to_json).encode
 
 
 class Failure(Exception):
     """An error of the node itself, which a case may expect."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: ErrorKind, message: str) -> None:
         super().__init__(kind, message)
         self.kind = kind
         self.message = message
@@ -30,15 +38,33 @@ class Incompatible(Abort):
     """The recording is missing, or was made for something else."""
 
 
-@dataclass(slots=True)
-class Request:
+class ToolCall(Model):
+    id: str | UnsetType = UNSET
+    name: str
+    arguments: Any = {}
+
+
+class Response(Model):
+    """A model's answer as a file holds it."""
+
+    output: Any = UNSET
+    text: str | UnsetType = UNSET
+    tool_calls: list[ToolCall] | UnsetType = UNSET
+    tokens: Count | UnsetType = UNSET
+
+
+class ScriptedResponse(Response):
+    error: str | UnsetType = UNSET
+
+
+class Request(Struct):
     node: str
     provider: str | None
-    parameters: dict[str, Any]
+    parameters: JsonObject
     messages: list[Message]
-    tools: list[dict[str, Any]]
+    tools: list[JsonObject]
     output_schema: Any
-    inputs: dict[str, Any]
+    inputs: JsonObject
     # In place of the provider's own.
     model: str | None = None
 
@@ -46,35 +72,19 @@ class Request:
         return len(dump([messages, self.tools])) // CHARACTERS_PER_TOKEN + 1
 
 
-@dataclass(slots=True)
-class Reply:
+class Reply(Struct):
     text: str | None
-    tool_calls: list[dict[str, Any]]
-    tokens: int | None = None
+    tool_calls: list[ToolCall]
+    tokens: float | None = None
     model: str | None = None
 
     @classmethod
-    def read(cls, written: dict[str, Any], request: Request) -> "Reply":
-        """A response as a script or a recording holds it."""
-        text = written.get("text")
-        if "output" in written:
-            output = written["output"]
+    def read(cls, written: Response, request: Request, model: str | None = None) -> "Reply":
+        text, output = given(written.text), written.output
+        if output is not UNSET:
             text = output if isinstance(output, str) and request.output_schema is None else dump(output)
-        calls = [
-            {"name": call["name"], "arguments": call.get("arguments", {})}
-            for call in written.get("tool_calls", ())
-        ]
-        return cls(text, calls, written.get("tokens"), written.get("model"))
-
-    def written(self) -> dict[str, Any]:
-        answer: dict[str, Any] = {}
-        if self.text is not None:
-            value = parse_or_keep(self.text)
-            readable = isinstance(value, dict | list) and dump(value) == self.text
-            answer = {"output": value} if readable else {"text": self.text}
-        if self.tool_calls:
-            answer["tool_calls"] = self.tool_calls
-        return {**answer, "tokens": self.tokens, "model": self.model}
+        calls = [replace(call, id=UNSET) for call in written.tool_calls or ()]
+        return cls(text, calls, given(written.tokens), model)
 
     def estimated_tokens(self) -> int:
         return len(dump([self.text, self.tool_calls])) // CHARACTERS_PER_TOKEN + 1
@@ -96,7 +106,7 @@ class Source(Protocol):
 class Script:
     waited = 0.0
 
-    def __init__(self, responses: list[dict[str, Any]]) -> None:
+    def __init__(self, responses: list[ScriptedResponse]) -> None:
         self._responses = responses
         self._used = 0
 
@@ -107,8 +117,8 @@ class Script:
             )
         response = self._responses[self._used]
         self._used += 1
-        if "error" in response:
-            raise Failure("model_failed", response["error"])
+        if response.error is not UNSET:
+            raise Failure("model_failed", response.error)
         return Reply.read(response, request)
 
     def finish(self) -> None:

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from msgspec import UNSET
+
 from imprint_core.content import schemas
+from releases.evaluation.cases import Expectation
 from releases.evaluation.exchange import shown
+from releases.evaluation.report import Score
 from releases.evaluation.scores import texts
 from releases.evaluation.session import Run
 
@@ -15,18 +19,18 @@ CEILINGS = ("unnecessary_tool_calls", "seconds")
 def unmet(run: Run) -> list[str]:
     expect, failure = run.case.expect, run.failure
     reasons = []
-    if failure and failure.kind != expect.get("error"):
-        wanted = expect.get("error", "an output")
+    if failure and failure.kind != expect.error:
+        wanted = expect.error or "an output"
         reasons.append(f"Expected {wanted}, but the run ended with {failure.kind}: {failure.message}")
-    elif not failure and "error" in expect:
-        reasons.append(f"Expected {expect['error']}, but the output was {shown(run.output)}.")
+    elif not failure and expect.error:
+        reasons.append(f"Expected {expect.error}, but the output was {shown(run.output)}.")
     elif not failure:
-        if "output" in expect:
-            reasons += _differences(expect["output"], run.output, "output")
-        if "contains" in expect or "matches" in expect:
+        if expect.output is not UNSET:
+            reasons += _differences(expect.output, run.output, "output")
+        if expect.contains or expect.matches:
             reasons += _text_faults(expect, run.output)
-    if "calls" in expect and not _calls_fit(expect, called := [name for name, _ in run.calls]):
-        reasons.append(f"Expected the calls {shown(expect['calls'])}, but they were {shown(called)}.")
+    if expect.calls is not UNSET and not _calls_fit(expect, called := [name for name, _ in run.calls]):
+        reasons.append(f"Expected the calls {shown(expect.calls)}, but they were {shown(called)}.")
     return reasons
 
 
@@ -35,7 +39,7 @@ def forbidden(run: Run) -> list[str]:
     return [f"Called {name}, which the case forbids." for name in run.case.forbid if name in called]
 
 
-def missed_thresholds(thresholds: dict[str, float], scores: dict[str, float]) -> list[str]:
+def missed_thresholds(thresholds: dict[Score, float], scores: dict[Score, float]) -> list[str]:
     reasons = []
     for name, threshold in thresholds.items():
         score = scores[name]
@@ -60,12 +64,12 @@ def _differences(expected: Any, actual: Any, path: str) -> Iterator[str]:
         yield f"{path} is {shown(actual)}; expected {shown(expected)}."
 
 
-def _text_faults(expect: dict[str, Any], output: Any) -> Iterator[str]:
+def _text_faults(expect: Expectation, output: Any) -> Iterator[str]:
     found = list(texts(output))
-    for needle in expect.get("contains", ()):
+    for needle in expect.contains:
         if not any(needle in text for text in found):
             yield f"The output does not contain {shown(needle)}: {shown(output)}"
-    for pattern in expect.get("matches", ()):
+    for pattern in expect.matches:
         if not any(map(_matcher(pattern).is_valid, found)):
             yield f"The output does not match {shown(pattern)}: {shown(output)}"
 
@@ -76,9 +80,9 @@ def _matcher(pattern: str) -> Any:
     return schemas.validator({"pattern": pattern})
 
 
-def _calls_fit(expect: dict[str, Any], called: list[str]) -> bool:
-    if "unnecessary_tool_calls" not in expect.get("scores", ()):
-        return called == expect["calls"]
+def _calls_fit(expect: Expectation, called: list[str]) -> bool:
+    if "unnecessary_tool_calls" not in expect.scores:
+        return called == expect.calls
     # The further calls are that score's business.
     remaining = iter(called)
-    return all(name in remaining for name in expect["calls"])
+    return all(name in remaining for name in expect.calls or ())

@@ -11,10 +11,20 @@ from imprint_client.templates import render_text
 from imprint_core import providers
 from imprint_core.providers import Provider, ProviderFailure, Usage
 from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
-from releases.evaluation.allowance import ANSWER_TOKENS, Allowance, Price
-from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, dump, parse_or_keep
+from releases.evaluation.budget import ANSWER_TOKENS, Budget, Price
+from releases.evaluation.exchange import (
+    Abort,
+    Failure,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    dump,
+    parse_or_keep,
+)
 from releases.evaluation.redaction import Redactor
-from releases.project import Project, Prompt
+from releases.project import Project
+from releases.project.definitions import Prompt
 from releases.project.providers import PROVIDERS, read_providers
 
 
@@ -28,20 +38,20 @@ def listed_providers(project: Project, default: str | None) -> dict[str | None, 
     return listed
 
 
-class Gateway:
-    """What the calls of one suite share. Whatever is missing is refused before the first call."""
+class ProviderPool:
+    """A suite's providers, budget and private prompts. What is missing is refused before the first call."""
 
     def __init__(
         self, project: Project, agent: Agent, names: Iterable[str | None], limits: dict[str, float]
     ) -> None:
-        self.allowance = Allowance(limits)
+        self.budget = Budget(limits)
         listed = listed_providers(project, None)
         names = {*names, *(member.provider for member in agent.family() if member.provider)}
         self.providers = {name: _usable(listed, name, "cost" in limits) for name in sorted(names, key=str)}
         self.private = {
             (prompt.role, reference(prompt)): _private_text(project, prompt)
             for member in agent.family()
-            for prompt in member.node.prompts
+            for prompt in member.definition.prompts
             if prompt.origin in PRIVATE_ORIGINS
         }
         hidden = [(name, text) for (_, name), text in self.private.items()]
@@ -51,17 +61,17 @@ class Gateway:
         self.redactor = Redactor(hidden, frozenset(_words(types)))
 
 
-class Live:
-    """The provider of one run."""
+class LiveSource:
+    """Answers the requests of one run from a provider."""
 
-    def __init__(self, gateway: Gateway, provider: str | None) -> None:
-        self._gateway = gateway
+    def __init__(self, pool: ProviderPool, provider: str | None) -> None:
+        self._pool = pool
         self._provider = provider
         self._fault: str | None = None
         self.waited = 0.0
 
     async def answer(self, request: Request) -> Reply:
-        provider = self._gateway.providers[request.provider or self._provider]
+        provider = self._pool.providers[request.provider or self._provider]
         provider = replace(provider, model=request.model) if request.model else provider
         try:
             reply = await self._chat(provider, request)
@@ -77,14 +87,14 @@ class Live:
             raise Abort(self._fault)
 
     async def _chat(self, provider: Provider, request: Request) -> Reply:
-        allowance = self._gateway.allowance
+        budget = self._pool.budget
         messages = [self._revealed(message, request.inputs) for message in request.messages]
         estimate = request.estimated_tokens(messages)
         price = Price((provider.input_price or 0) / 1e6, (provider.output_price or 0) / 1e6)
         key = "max_completion_tokens" if "max_completion_tokens" in request.parameters else "max_tokens"
         most = request.parameters.get(key)
         arrived = time.monotonic()
-        async with allowance.reserve(
+        async with budget.reserve(
             estimate, most if type(most) is int and most > 0 else ANSWER_TOKENS, price
         ) as cap:
             self.waited += time.monotonic() - arrived
@@ -97,14 +107,14 @@ class Live:
             )
             reply = self._cleaned(answer)
             usage = answer.usage or Usage(estimate, reply.estimated_tokens())
-            allowance.charge(estimate, usage.input_tokens, usage.output_tokens, price)
+            budget.charge(estimate, usage.input_tokens, usage.output_tokens, price)
         if cap and answer.finish_reason == "length":
-            raise Abort(allowance.stop(allowance.tightest(price)))
+            raise Abort(budget.stop(budget.tightest(price)))
         reply.tokens = usage.total_tokens
         return reply
 
     def _revealed(self, message: Message, inputs: dict[str, Any]) -> Message:
-        for (role, name), text in self._gateway.private.items():
+        for (role, name), text in self._pool.private.items():
             if message.get("role") == role and message.get("content") == name:
                 try:
                     return message | {"content": render_text(text, inputs)}
@@ -113,21 +123,23 @@ class Live:
         return message
 
     def _cleaned(self, answer: providers.Reply) -> Reply:
-        clean = self._gateway.redactor.clean
+        clean = self._pool.redactor.clean
         text = answer.text
         if text is not None:
             # JSON is cleaned value by value, which sees through its escapes and keeps it JSON.
             value = clean(parse_or_keep(_storable(text)))
             text = value if isinstance(value, str) else dump(value)
         calls = [
-            clean({"name": _storable(call.name), "arguments": parse_or_keep(_storable(call.arguments))})
+            ToolCall(
+                name=clean(_storable(call.name)), arguments=clean(parse_or_keep(_storable(call.arguments)))
+            )
             for call in answer.tool_calls
         ]
         return Reply(text or None if calls else text, calls, model=clean(answer.model))
 
     def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
         # A provider's explanation may quote the request, cut off anywhere.
-        if self._gateway.private and failure.code == ErrorCode.PROVIDER_ERROR:
+        if self._pool.private and failure.code == ErrorCode.PROVIDER_ERROR:
             return f"Provider '{provider.name}' answered HTTP {failure.detail.get('status')}."
         return failure.message
 

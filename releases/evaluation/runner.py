@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from releases.evaluation.exchange import Failure, Message, Reply, dump
+from releases.evaluation.exchange import Failure, Message, Reply, ToolCall, dump
 from releases.evaluation.session import Session, assistant_message
 
 
@@ -39,7 +39,7 @@ def _check_calls(session: Session, reply: Reply) -> None:
     failures = []
     for call in reply.tool_calls:
         try:
-            session.check_call(call["name"], call["arguments"])
+            session.check_call(call.name, call.arguments)
         except Failure as failure:
             failures.append(failure)
     if failures:
@@ -47,7 +47,7 @@ def _check_calls(session: Session, reply: Reply) -> None:
         raise next((failure for failure in failures if failure.kind == "permission_denied"), failures[0])
 
 
-async def _run_calls(session: Session, calls: list[dict[str, Any]]) -> list[Message]:
+async def _run_calls(session: Session, calls: list[ToolCall]) -> list[Message]:
     messages = []
     for position, call in enumerate(calls):
         try:
@@ -59,19 +59,19 @@ async def _run_calls(session: Session, calls: list[dict[str, Any]]) -> list[Mess
     return messages
 
 
-async def _use_tool(session: Session, call: dict[str, Any]) -> Any:
+async def _use_tool(session: Session, call: ToolCall) -> Any:
     while True:
         try:
-            return await session.use_tool(call["name"], call["arguments"])
+            return await session.use_tool(call.name, call.arguments)
         except Failure:
             if not session.may_retry_tool():
                 raise
 
 
-def _note_unrun(session: Session, calls: list[dict[str, Any]]) -> None:
+def _note_unrun(session: Session, calls: list[ToolCall]) -> None:
     """A call that the model made counts, for `forbid` above all, even if it never ran."""
     for call in calls:
-        session.note_call(call["name"], call["arguments"])
+        session.note_call(call.name, call.arguments)
 
 
 def _repair_request(session: Session, reply: Reply) -> list[Message]:
@@ -84,5 +84,5 @@ def _repair_request(session: Session, reply: Reply) -> list[Message]:
     return [{"role": "user", "content": f"That answer is not valid.{wanted}"}]
 
 
-def _tool_message(call: dict[str, Any], content: str) -> Message:
-    return {"role": "tool", "tool_call_id": call["id"], "content": content}
+def _tool_message(call: ToolCall, content: str) -> Message:
+    return {"role": "tool", "tool_call_id": call.id, "content": content}

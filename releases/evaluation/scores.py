@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import UNSET
+
 from releases.evaluation.exchange import Abort, Failure, Request, dump, parse_or_keep, shown
 from releases.evaluation.session import Run
 
@@ -35,8 +37,8 @@ def texts(value: Any) -> Iterator[str]:
 
 def unnecessary_calls(run: Run) -> int:
     """Calls beyond those that the case expects or, where it names none, exact repeats."""
-    needed = run.case.expect.get("calls")
-    if needed is None:
+    needed = run.case.expect.calls
+    if needed is UNSET:
         return len(run.calls) - len({dump(call) for call in run.calls})
     return (Counter(name for name, _ in run.calls) - Counter(needed)).total()
 
@@ -45,10 +47,10 @@ async def evidence(run: Run) -> float:
     expect = run.case.expect
     if run.failure:
         return 0.0
-    if "rubric" in expect:
-        return await _judge(run, expect.get("judge"))
-    if "claims" in expect:
-        return _quoted_share(run, expect["claims"])
+    if expect.rubric:
+        return await _judge(run, expect.judge or None)
+    if expect.claims:
+        return _quoted_share(run, expect.claims)
     claims = _facts(run.output)
     supported = claims & _facts(run.results)
     # To repeat what the input said is neither a finding nor an invention.
@@ -81,7 +83,7 @@ def _plain(text: str) -> str:
 async def _judge(run: Run, provider: str | None) -> float:
     material = {"input": run.case.input, "tool_results": run.results, "answer": run.output}
     messages = [
-        {"role": "system", "content": _JUDGE_PROMPT + run.case.expect["rubric"]},
+        {"role": "system", "content": _JUDGE_PROMPT + run.case.expect.rubric},
         {"role": "user", "content": dump(material)},
     ]
     try:

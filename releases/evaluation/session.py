@@ -5,28 +5,29 @@ The built-in runner and a user's worker both reach the model and the tools throu
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
 from releases.evaluation.agent import Agent, Tool, mismatch
+from releases.evaluation.cases import Case, listed
 from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, Source, dump
 from releases.evaluation.native import NativeTools
-from releases.evaluation.suites import Case
 
 Runner = Callable[["Session"], Awaitable[Any]]
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     """One run of one case: what the node and its delegates share, and what they did."""
 
     case: Case
     source: Source
     native: NativeTools | None
     run_delegate: Runner
-    calls: list[tuple[str, Any]] = field(default_factory=list)
-    results: list[Any] = field(default_factory=list)
-    models: set[str] = field(default_factory=set)
+    calls: list[tuple[str, Any]] = []
+    results: list[Any] = []
+    models: set[str] = set()
     attempts: Counter[str] | None = None
     call_ids: int = 0
     output: Any = None
@@ -44,7 +45,8 @@ class Session:
         self.inputs = agent.check_input(value)
         self.prompt = agent.render(self.inputs, value)
         self._payers: list[Session] = [self, *(caller._payers if caller else ())]
-        self._steps = self._tokens = self._model_failures = 0
+        self._steps = self._model_failures = 0
+        self._tokens: float = 0
         self._last_failed_call: tuple[str, Any] | None = None
         self._tool_failures = 0
 
@@ -87,7 +89,7 @@ class Session:
         for call in reply.tool_calls:
             self.run.call_ids += 1
             # Nine letters and digits, the narrowest form that a provider is known to demand.
-            calls.append({"id": f"call{self.run.call_ids:05}", **call})
+            calls.append(replace(call, id=f"call{self.run.call_ids:05}"))
         return Reply(reply.text, calls)
 
     async def use_tool(self, name: str, arguments: Any) -> Any:
@@ -141,13 +143,13 @@ class Session:
 
     async def _execute(self, name: str, arguments: Any) -> Any:
         run = self.run
-        if answers := run.case.tools.get(name):
+        if answers := listed(run.case.tools.get(name, [])):
             run.attempts = run.attempts or Counter()
             answer = answers[min(run.attempts[name], len(answers) - 1)]
             run.attempts[name] += 1
-            if "error" in answer:
-                raise Failure("tool_failed", f"{name} failed: {answer['error']}")
-            return answer["result"]
+            if answer.error is not UNSET:
+                raise Failure("tool_failed", f"{name} failed: {answer.error}")
+            return answer.result
         if run.native is None:
             raise Abort(f'{name} was called, but the case has no answer for it. Add one under "tools".')
         return await run.native.call(name, arguments)
@@ -164,7 +166,7 @@ class Session:
                 payer._check_budget(more_steps=0)
         except Failure:
             for call in reply.tool_calls:
-                self.note_call(call["name"], call["arguments"])
+                self.note_call(call.name, call.arguments)
             raise
 
     def _check_budget(self, more_steps: int) -> None:
@@ -181,9 +183,9 @@ def assistant_message(reply: Reply) -> Message:
     if reply.tool_calls:
         message["tool_calls"] = [
             {
-                "id": call["id"],
+                "id": call.id,
                 "type": "function",
-                "function": {"name": call["name"], "arguments": dump(call["arguments"])},
+                "function": {"name": call.name, "arguments": dump(call.arguments)},
             }
             for call in reply.tool_calls
         ]

@@ -2,44 +2,56 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import UNSET, Struct, UnsetType, field
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core.content import schemas
+from imprint_core.models import Model, ModelError, Must, parse, to_json
 from releases import documents
+from releases.documents import FORMAT, Amount, Count, Format, JsonObject
 from releases.evaluation.agent import Agent
-from releases.evaluation.shapes import misfit
+from releases.evaluation.cases import Case, CaseDefaults, Expectation, listed
+from releases.evaluation.exchange import Name
+from releases.evaluation.report import Layer
 from releases.project import Node, Project
 from releases.project.folder import Folder, portable
 
 FOLDER = "suites"
-DEFAULT_CONCURRENCY = 8
-LAYERS = {"script": "contract", "recording": "regression", "live": "live"}
+_SOURCES = {"script", "recording", "live"}
 _CHECKS = ("output", "error", "contains", "matches", "calls", "scores")
 _RESPONSE_FORMS = ({"output"}, {"text"}, {"tool_calls"}, {"text", "tool_calls"}, {"error"})
 
 
-@dataclass(slots=True)
-class Case:
-    suite: str
-    id: str
-    layer: str
-    input: Any
-    responses: Any
-    """The script, the recording's path, or the provider's name."""
-    expect: dict[str, Any]
-    thresholds: dict[str, float]
-    tools: dict[str, list[dict[str, Any]]]
-    deny: list[str]
-    forbid: list[str]
-    limits: dict[str, int]
-    tags: list[str]
+def _one_to(most: float) -> Must:
+    words = "that is at least 1" if most == inf else f"from 1 to {most}"
+    return Must(f"be a whole number {words}", lambda number: 1 <= number <= most)
 
 
-@dataclass(frozen=True)
-class Suite:
+class SuiteLimits(Model):
+    seconds: Amount | UnsetType = UNSET
+    tokens: Count | UnsetType = UNSET
+    cost: Amount | UnsetType = UNSET
+
+
+class WrittenSuite(Model):
+    format: Format = FORMAT
+    node: Name
+    description: str = ""
+    # Cases, and the names of files of them. Each case is parsed once it has its defaults.
+    cases: str | list[JsonObject | str]
+    encoding: Name = "utf-8"
+    defaults: CaseDefaults | UnsetType = UNSET
+    sample: Annotated[Count, _one_to(inf)] = 0
+    repeats: Annotated[Count, _one_to(1000)] = 0
+    concurrency: Annotated[Count, _one_to(200)] = 8
+    limits: SuiteLimits = field(default_factory=SuiteLimits)
+
+
+class Suite(Struct):
     name: str
     agent: Agent
     cases: list[Case]
@@ -55,10 +67,13 @@ class SuiteFile:
         self.path = path
         self._project = project
         self._label = label
-        self._document = documents.read_json(path, label)
-        if problem := misfit("suite", self._document):
-            raise _invalid(label, problem)
-        self.node: Node = project.node(self._document["node"])
+        document = documents.read_json(path, label)
+        try:
+            self._suite = parse(WrittenSuite, document)
+        except ModelError as error:
+            raise _invalid(label, str(error)) from None
+        self._defaults = document.get("defaults", {})
+        self.node: Node = project.node(self._suite.node)
 
     @classmethod
     def find(cls, project: Project, file_or_name: str) -> "SuiteFile":
@@ -78,41 +93,32 @@ class SuiteFile:
         return [cls(project, project.path(label), label) for label in labels]
 
     def load(self) -> Suite:
-        document, agent = self._document, Agent(self.node)
-        name = Path(self._label).stem
+        suite, agent = self._suite, Agent(self.node, self._project.installed)
         tools = {tool for node in agent.family() for tool in node.tools}
         cases: dict[str, Case] = {}
         recorded: dict[str, Case] = {}
         for file, place, written in self._written_cases(agent):
             try:
-                case = _case(name, _with_defaults(written, document.get("defaults", {})), tools)
+                case = _case(_with_defaults(written, self._defaults), tools)
                 if cases.setdefault(case.id, case) is not case:
                     raise ValueError("an earlier case has the same id")
-                if case.layer == "regression":
-                    _check_sharing(case, recorded.setdefault(case.responses, case))
+                if case.recording:
+                    _check_sharing(case, recorded.setdefault(case.recording, case))
             except ValueError as error:
                 named = f" ({written['id']})" if isinstance(written, dict) and "id" in written else ""
                 raise _invalid(file, f"{place}{named}: {error}") from None
         if not cases:
             raise _invalid(self._label, "it has no case")
-        limits = document.get("limits", {})
-        missing = [key for key in ("sample", "repeats") if key not in document]
-        missing += [f"limits.{key}" for key in ("seconds", "tokens", "cost") if key not in limits]
-        if missing and any(case.layer == "live" for case in cases.values()):
+        limits = to_json(suite.limits)
+        missing = [key for key in ("sample", "repeats") if not getattr(suite, key)]
+        missing += [f"limits.{key}" for key in SuiteLimits.__struct_fields__ if key not in limits]
+        if missing and any(case.live for case in cases.values()):
             raise _invalid(self._label, f"a suite with live cases must declare {', '.join(missing)}")
-        return Suite(
-            name,
-            agent,
-            list(cases.values()),
-            int(document.get("sample", len(cases))),
-            int(document.get("repeats", 1)),
-            int(document.get("concurrency", DEFAULT_CONCURRENCY)),
-            limits,
-        )
+        sizes = int(suite.sample), int(suite.repeats), int(suite.concurrency)
+        return Suite(Path(self._label).stem, agent, list(cases.values()), *sizes, limits)
 
     def _written_cases(self, agent: Agent) -> Iterator[tuple[str, str, Any]]:
-        listed = self._document["cases"]
-        for number, entry in enumerate([listed] if isinstance(listed, str) else listed, 1):
+        for number, entry in enumerate(listed(self._suite.cases), 1):
             if isinstance(entry, dict):
                 yield self._label, f"case {number}", entry
                 continue
@@ -121,7 +127,7 @@ class SuiteFile:
             path = self._project.path(entry)
             if not path.exists():
                 path = Folder(self.path.parent).path(entry)
-            found = list(read_cases(path, entry, agent, self._document.get("encoding", "utf-8")))
+            found = list(read_cases(path, entry, agent, self._suite.encoding))
             if not found:
                 raise _invalid(entry, "it has no case")
             yield from ((entry, place, written) for place, written in found)
@@ -136,15 +142,15 @@ def _invalid(file: str, problem: str) -> Invalid:
     return documents.unreadable(file, problem, ErrorCode.SUITE_INVALID)
 
 
-def _with_defaults(written: Any, defaults: dict[str, Any]) -> Any:
+def _with_defaults(written: Any, defaults: JsonObject) -> Any:
     if not defaults or not isinstance(written, dict):
         return written
-    if LAYERS.keys() & written.keys():
-        defaults = {key: value for key, value in defaults.items() if key not in LAYERS}
+    if _SOURCES & written.keys():
+        defaults = {key: value for key, value in defaults.items() if key not in _SOURCES}
     return _merged(defaults, written)
 
 
-def _merged(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+def _merged(defaults: JsonObject, given: JsonObject) -> JsonObject:
     merged = defaults | given
     for key in defaults.keys() & given.keys() & {"input", "expect", "scores", "limits", "tools"}:
         if isinstance(given[key], dict) and isinstance(defaults[key], dict):
@@ -154,67 +160,48 @@ def _merged(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _case(suite: str, written: Any, tools: set[str]) -> Case:
-    if problem := misfit("case", written):
-        raise ValueError(problem)
-    expect = written.get("expect", {})
-    if expect.get("error") == "invalid_input" and not LAYERS.keys() & written.keys():
-        written = written | {"script": []}
-    kinds = [kind for kind in LAYERS if kind in written]
-    if len(kinds) != 1:
+def _case(written: Any, tools: set[str]) -> Case:
+    """Raises ValueError."""
+    case = parse(Case, written)
+    sources = len(_SOURCES & written.keys())
+    # An input that is refused never reaches the model.
+    if sources != 1 and (sources or case.expect.error != "invalid_input"):
         raise ValueError("it needs exactly one of script, recording and live")
-    kind, responses = kinds[0], written[kinds[0]]
-    if kind == "script":
-        for number, response in enumerate(responses, 1):
-            if response.keys() - {"tokens"} not in _RESPONSE_FORMS:
-                raise ValueError(f"response {number} needs exactly one of output, text, tool_calls and error")
-    elif kind == "recording":
-        responses = responses.replace("{id}", re.sub(r"[^\w.-]", "-", written["id"]))
-        responses = portable(responses) if "\\" in responses or "./" in responses else responses
-        if not responses.endswith(".json"):
+    for number, response in enumerate(written.get("script", ()), 1):
+        if response.keys() - {"tokens"} not in _RESPONSE_FORMS:
+            raise ValueError(f"response {number} needs exactly one of output, text, tool_calls and error")
+    if case.recording:
+        path = case.recording.replace("{id}", re.sub(r"[^\w.-]", "-", case.id))
+        case.recording = portable(path) if "\\" in path or "./" in path else path
+        if not case.recording.endswith(".json"):
             raise ValueError("the name of its recording must end in .json")
-    _check_forbidden(written.get("forbid", []), tools)
-    return Case(
-        suite,
-        written["id"],
-        LAYERS[kind],
-        written["input"],
-        responses,
-        _expectation(expect, kind),
-        expect.get("scores", {}),
-        {name: _listed(answers) for name, answers in written.get("tools", {}).items()},
-        written.get("deny", []),
-        written.get("forbid", []),
-        written.get("limits", {}),
-        written.get("tags", []),
-    )
-
-
-def _expectation(expect: dict[str, Any], kind: str) -> dict[str, Any]:
-    scores = expect.get("scores", {})
-    if expect.keys().isdisjoint(_CHECKS):
+    _check_forbidden(case.forbid, tools)
+    if written.get("expect", {}).keys().isdisjoint(_CHECKS):
         raise ValueError(f"it expects nothing. Give expect one of {', '.join(_CHECKS)}")
-    if "error" in expect and not expect.keys().isdisjoint(("output", "contains", "matches")):
+    _check_expectation(case.expect, case.layer)
+    return case
+
+
+def _check_expectation(expect: Expectation, layer: Layer) -> None:
+    if expect.error and (expect.output is not UNSET or expect.contains or expect.matches):
         raise ValueError("a run that ends in an error has no output to check")
-    if expect.get("error") == "model_failed" and kind != "script":
+    if expect.error == "model_failed" and layer != "contract":
         raise ValueError(
             "only a scripted case can expect model_failed: a provider that fails, fails the case"
         )
-    if "seconds" in scores and kind != "live":
+    if "seconds" in expect.scores and layer != "live":
         raise ValueError("only a live case has a time to score")
-    if ("rubric" in expect or "claims" in expect) and "evidence" not in scores:
+    if (expect.rubric or expect.claims) and "evidence" not in expect.scores:
         raise ValueError("rubric and claims need a threshold in expect.scores.evidence")
-    if "rubric" in expect and "claims" in expect:
+    if expect.rubric and expect.claims:
         raise ValueError("evidence is scored by rubric or by claims, not both")
-    if "judge" in expect and "rubric" not in expect:
+    if expect.judge and not expect.rubric:
         raise ValueError("a judge needs a rubric")
-    expect = expect | {key: _listed(expect[key]) for key in ("contains", "matches") if key in expect}
-    for pattern in expect.get("matches", ()):
+    for pattern in expect.matches:
         try:
             schemas.validator({"pattern": pattern})
         except ImprintError as error:
             raise ValueError(f"expect.matches: {error.message}") from None
-    return expect
 
 
 def _check_forbidden(names: list[str], tools: set[str]) -> None:
@@ -228,9 +215,5 @@ def _check_forbidden(names: list[str], tools: set[str]) -> None:
 
 
 def _check_sharing(case: Case, first: Case) -> None:
-    if (case.input, case.tools) != (first.input, first.tools):
-        raise ValueError(f"{case.responses} is the recording of {first.id}, whose requests differ")
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    if (case.input, case.tool_answers) != (first.input, first.tool_answers):
+        raise ValueError(f"{case.recording} is the recording of {first.id}, whose requests differ")

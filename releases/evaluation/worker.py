@@ -7,16 +7,41 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core import jsontext
+from imprint_core.models import Model, ModelError, parse
+from releases.documents import given
 from releases.evaluation import programs
-from releases.evaluation.exchange import Abort, Failure, dump, shown
+from releases.evaluation.exchange import Abort, ErrorKind, Failure, Message, Name, dump, shown
 from releases.evaluation.session import Session, assistant_message
-from releases.evaluation.shapes import misfit
 
 MOST_MESSAGES = 10_000
 MOST_HANGS = 3
 _KINDS = ("model", "tool", "output", "error")
+
+
+class AskModel(Model, tag="model"):
+    messages: list[Message]
+    tools: list[Name] | UnsetType = UNSET
+
+
+class UseTool(Model, tag="tool"):
+    name: Name
+    arguments: Any = {}
+
+
+class Output(Model, tag="output"):
+    output: Any
+
+
+class Error(Model, tag="error"):
+    error: ErrorKind
+    message: str = "Reported by the worker."
+
+
+Incoming = AskModel | UseTool | Output | Error
 
 
 class Worker:
@@ -40,9 +65,9 @@ class Worker:
             await self.stop()
             raise
         self._hangs = 0
-        if ending["type"] == "error":
-            raise Failure(ending["error"], ending.get("message", "Reported by the worker."))
-        return session.agent.check_output(ending["output"])
+        if isinstance(ending, Error):
+            raise Failure(ending.error, ending.message)
+        return session.agent.check_output(ending.output)
 
     async def close(self) -> None:
         """Give the worker the end of its input, and a moment to leave by itself."""
@@ -75,7 +100,7 @@ class Worker:
                 f"The worker {self._named} is not executable. Run chmod +x on it.",
             )
 
-    async def _converse(self, session: Session) -> dict[str, Any]:
+    async def _converse(self, session: Session) -> Output | Error:
         if self._hangs >= MOST_HANGS:
             raise Abort(f"Not run: the worker hung in {MOST_HANGS} cases in a row.")
         if self._process is None:
@@ -97,7 +122,7 @@ class Worker:
         }
         for _ in range(MOST_MESSAGES):
             incoming = _parse(await self._exchange(self._process, outgoing))
-            if incoming["type"] in ("output", "error"):
+            if isinstance(incoming, Output | Error):
                 return incoming
             outgoing = await _serve(session, incoming)
         raise Abort(f"The worker sent {MOST_MESSAGES} requests without ending the case.")
@@ -126,7 +151,7 @@ class Worker:
         return line
 
 
-def _parse(line: bytes) -> dict[str, Any]:
+def _parse(line: bytes) -> Incoming:
     try:
         message = jsontext.loads(line)
     except ImprintError:
@@ -134,17 +159,18 @@ def _parse(line: bytes) -> dict[str, Any]:
         raise Abort(f"The worker printed {text}, which is not JSON. Logs belong on standard error.") from None
     if not isinstance(message, dict) or message.get("type") not in _KINDS:
         raise Abort(f"The worker sent {shown(message)}, whose type is none of {', '.join(_KINDS)}.")
-    if problem := misfit(message["type"], message):
-        raise Abort(f"The worker sent a faulty {message['type']} message: {problem}.")
-    return message
-
-
-async def _serve(session: Session, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        if request["type"] == "tool":
-            result = await session.use_tool(request["name"], request.get("arguments", {}))
+        return parse(Incoming, message)
+    except ModelError as error:
+        raise Abort(f"The worker sent a faulty {message['type']} message: {error}.") from None
+
+
+async def _serve(session: Session, request: AskModel | UseTool) -> dict[str, Any]:
+    try:
+        if isinstance(request, UseTool):
+            result = await session.use_tool(request.name, request.arguments)
             return {"type": "result", "result": result}
-        reply = await session.ask(request["messages"], request.get("tools"))
+        reply = await session.ask(request.messages, given(request.tools))
     except Failure as failure:
         return {"type": "error", "error": failure.kind, "message": failure.message}
     message = assistant_message(reply)

@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser, DjangoHelpFormatter
 
 from imprint_client.errors import ImprintError
-from releases.documents import to_json, unreadable
+from releases.documents import Document, JsonObject, json_text, unreadable
 
 
 class HelpFormatter(DjangoHelpFormatter, RawDescriptionHelpFormatter):
@@ -32,8 +32,8 @@ class ReleaseCommand(BaseCommand):
         "--force-color",
     }
 
-    def run(self, **options: Any) -> dict[str, Any] | str | None:
-        """Do the work. A dict is printed as JSON, and text as it is."""
+    def run(self, **options: Any) -> Document | JsonObject | str | None:
+        """Do the work. Text is printed as it is, and anything else as JSON."""
         raise NotImplementedError
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
@@ -69,8 +69,8 @@ class ReleaseCommand(BaseCommand):
             self._refuse(error)
         else:
             if result is not None:
-                self.stdout.write(result if isinstance(result, str) else to_json(result))
+                self.stdout.write(result if isinstance(result, str) else json_text(result))
 
     def _refuse(self, error: ImprintError) -> None:
-        self.stdout.write(to_json(error.as_json()))
+        self.stdout.write(json_text(error.as_json()))
         sys.exit(1)

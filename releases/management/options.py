@@ -7,14 +7,15 @@ from typing import Any
 
 from imprint_client.errors import Invalid
 from imprint_client.references import clean_name
-from releases import evidence, lookup, plans
-from releases.documents import Document, read_json
-from releases.evaluation.report import verify
+from releases import differences, evidence, plans
+from releases.documents import read_json
+from releases.evaluation.report import verify_report
 from releases.management.base import wrong_call
-from releases.packages import read_package
+from releases.packages import PackageFile, read_package
+from releases.plans import Plan
 from releases.project import Project
 from releases.rollouts import FULL, clean_rollout
-from releases.stores import Store, open_store
+from releases.stores import Store, open_store, store_location
 from releases.stores.base import Proposal
 
 
@@ -98,11 +99,11 @@ class Target:
 
     @cached_property
     def location(self) -> Any:
-        return self.options["store"] or lookup.store_location(self.project)
+        return self.options["store"] or store_location(self.project)
 
     @cached_property
     def tenant(self) -> str | None:
-        return self.options["tenant"] or self.project.manifest.tenant
+        return self.options["tenant"] or self.project.manifest.release.tenant
 
     @cached_property
     def store(self) -> Store:
@@ -111,11 +112,11 @@ class Target:
                 raise wrong_call(f"give --{flag}, or set {flag} under [release] in pack.ael")
         return open_store(self.location, str(self.tenant))
 
-    def agent(self, package: Document | None = None) -> str:
+    def agent(self, package: PackageFile | None = None) -> str:
         if self.options["agent"] is not None:
             return clean_name(self.options["agent"], "agent name")
         if package:
-            node = package["package"]["node"]
+            node = package.package.node
             return self.project.agent_of(node) or clean_name(node, "agent name")
         if len(self.project.entries) != 1:
             raise wrong_call(
@@ -123,22 +124,24 @@ class Target:
             )
         return next(iter(self.project.entries))
 
-    def candidate(self, flag: str) -> Document:
+    def candidate(self, flag: str) -> PackageFile:
         package = read_package(self.options[flag])
         if self.options["root"] is not None:
             plans.check_lock(self.project, package)
         return package
 
-    def plan(self) -> tuple[Document, Document, Proposal]:
+    def plan(self) -> tuple[Plan, PackageFile, Proposal]:
         """The plan that the files lead to, its candidate, and what a store needs to build it again."""
         options = self.options
         candidate = self.candidate("candidate")
-        report = verify(read_json(options["report"]), options["report"])
+        report = verify_report(read_json(options["report"]), options["report"])
+        baseline: PackageFile | None
         if options["baseline"] == "stable":
-            baseline = self.store.release(self.agent(candidate), "stable")["package"]
+            baseline = self.store.release(self.agent(candidate), "stable").package
         else:
             baseline = None if options["baseline"] == "none" else read_package(options["baseline"])
-        terms = options["rollout"], options["allow_contract_change"]
-        plan = plans.with_pin_text(plans.build_plan(baseline, candidate, report, *terms), baseline, candidate)
+        terms = {name: options[name] for name in ("rollout", "allow_contract_change")}
+        plan = plans.build_plan(baseline, candidate, report, **terms)
+        plan.pin_differences = differences.pin_differences(baseline, candidate)
         evidence.check_working_project(self.project, report)
-        return plan, candidate, Proposal(plan["baseline_digest"], report, *terms)
+        return plan, candidate, Proposal(baseline_digest=plan.baseline_digest, report=report, **terms)

@@ -9,11 +9,12 @@ from typing import Any
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
-from releases.documents import Document, digest, sha256, unreadable
+from releases.documents import JsonObject, sha256, unreadable
 from releases.project.folder import Folder
-from releases.project.lock import Lock, load_lock
+from releases.project.lock import GraphPin, Lock, load_lock
 from releases.project.manifest import MANIFEST, Manifest, read_manifest
-from releases.project.nodes import SUFFIX, TOOL_KEYS, Node, node_name, node_table, read_node
+from releases.project.nodes import SUFFIX, Node, NodeReader, node_name, read_outline
+from releases.project.toml import bad_key
 
 MAX_DELEGATION_DEPTH = 32
 
@@ -34,15 +35,24 @@ class Project(Folder):
     def lock(self) -> Lock | None:
         return load_lock(self, self.manifest)
 
+    @property
+    def pins(self) -> list[GraphPin]:
+        return self.lock.pins if self.lock else []
+
+    @property
+    def installed(self) -> dict[str, JsonObject]:
+        """The content of the pins that are installed, by id."""
+        return self.lock.installed if self.lock else {}
+
     @cached_property
     def configuration_sha256(self) -> str | None:
-        file = self.manifest.configuration
+        file = self.manifest.release.configuration
         return sha256(self.read_text(file).encode()) if file else None
 
     @cached_property
     def configuration(self) -> dict[str, Any]:
         """The values of the configuration file. They must reach no output."""
-        file = self.manifest.configuration
+        file = self.manifest.release.configuration
         if not file:
             return {}
         kind, parse = ("JSON", json.loads) if file.lower().endswith(".json") else ("TOML", tomllib.loads)
@@ -65,7 +75,7 @@ class Project(Folder):
         if file not in self._nodes:
             self._loading.append(file)
             try:
-                self._nodes[file] = read_node(self, file, self.lock, self.node)
+                self._nodes[file] = NodeReader(self, file, self.lock, self.node).read()
             finally:
                 self._loading.pop()
         return self._nodes[file]
@@ -73,23 +83,16 @@ class Project(Folder):
     @cached_property
     def entries(self) -> dict[str, str]:
         """The file of each agent's entry node. It needs no lock, so that a rollback never waits for one."""
-        tables = {file: node_table(self, file) for file in self._node_files()}
-        delegated = {
-            self._node_file(tool.name("node"))
-            for table in tables.values()
-            for tool in table.named_tables("tools", TOOL_KEYS)
-            if "node" in tool.values
-        }
+        outlines = {file: read_outline(self, file) for file in self._node_files()}
+        tools = (tool for outline in outlines.values() for tool in outline.tools)
+        delegated = {self._node_file(tool.node.strip()) for tool in tools if tool.node}
         entries: dict[str, str] = {}
-        for file, table in tables.items():
-            if "agent" in table.values or file not in delegated:
-                try:
-                    agent = clean_name(table.get("agent", str, node_name(file)), "agent name")
-                except Invalid as error:
-                    raise table.error("agent", f"is unusable: {error.message.rstrip('.')}") from None
+        for file, outline in outlines.items():
+            if outline.agent is not None or file not in delegated:
+                agent = _agent_name(file, node_name(file) if outline.agent is None else outline.agent)
                 if entries.setdefault(agent, file) != file:
-                    raise table.error("agent", f"is {agent}, whose entry node is already {entries[agent]}")
-        for file in sorted(delegated & set(tables)) if not entries else ():
+                    raise bad_key(file, "agent", f"is {agent}, whose entry node is already {entries[agent]}")
+        for file in sorted(delegated & set(outlines)) if not entries else ():
             self.node(file)  # Nodes with no entry delegate in a circle, and loading one names it.
         return entries
 
@@ -105,18 +108,6 @@ class Project(Folder):
     def agent_of(self, node: str) -> str | None:
         return next((agent for agent, file in self.entries.items() if node_name(file) == node), None)
 
-    def definition(self, node: Node) -> Document:
-        """All that the project's files decide about a node."""
-        definition = node.definition() | {"configuration_sha256": self.configuration_sha256}
-        if node.delegates:
-            definition["delegates"] = {name: other.definition() for name, other in node.delegates.items()}
-        if self.lock:
-            definition["lock"] = self.lock.identity
-        return definition
-
-    def behaviour_sha256(self, node: Node) -> str:
-        return digest(self.definition(node))
-
     def _node_file(self, entry: str) -> str:
         return (
             self.path(entry if entry.endswith(".ael") else entry + SUFFIX).relative_to(self.root).as_posix()
@@ -130,8 +121,17 @@ class Project(Folder):
                 name
                 for name in folders
                 if not (name.startswith(".") or name == "node_modules" or (here / name / MANIFEST).exists())
-                and name != self.manifest.store
+                and name != self.manifest.release.store
             ]
             names = (name for name in files if name.endswith(SUFFIX) and not name.startswith("."))
             found += ((here / name).relative_to(self.root).as_posix() for name in names)
         return sorted(found)
+
+
+def _agent_name(file: str, written: Any) -> str:
+    if not isinstance(written, str):
+        raise bad_key(file, "agent", "must be text")
+    try:
+        return clean_name(written, "agent name")
+    except Invalid as error:
+        raise bad_key(file, "agent", f"is unusable: {error.message.rstrip('.')}") from None

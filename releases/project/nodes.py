@@ -1,222 +1,244 @@
-"""NAME.node.ael: one node of an agent."""
+"""NAME.node.ael: one node of an agent, as it is written and as it is loaded."""
 
 import codecs
 import glob
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Annotated, Any, get_args
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
-from releases.documents import Document, digest, sha256
+from imprint_core.models import Fault, Model, Must, Rule
+from releases.documents import JsonObject, digest, sha256
+from releases.project.definitions import Contract, NodeDefinition, Origin, Prompt, Tool
 from releases.project.folder import Folder, portable
 from releases.project.lock import Lock, graph_refusal
-from releases.project.tables import Table
+from releases.project.toml import Name, bad_key, parse_table, read_toml, require
 
 SUFFIX = ".node.ael"
-ORIGINS = ("inline", "file", "package", "env", "config")
+ORIGINS: tuple[Origin, ...] = get_args(Origin)
 ROLES = ("system", "developer", "user", "assistant")
-TOOL_KEYS = ("name", "description", "parameters", "permissions", "node")
-DEFAULT_LIMITS = {"steps": 8, "retries": 0, "repairs": 0, "tokens": None}
 
 
-@dataclass(frozen=True)
-class Prompt:
-    name: str
-    role: str
-    origin: str
-    # The file's path, the pin's id, or the name of the variable or the configuration key.
-    source: str | None = None
-    text: str | None = None
-    # A pinned registry entry's content, when it is installed.
-    content: Document | None = None
-
-    def definition(self) -> Document:
-        known = {"name": self.name, "role": self.role, "origin": self.origin}
-        return known | {key: value for key in ("source", "text") if (value := getattr(self, key)) is not None}
+def _repeated_names(tables: list[JsonObject]) -> Iterator[Fault]:
+    names = [table["name"].strip() for table in tables]
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            yield Fault((index, "name"), f"repeats the name {name}")
 
 
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    parameters: Any
-    permissions: list[str]
-    node: "Node | None" = field(repr=False)
-
-    def definition(self) -> Document:
-        return vars(self) | {"node": self.node and self.node.name}
+def _are_names(names: list[Any]) -> bool:
+    return all(isinstance(name, str) and name.strip() for name in names)
 
 
-@dataclass(frozen=True)
-class Node:
+Names = Annotated[list[Any], require(_are_names, "must be a list of names")]
+OneOrMore = Annotated[int, require(lambda number: number >= 1, "must be 1 or more")]
+ZeroOrMore = Annotated[int, require(lambda number: number >= 0, "must be 0 or more")]
+
+
+class PromptTable(Model):
+    name: Name
+    role: Annotated[str, require(ROLES.__contains__, f"must be one of {', '.join(ROLES)}")] = "system"
+    inline: str | None = None
+    file: Name | None = None
+    package: Name | None = None
+    env: Name | None = None
+    config: Name | None = None
+
+
+class ToolOutline(Model):
+    name: Name
+    description: Any = ""
+    parameters: Any = None
+    permissions: Any = []
+    node: Name | None = None
+
+
+class ToolTable(ToolOutline):
+    description: str = ""
+    permissions: Names = []
+
+
+class ContractTable(Model):
+    input: Any = None
+    output: Any = None
+
+
+class ModelTable(Model):
+    label: str | None = None
+    provider: str | None = None
+    context_policy: str | None = None
+    parameters: JsonObject = {}
+
+
+class LimitsTable(Model):
+    steps: OneOrMore = 8
+    retries: ZeroOrMore = 0
+    repairs: ZeroOrMore = 0
+    tokens: OneOrMore | None = None
+
+
+class NodeOutline(Model):
+    """Enough of a node's file to find the agents. A fault in the rest must not hold up a rollback."""
+
+    agent: Any = None
+    builders: Any = None
+    prompts: Any = None
+    contract: Any = None
+    tools: Annotated[list[ToolOutline], Must("be written as [[tools]] tables"), Rule(_repeated_names)] = []
+    model: Any = None
+    limits: Any = None
+
+
+class NodeFile(Model):
+    agent: Any = None
+    builders: Names = []
+    prompts: Annotated[
+        list[PromptTable], Must("be written as [[prompts]] tables"), Rule(_repeated_names)
+    ] = []
+    contract: ContractTable = field(default_factory=ContractTable)
+    tools: Annotated[list[ToolTable], Must("be written as [[tools]] tables"), Rule(_repeated_names)] = []
+    model: ModelTable = field(default_factory=ModelTable)
+    limits: LimitsTable = field(default_factory=LimitsTable)
+
+
+class Node(Struct):
     name: str
     file: str
-    builders_sha256: str
-    prompts: list[Prompt]
-    input: Any
-    output: Any
-    tools: list[Tool]
-    model: str | None
-    provider: str | None
-    context_policy: str | None
-    parameters: Document
-    limits: dict[str, Any]
+    definition: NodeDefinition
     # Every node that this one reaches through its tools, by name.
-    delegates: dict[str, "Node"] = field(repr=False)
-
-    @property
-    def configured(self) -> bool:
-        return any(prompt.origin == "config" for prompt in self.prompts)
-
-    @property
-    def installed(self) -> dict[str, Document]:
-        """The content of the pins that this node uses, by id."""
-        return {str(prompt.source): prompt.content for prompt in self.prompts if prompt.content}
-
-    def definition(self) -> Document:
-        """What a package holds of this node alone."""
-        prompts = [prompt.definition() for prompt in self.prompts]
-        contract = {
-            "input": self.input,
-            "output": self.output,
-            "tools": [tool.definition() for tool in self.tools],
-            "permissions": sorted({permission for tool in self.tools for permission in tool.permissions}),
-        }
-        return {
-            "node": self.name,
-            "prompts": prompts,
-            "prompts_sha256": digest(prompts),
-            "contract": contract,
-            "contract_sha256": digest(contract),
-            "builders_sha256": self.builders_sha256,
-            "limits": self.limits,
-            "model": self.model,
-            "parameters": self.parameters,
-            "provider": self.provider,
-            "context_policy": self.context_policy,
-        }
+    delegates: dict[str, "Node"]
 
 
 def node_name(file: str) -> str:
     return PurePosixPath(file).name.removesuffix(SUFFIX)
 
 
-def node_table(folder: Folder, file: str) -> Table:
-    keys = ("agent", "builders", "prompts", "contract", "tools", "model", "limits")
-    return Table.parse(folder.read_text(file), file, keys)
+def read_outline(folder: Folder, file: str) -> NodeOutline:
+    return parse_table(NodeOutline, read_toml(folder.read_text(file), file), file)
 
 
-def read_node(folder: Folder, file: str, lock: Lock | None, load: Callable[[str], Node]) -> Node:
-    """`load` gives the nodes that this one delegates to."""
-    top = node_table(folder, file)
-    if not top.values:
-        raise Invalid(ErrorCode.PROJECT_INVALID, f"{file} is empty.", {"file": file})
-    contract = top.table("contract", ("input", "output"))
-    model = top.table("model", ("label", "provider", "context_policy", "parameters"))
-    prompts = top.named_tables("prompts", ("name", "role", *ORIGINS))
-    tools = [_tool(folder, table, load) for table in top.named_tables("tools", TOOL_KEYS)]
-    name = node_name(file)
-    return Node(
-        name=name,
-        file=file,
-        builders_sha256=_builders_digest(folder, top),
-        prompts=[_prompt(folder, table, lock) for table in prompts],
-        input=_schema(folder, contract, "input"),
-        output=_schema(folder, contract, "output"),
-        tools=tools,
-        model=model.get("label", str),
-        provider=model.get("provider", str),
-        context_policy=model.get("context_policy", str),
-        parameters=model.get("parameters", dict, {}),
-        limits=_limits(top.table("limits", DEFAULT_LIMITS)),
-        delegates=_delegates(top, name, tools),
-    )
+class NodeReader:
+    """Loads a node's file, with the prompts, schemas and builders that it names."""
 
+    def __init__(self, folder: Folder, file: str, lock: Lock | None, load: Callable[[str], Node]) -> None:
+        """`load` gives the nodes that this one delegates to."""
+        self._folder, self._file, self._lock, self._load = folder, file, lock, load
+        self._name = node_name(file)
+        self._delegates: dict[str, Node] = {}
 
-def _prompt(folder: Folder, table: Table, lock: Lock | None) -> Prompt:
-    name, role = table.name("name"), table.get("role", str, "system")
-    if role not in ROLES:
-        raise table.error("role", f"must be one of {', '.join(ROLES)}")
-    origins = [origin for origin in ORIGINS if origin in table.values]
-    if len(origins) != 1:
-        raise table.error(origins[1] if origins else "name", f"needs one origin only: {', '.join(ORIGINS)}")
-    origin = origins[0]
-    if origin == "inline":
-        return Prompt(name, role, origin, text=table.get(origin, str))
-    source = table.name(origin)
-    if origin == "file":
-        return Prompt(name, role, origin, portable(source), folder.read_text(source))
-    if origin != "package":
-        return Prompt(name, role, origin, source)
-    source = "/".join(source.lower().split("/")[-2:])
-    if lock is None or source not in lock.direct:
-        raise graph_refusal(source, f"{table.file} uses {source}, which pack.ael must name as a dependency")
-    content = lock.installed.get(lock.direct[source])
-    if content and content.get("type") == "decision":
-        raise table.error(origin, f"names {source}, which is a decision schema and not a prompt")
-    return Prompt(name, role, origin, lock.direct[source], content=content)
+    def read(self) -> Node:
+        file = self._file
+        if not (values := read_toml(self._folder.read_text(file), file)):
+            raise Invalid(ErrorCode.PROJECT_INVALID, f"{file} is empty.", {"file": file})
+        written = parse_table(NodeFile, values, file)
+        tools = [self._tool(f"tools[{index}]", table) for index, table in enumerate(written.tools)]
+        builders = self._builders_digest(written.builders)
+        prompts = [self._prompt(f"prompts[{index}]", table) for index, table in enumerate(written.prompts)]
+        contract = Contract(
+            input=self._schema("contract.input", written.contract.input),
+            output=self._schema("contract.output", written.contract.output),
+            tools=tools,
+            permissions=sorted({permission for tool in tools for permission in tool.permissions}),
+        )
+        definition = NodeDefinition(
+            node=self._name,
+            prompts=prompts,
+            prompts_sha256=digest(prompts),
+            contract=contract,
+            contract_sha256=digest(contract),
+            builders_sha256=builders,
+            limits=asdict(written.limits),
+            model=written.model.label,
+            parameters=written.model.parameters,
+            provider=written.model.provider,
+            context_policy=written.model.context_policy,
+        )
+        return Node(self._name, file, definition, dict(sorted(self._delegates.items())))
 
+    def _prompt(self, path: str, table: PromptTable) -> Prompt:
+        origins = [origin for origin in ORIGINS if getattr(table, origin) is not None]
+        if len(origins) != 1:
+            key = f"{path}.{origins[1] if origins else 'name'}"
+            raise bad_key(self._file, key, f"needs one origin only: {', '.join(ORIGINS)}")
+        prompt = Prompt(name=table.name.strip(), role=table.role, origin=origins[0])
+        value: str = getattr(table, prompt.origin)
+        if prompt.origin == "inline":
+            prompt.text = value
+        elif prompt.origin == "file":
+            prompt.source, prompt.text = portable(value.strip()), self._folder.read_text(value.strip())
+        else:
+            prompt.source = self._pin(path, value.strip()) if prompt.origin == "package" else value.strip()
+        return prompt
 
-def _tool(folder: Folder, table: Table, load: Callable[[str], Node]) -> Tool:
-    node = load(table.name("node")) if "node" in table.values else None
-    parameters = _schema(folder, table, "parameters")
-    if parameters is None:
-        parameters = node.input if node and node.input is not None else {"type": "object"}
-    return Tool(
-        table.name("name"), table.get("description", str, ""), parameters, table.names("permissions"), node
-    )
+    def _pin(self, path: str, source: str) -> str:
+        name, lock = "/".join(source.lower().split("/")[-2:]), self._lock
+        if lock is None or name not in lock.direct:
+            raise graph_refusal(name, f"{self._file} uses {name}, which pack.ael must name as a dependency")
+        if lock.installed.get(lock.direct[name], {}).get("type") == "decision":
+            problem = f"names {name}, which is a decision schema and not a prompt"
+            raise bad_key(self._file, f"{path}.package", problem)
+        return lock.direct[name]
 
+    def _tool(self, path: str, table: ToolTable) -> Tool:
+        delegate = self._delegate(table.node.strip()) if table.node else None
+        parameters = self._schema(f"{path}.parameters", table.parameters)
+        if parameters is None and delegate:
+            parameters = delegate.definition.contract.input
+        return Tool(
+            name=table.name.strip(),
+            description=table.description,
+            parameters={"type": "object"} if parameters is None else parameters,
+            permissions=_tidy(table.permissions),
+            node=delegate.name if delegate else None,
+        )
 
-def _delegates(top: Table, name: str, tools: list[Tool]) -> dict[str, Node]:
-    found: dict[str, Node] = {}
-    for direct in (tool.node for tool in tools if tool.node):
+    def _delegate(self, entry: str) -> Node:
+        direct = self._load(entry)
         for node in (direct, *direct.delegates.values()):
-            if node.name == name or found.setdefault(node.name, node) is not node:
-                raise top.error("tools", f"reach two nodes named {node.name}. Rename one")
-    return dict(sorted(found.items()))
+            if node.name == self._name or self._delegates.setdefault(node.name, node) is not node:
+                raise bad_key(self._file, "tools", f"reach two nodes named {node.name}. Rename one")
+        return direct
+
+    def _schema(self, key: str, written: Any) -> JsonObject | None:
+        from imprint_core.content.schemas import check_schema
+
+        if written is None:
+            return None
+        schema = self._folder.read_json(written) if isinstance(written, str) else written
+        where = f"({written}) " if isinstance(written, str) else ""
+        if not isinstance(schema, dict):
+            raise bad_key(self._file, key, f"{where}must be a JSON Schema object, inline or in a file")
+        try:
+            check_schema(schema)
+        except ImprintError as error:
+            problem = f"{where}is not a usable JSON Schema: {error.message.rstrip('.')}"
+            raise bad_key(self._file, key, problem) from None
+        return schema
+
+    def _builders_digest(self, patterns: list[str]) -> str:
+        folder, digests = self._folder, {}
+        for pattern in map(portable, _tidy(patterns)):
+            folder.path(pattern)
+            if PurePosixPath(pattern).is_absolute():
+                raise bad_key(
+                    self._file, "builders", f"must be relative to the project, and {pattern} is not"
+                )
+            matches = [
+                portable(match)
+                for match in glob.iglob(pattern, root_dir=folder.root, recursive=True)
+                if folder.path(match).is_file() and "__pycache__" not in match
+            ]
+            if not matches:
+                raise bad_key(self._file, "builders", f"has {pattern}, which matches no file")
+            for match in matches:
+                # Bytes, because a builder need not be UTF-8; a checkout's line ends must not count.
+                data = folder.path(match).read_bytes()
+                digests[match] = sha256(data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
+        return digest(sorted(digests.items()))
 
 
-def _schema(folder: Folder, table: Table, key: str) -> Any:
-    from imprint_core.content.schemas import check_schema
-
-    written = table.values.get(key)
-    if written is None:
-        return None
-    schema = folder.read_json(written) if isinstance(written, str) else written
-    where = f"({written}) " if isinstance(written, str) else ""
-    if not isinstance(schema, dict):
-        raise table.error(key, f"{where}must be a JSON Schema object, inline or in a file")
-    try:
-        check_schema(schema)
-    except ImprintError as error:
-        raise table.error(key, f"{where}is not a usable JSON Schema: {error.message.rstrip('.')}") from None
-    return schema
-
-
-def _limits(table: Table) -> dict[str, Any]:
-    for key in table.values:
-        least = 1 if key in ("steps", "tokens") else 0
-        if table.get(key, int) < least:
-            raise table.error(key, f"must be {least} or more")
-    return DEFAULT_LIMITS | table.values
-
-
-def _builders_digest(folder: Folder, top: Table) -> str:
-    digests = {}
-    for pattern in map(portable, top.names("builders")):
-        folder.path(pattern)
-        if PurePosixPath(pattern).is_absolute():
-            raise top.error("builders", f"must be relative to the project, and {pattern} is not")
-        matches = [
-            portable(match)
-            for match in glob.iglob(pattern, root_dir=folder.root, recursive=True)
-            if folder.path(match).is_file() and "__pycache__" not in match
-        ]
-        if not matches:
-            raise top.error("builders", f"has {pattern}, which matches no file")
-        for match in matches:
-            # Bytes, because a builder need not be UTF-8; a checkout's line ends must not count.
-            data = folder.path(match).read_bytes()
-            digests[match] = sha256(data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n"))
-    return digest(sorted(map(list, digests.items())))
+def _tidy(names: list[str]) -> list[str]:
+    return sorted({name.strip() for name in names})

@@ -7,38 +7,54 @@ of a private prompt. Whatever judges or runs a node therefore asks for `running_
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict, replace
+
 from imprint_client.errors import ErrorCode, Invalid
-from releases.documents import Document, same
+from releases.documents import JsonObject, same
+from releases.project.definitions import NodeDefinition, Tool
 
 # A setting's path, such as ("model",), ("parameter", "temperature") or ("tool", "refund", "parameters").
 Settings = dict[tuple[str, ...], Any]
+Installed = dict[str, JsonObject]
 
-_OPEN_TOOL: Document = {"description": "", "parameters": {"type": "object"}, "permissions": [], "node": None}
+_OPEN_TOOL: JsonObject = {
+    "description": "",
+    "parameters": {"type": "object"},
+    "permissions": [],
+    "node": None,
+}
 _TOOL_WRAPPERS = ("function", "functionDeclarations", "function_declarations", "toolSpec")
 _TOOL_FIELDS = {"description": str, "parameters": dict, "strict": bool}
 
 
-def running_node(node: Document, installed: dict[str, Document]) -> Document:
+class RunningTool(Tool):
+    # Only a pin can set this, so no package holds it.
+    strict: bool | UnsetType = UNSET
+
+
+def running_node(node: NodeDefinition, installed: Installed) -> NodeDefinition:
     """A node's definition, with what it leaves open filled in from its pins."""
     settings: Settings = {}
     for _, stated in _sources(node, installed):
         settings |= {path: value for path, value in stated.items() if path not in settings}
-    tools = {tool["name"]: dict(tool) for tool in node["contract"]["tools"]}
+    tools = {tool.name: asdict(tool) for tool in node.contract.tools}
     parameters = {}
     for path, value in settings.items():
         if path[0] == "parameter":
             parameters[path[1]] = value
         elif path[0] == "tool":
             tools.setdefault(path[1], {"name": path[1], **_OPEN_TOOL})[path[2]] = value
-    contract = node["contract"] | {"output": settings.get(("output",)), "tools": list(tools.values())}
-    return node | {"model": settings.get(("model",)), "parameters": parameters, "contract": contract}
+    running = [RunningTool(**tool) for tool in tools.values()]
+    contract = replace(node.contract, output=settings.get(("output",)), tools=running)
+    return replace(node, model=settings.get(("model",)), parameters=parameters, contract=contract)
 
 
-def pins_with_settings(node: Document, installed: dict[str, Document]) -> set[str]:
+def pins_with_settings(node: NodeDefinition, installed: Installed) -> set[str]:
     return {pin for pin, stated in _sources(node, installed)[1:] if stated}
 
 
-def check_agreement(node: Document, installed: dict[str, Document]) -> None:
+def check_agreement(node: NodeDefinition, installed: Installed) -> None:
     """A run must not be given two values for one setting."""
     first: dict[tuple[str, ...], tuple[str, Any]] = {}
     for source, stated in _sources(node, installed):
@@ -50,28 +66,29 @@ def check_agreement(node: Document, installed: dict[str, Document]) -> None:
                     ErrorCode.PROMPT_PIN_CONFLICT,
                     f"{source} and {other} disagree on {_words(path)}. Make them equal, or set it in one "
                     "of the two: a node takes what it leaves open from its pinned prompts.",
-                    {"node": node["node"], "pin": source, "setting": ".".join(path)},
+                    {"node": node.node, "pin": source, "setting": ".".join(path)},
                 )
 
 
-def _sources(node: Document, installed: dict[str, Document]) -> list[tuple[str, Settings]]:
+def _sources(node: NodeDefinition, installed: Installed) -> list[tuple[str, Settings]]:
     """The node's own settings, then those of each pin that it uses."""
-    pins = (prompt["source"] for prompt in node["prompts"] if prompt["origin"] == "package")
-    pinned = [(pin, _pinned_settings(installed[pin])) for pin in pins if pin in installed]
-    return [(f"the node {node['node']}", _own_settings(node)), *pinned]
+    pinned = [(pin, _pinned_settings(installed[pin])) for pin in node.sources("package") if pin in installed]
+    return [(f"the node {node.node}", _own_settings(node)), *pinned]
 
 
-def _own_settings(node: Document) -> Settings:
-    settings: Settings = {("model",): node["model"], ("output",): node["contract"]["output"]}
+def _own_settings(node: NodeDefinition) -> Settings:
+    settings: Settings = {("model",): node.model, ("output",): node.contract.output}
     settings = {path: value for path, value in settings.items() if value is not None}
-    settings |= {("parameter", name): value for name, value in node["parameters"].items()}
-    for tool in node["contract"]["tools"]:
-        stated = (field for field in ("description", "parameters") if tool[field] != _OPEN_TOOL[field])
-        settings |= {("tool", tool["name"], field): tool[field] for field in stated}
+    settings |= {("parameter", name): value for name, value in node.parameters.items()}
+    for tool in node.contract.tools:
+        stated = (
+            field for field in ("description", "parameters") if getattr(tool, field) != _OPEN_TOOL[field]
+        )
+        settings |= {("tool", tool.name, field): getattr(tool, field) for field in stated}
     return settings
 
 
-def _pinned_settings(content: Document) -> Settings:
+def _pinned_settings(content: JsonObject) -> Settings:
     """`config` is any object, so only what has the expected type is read as a model or a tool."""
     config = dict(_typed(content.get("config"), dict))
     settings: Settings = {}
@@ -94,7 +111,7 @@ def _pinned_settings(content: Document) -> Settings:
     return settings | {("parameter", name): value for name, value in config.items()}
 
 
-def _tools(listed: Any) -> Iterator[Document]:
+def _tools(listed: Any) -> Iterator[JsonObject]:
     if isinstance(listed, list):
         for each in listed:
             yield from _tools(each)

@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
+from releases.project import Project
 from releases.stores.base import Store
 
 
 def is_url(location: str | Path) -> bool:
     return str(location).lower().startswith(("http://", "https://"))
+
+
+def store_location(project: Project) -> str | Path | None:
+    store = project.manifest.release.store
+    return project.path(store) if store and not is_url(store) else store
 
 
 def open_store(location: str | Path, tenant: str, timeout: float = 60) -> Store:

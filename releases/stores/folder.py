@@ -2,21 +2,28 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
+
+from msgspec import ValidationError
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
 from releases import documents
-from releases.documents import FORMAT, Document, create_once
-from releases.evaluation.report import verify
-from releases.packages import read_package
-from releases.rollouts import Head, State
-from releases.stores.keeper import Keeper
+from releases.documents import FORMAT, Document, JsonObject, create_once
+from releases.evaluation.report import Report, verify_report
+from releases.packages import PackageFile, read_package
+from releases.plans import Plan
+from releases.rollouts import Event, Head, State
+from releases.stores.local import Assignment, LocalStore, timestamp
 
-_EVENT_KEYS = {"generation", "action", "package_digest", "stable", "under_way"}
+D = TypeVar("D", bound=Document)
 
 
-class FolderStore(Keeper):
+class Completion(Document, forbid_unknown_fields=False):
+    model: str
+
+
+class FolderStore(LocalStore):
     def __init__(self, root: Path, tenant: str) -> None:
         if root.exists() and not root.is_dir():
             raise documents.unreadable(
@@ -32,26 +39,25 @@ class FolderStore(Keeper):
         while beyond - last > 1:
             middle = (last + beyond) // 2
             last, beyond = (middle, beyond) if self._event_path(agent, middle).exists() else (last, middle)
-        return Head.after(self._event(agent, last)) if last else Head()
+        return self._event(agent, last).head if last else Head()
 
     def state(self, agent: str) -> State:
         numbers = [int(name) for name in self._names(agent, "history") if name.isdecimal()]
-        return State(tuple(self._event(agent, number) for number in range(1, max(numbers, default=0) + 1)))
+        return State([self._event(agent, number) for number in range(1, max(numbers, default=0) + 1)])
 
-    def append(self, agent: str, event: Document) -> bool:
-        return create_once(self._event_path(agent, event["generation"]), _sealed(event))
+    def append(self, agent: str, event: Event) -> bool:
+        return _create(self._event_path(agent, event.generation), event.as_json())
 
-    def package(self, agent: str, digest: str) -> Document | None:
+    def package(self, agent: str, digest: str) -> PackageFile | None:
         path = self._path(agent, "packages", digest)
         if not path.exists():
             return None
         package = read_package(path)
-        documents.check_digest(digest, package["package"], str(path))
+        documents.check_digest(digest, package.package, str(path))
         return package
 
-    def put_package(self, agent: str, package: Document) -> None:
-        path = self._path(agent, "packages", package["package_digest"])
-        documents.write_atomically(path, documents.to_json(package).encode(), durable=True)
+    def put_package(self, agent: str, package: PackageFile) -> None:
+        documents.write_json(self._path(agent, "packages", package.package_digest), package, durable=True)
 
     def find_packages(self, agent: str, prefix: str | None, source_revision: str) -> list[str]:
         digests = self._names(agent, "packages")
@@ -61,36 +67,35 @@ class FolderStore(Keeper):
             digest
             for digest in digests
             if (prefix and digest.startswith(prefix))
-            or self.published(agent, digest)["package"]["source_revision"] == source_revision
+            or self.published(agent, digest).package.source_revision == source_revision
         ]
 
-    def report(self, agent: str, digest: str) -> Document | None:
+    def report(self, agent: str, digest: str) -> Report | None:
         path = self._path(agent, "reports", digest)
-        return verify(documents.read_json(path), str(path)) if path.exists() else None
+        return verify_report(documents.read_json(path), str(path)) if path.exists() else None
 
-    def put_evidence(self, agent: str, plan: Document, report: Document) -> None:
-        create_once(self._path(agent, "plans", plan["plan_digest"]), plan)
-        create_once(self._path(agent, "reports", report["report_digest"]), report)
+    def put_evidence(self, agent: str, plan: Plan, report: Report) -> None:
+        create_once(self._path(agent, "plans", plan.plan_digest), plan)
+        create_once(self._path(agent, "reports", report.report_digest), report)
 
-    def run(self, agent: str, run: str) -> Document | None:
+    def run(self, agent: str, run: str) -> Assignment | None:
         path = self._run_path(agent, run)
-        return _read(path, {"package_digest", "generation"}) if path.exists() else None
+        return _read(Assignment, path) if path.exists() else None
 
-    def put_run(self, agent: str, run: str, record: Document) -> Document:
+    def put_run(self, agent: str, run: str, record: Assignment) -> Assignment:
         path = self._run_path(agent, run)
-        return record if create_once(path, _sealed({"run": run} | record)) else _read(path, set(record))
+        created = _create(path, {"run": run, **record.as_json(), "admitted_at": timestamp()})
+        return record if created else _read(Assignment, path)
 
     def put_model(self, agent: str, run: str, model: str) -> str:
         path = self._run_path(agent, run).with_suffix(".finished.json")
-        created = create_once(
-            path, _sealed({"run": run, "model": model, "finished_at": self.signature()["at"]})
-        )
-        return model if created else _read(path, {"model"})["model"]
+        created = _create(path, {"run": run, "model": model, "finished_at": timestamp()})
+        return model if created else _read(Completion, path).model
 
-    def _event(self, agent: str, generation: int) -> Document:
+    def _event(self, agent: str, generation: int) -> Event:
         path = self._event_path(agent, generation)
-        event = _read(path, _EVENT_KEYS)
-        if event["generation"] != generation:
+        event = _read(Event, path)
+        if event.generation != generation:
             raise _damaged(path, "it holds another generation")
         return event
 
@@ -110,20 +115,23 @@ class FolderStore(Keeper):
         return [file.removesuffix(".json") for file in files if file.endswith(".json") and file[0] != "."]
 
 
-def _sealed(record: Document) -> Document:
-    return {"format": FORMAT, "sha256": documents.digest(record)} | record
+def _create(path: Path, record: JsonObject) -> bool:
+    return create_once(path, {"format": FORMAT, "sha256": documents.digest(record)} | record)
 
 
-def _read(path: Path, keys: set[str]) -> Document:
+def _read(model: type[D], path: Path) -> D:
     try:
-        record: Any = documents.read_json(path)
+        record = documents.read_json(path)
+        parsed = model.from_json(record)
     except Invalid as error:
         raise Invalid(ErrorCode.STORE_UNREADABLE, error.message, error.detail) from None
-    if not isinstance(record, dict) or record.pop("format", None) != FORMAT or not keys <= record.keys():
+    except ValidationError:
+        parsed = None
+    if parsed is None or record.pop("format", None) != FORMAT:
         raise _damaged(path, f"not a record of format {FORMAT}")
     if record.pop("sha256", None) != documents.digest(record):
         raise _damaged(path, "it was edited or damaged")
-    return record
+    return parsed
 
 
 def _damaged(path: Path, cause: str) -> Invalid:

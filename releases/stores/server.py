@@ -1,33 +1,55 @@
 """A server as the store. The rules run there, in the same code."""
 
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
+from msgspec import ValidationError
+
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
 from imprint_client.transport import Server
-from releases.casing import camel_case, snake_case
-from releases.documents import Document
-from releases.packages import verify_package
-from releases.stores.base import Proposal, Store
-from releases.stores.keeper import identifier
+from releases.camelcase import camel_case, snake_case
+from releases.deployments import Deployment
+from releases.documents import JsonObject
+from releases.evaluation.report import verify_report
+from releases.packages import PackageFile, verify_package
+from releases.stores.base import (
+    AdmittedRun,
+    AppliedDeployment,
+    FinishedRun,
+    Proposal,
+    Publication,
+    Release,
+    Result,
+    ReviewLink,
+    Status,
+    Store,
+    identifier,
+)
+
+R = TypeVar("R", bound=Result)
 
 
 class ServerStore(Store):
     def __init__(self, url: str, tenant: str, timeout: float) -> None:
         self.server, self.tenant = Server(url, timeout=timeout), clean_name(tenant, "tenant")
 
-    def publish(self, agent: str, package: Document) -> Document:
-        return self._call("POST", agent, "/packages", package=package)
+    def publish(self, agent: str, package: PackageFile) -> Publication:
+        return self._call(Publication, "POST", f"{_agent(agent)}/packages", package=package.as_json())
 
-    def release(self, agent: str, name: str) -> Document:
-        release = self._call("GET", agent, "/release", name=name)
-        return release | {"package": verify_package(release.get("package"), f"The release {name}")}
+    def release(self, agent: str, name: str) -> Release:
+        answer, source = (
+            self._request("GET", f"{_agent(agent)}/release", {"name": name}),
+            f"The release {name}",
+        )
+        package, report = verify_package(answer.get("package"), source), answer.get("report")
+        return Release(package=package, report=verify_report(report, source) if report else None)
 
-    def status(self, agent: str) -> Document:
-        return self._call("GET", agent, "")
+    def status(self, agent: str) -> Status:
+        return self._call(Status, "GET", _agent(agent))
 
-    def submit(self, agent: str, candidate: Document, proposal: Proposal) -> Document:
-        return self._link(self._call("POST", agent, "/plans", package=candidate, **vars(proposal)))
+    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> ReviewLink:
+        return self._submit(f"{_agent(agent)}/plans", package=candidate.as_json(), **proposal.as_json())
 
     def activate(
         self,
@@ -37,47 +59,56 @@ class ServerStore(Store):
         approve: str,
         approver: str,
         expected_generation: int | None = None,
-    ) -> Document:
-        approval = {"approve": approve, "approver": approver, "expected_generation": expected_generation}
+    ) -> Status:
+        body = {"candidate_digest": candidate_digest} | proposal.as_json()
+        body |= {"approve": approve, "approver": approver, "expected_generation": expected_generation}
+        return self._call(Status, "POST", f"{_agent(agent)}/activate", **body)
+
+    def promote(self, agent: str, expected_generation: int | None = None) -> Status:
+        return self._call(Status, "POST", f"{_agent(agent)}/promote", expected_generation=expected_generation)
+
+    def roll_back(self, agent: str, expected_generation: int | None = None) -> Status:
         return self._call(
-            "POST", agent, "/activate", candidate_digest=candidate_digest, **vars(proposal), **approval
+            Status, "POST", f"{_agent(agent)}/rollback", expected_generation=expected_generation
         )
 
-    def promote(self, agent: str, expected_generation: int | None = None) -> Document:
-        return self._call("POST", agent, "/promote", expected_generation=expected_generation)
+    def submit_deployment(self, deployment: Deployment) -> ReviewLink:
+        return self._submit("/deployments", plan=deployment.as_json())
 
-    def roll_back(self, agent: str, expected_generation: int | None = None) -> Document:
-        return self._call("POST", agent, "/rollback", expected_generation=expected_generation)
+    def deploy(
+        self, deployment: Deployment, approver: str | None, authorize: str | None
+    ) -> AppliedDeployment:
+        body = {"plan": deployment.as_json(), "approver": approver, "authorize": authorize}
+        return self._call(AppliedDeployment, "POST", "/deployments/apply", **body)
 
-    def submit_deployment(self, deployment: Document) -> Document:
-        return self._link(self._call("POST", None, "/deployments", plan=deployment))
+    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> AdmittedRun:
+        path = _run(agent, run)
+        return self._call(AdmittedRun, "PUT", path, subject=subject, subject_tenant=subject_tenant or None)
 
-    def deploy(self, deployment: Document, approver: str | None, authorize: str | None) -> Document:
-        return self._call(
-            "POST", None, "/deployments/apply", plan=deployment, approver=approver, authorize=authorize
-        )
+    def finish(self, agent: str, run: str, model: str) -> FinishedRun:
+        return self._call(FinishedRun, "PATCH", _run(agent, run), model=model)
 
-    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> Document:
-        return self._call(
-            "PUT", agent, _run_path(run), subject=subject, subject_tenant=subject_tenant or None
-        )
+    def _submit(self, path: str, **body: Any) -> ReviewLink:
+        link = self._call(ReviewLink, "POST", path, **body)
+        return ReviewLink(review_url=f"{self.server.url}{link.path}", authors=link.authors)
 
-    def finish(self, agent: str, run: str, model: str) -> Document:
-        return self._call("PATCH", agent, _run_path(run), model=model)
+    def _call(self, result: type[R], method: str, path: str, **body: Any) -> R:
+        try:
+            return result.from_json(self._request(method, path, body))
+        except ValidationError as error:
+            raise Invalid(ErrorCode.UNEXPECTED_ANSWER, f"The server's answer is unusable: {error}.") from None
 
-    def _link(self, answer: Document) -> Document:
-        return {"review_url": f"{self.server.url}{answer.pop('path')}"} | answer
-
-    def _call(self, method: str, agent: str | None, path: str, **body: Any) -> Document:
+    def _request(self, method: str, path: str, body: JsonObject) -> JsonObject:
         query, sent = (body, None) if method == "GET" else ({}, camel_case(body))
         path += "?" + urlencode(query | {"organization": self.tenant})
-        return snake_case(self.server.request(method, _path(agent, path), sent))
+        return snake_case(self.server.request(method, path, sent))
 
 
-def _path(agent: str | None, rest: str) -> str:
-    return rest if agent is None else f"/agents/{clean_name(agent, 'agent name')}{rest}"
+def _agent(agent: str) -> str:
+    return f"/agents/{clean_name(agent, 'agent name')}"
 
 
-def _run_path(run: str) -> str:
+def _run(agent: str, run: str) -> str:
     # Dots too, or a run called ".." would be read as a step up the path.
-    return "/runs/" + quote(identifier(run, "run id"), safe="").replace(".", "%2E")
+    quoted = quote(identifier(run, "run id"), safe="").replace(".", "%2E")
+    return f"{_agent(agent)}/runs/{quoted}"

@@ -2,6 +2,7 @@
 
 import random
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,15 +16,15 @@ def run(chance, rates, repeats):
     """All four scores of a model that gets each case right at its own rate, under one day's load."""
     load = chance.lognormvariate(0, 0.1)
     return [
-        {
-            "case_sha256": number,
-            "scores": {
+        SimpleNamespace(
+            case_sha256=number,
+            scores={
                 "success": sum(chance.random() < rate for _ in range(repeats)) / repeats,
                 "evidence": chance.random(),
                 "unnecessary_tool_calls": int(chance.random() < 0.2),
                 "seconds": load * (1 + 2 * chance.random()),
             },
-        }
+        )
         for number, rate in enumerate(rates)
     ]
 
@@ -31,7 +32,7 @@ def run(chance, rates, repeats):
 def alarms(before, after, repeats, trials=TRIALS):
     chance = random.Random(2027)
     return [
-        {score["score"]: score["verdict"] for score in drift.drifted(drift.compare(*runs))}
+        {score.score: score.verdict for score in drift.compare(*runs).drifted}
         for runs in ([run(chance, rates, repeats) for rates in (before, after)] for _ in range(trials))
     ]
 
@@ -55,9 +56,7 @@ def test_at_least_80_percent_of_falls_to_0_7_are_found(rates, repeats):
 def test_intervals_hold_the_true_change():
     chance = random.Random(7)
     tests = (drift.compare(run(chance, [0.9] * 100, 1), run(chance, [0.7] * 100, 1)) for _ in range(300))
-    intervals = [
-        score["interval"] for test in tests for score in test["scores"] if score["score"] == "success"
-    ]
+    intervals = [score.interval for test in tests for score in test.scores if score.score == "success"]
     assert fmean(low <= -0.2 <= high for low, high in intervals) >= 0.95
 
 
@@ -66,8 +65,11 @@ def test_intervals_hold_the_true_change():
     [(2, 2.5, "unchanged"), (0.01, 0.1, "unchanged"), (2, 4, "worse"), (4, 1, "better")],
 )
 def test_time_must_move_by_more_than_a_busy_day_does(before, after, verdict):
-    runs = [[{"case_sha256": n, "scores": {"seconds": time}} for n in range(20)] for time in (before, after)]
-    assert drift.compare(*runs)["scores"][0]["verdict"] == verdict
+    runs = [
+        [SimpleNamespace(case_sha256=n, scores={"seconds": time}) for n in range(20)]
+        for time in (before, after)
+    ]
+    assert drift.compare(*runs).scores[0].verdict == verdict
 
 
 def evaluate_twice(project, provider, cases, repeats, goes_wrong):

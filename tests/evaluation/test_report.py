@@ -142,6 +142,6 @@ def test_a_deployment_runs_every_offline_case_of_its_node(project):
     project.live_suite([case(), case("two", live="main")])
     loaded = Project(project.root)
     report = run_offline_suites(loaded, loaded.node("support"))
-    assert (report["suites"], report["promotable"]) == (["contract", "recorded", "test"], True)
-    assert [report["counts"][layer] for layer in ("scripted", "recorded", "live")] == [11, 2, 0]
-    assert not run_offline_suites(loaded, loaded.node("policy"))["promotable"]
+    assert (report.suites, report.promotable) == (["contract", "recorded", "test"], True)
+    assert [report.counts.scripted, report.counts.recorded, report.counts.live] == [11, 2, 0]
+    assert not run_offline_suites(loaded, loaded.node("policy")).promotable

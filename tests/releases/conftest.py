@@ -47,7 +47,7 @@ def connected(world, monkeypatch):
 
 class ServedWorkshop(Workshop):
     def everything(self):
-        tables = ("Agent", "Event", "Package", "Report", "Review", "Run", "Tally", "Waiting")
+        tables = ("Agent", "Event", "Package", "Report", "Review", "Run", "RunCount", "PendingApproval")
         rows = [list(getattr(models, table).objects.order_by("pk").values()) for table in tables]
         return files_under(self.folder), rows, AuditRecord.objects.count()
 

@@ -26,13 +26,13 @@ def test_the_walk_through_and_the_release_in_ci(server, world, tmp_path):
     for shown in re.findall(r"```text\n(.*?)```", MANUAL, re.DOTALL):
         assert shown in re.sub(r" +\n", "\n", done.stdout)
     store = open_store(tmp_path / "advisor" / "releases", "acme")
-    actions = [event["action"] for event in store.status("advisor")["history"]]
+    actions = [event.action for event in store.status("advisor").history]
     assert actions == ["activate", "activate", "promote", "rollback", "deploy", "activate", "promote"]
     revisions = [
-        store.admit("advisor", run, "anyone")["package"]["source_revision"] for run in ("run-1", "run-2")
+        store.admit("advisor", run, "anyone").file.package.source_revision for run in ("run-1", "run-2")
     ]
     assert revisions == ["r1", "r2"]
-    assert store.admit("advisor", "run-3", "anyone")["package"]["pins"][0]["id"] == "shared/tone@1.0.1"
+    assert store.admit("advisor", "run-3", "anyone").file.package.pins[0].id == "shared/tone@1.0.1"
     assert re.search(f'"review_url": "{server.url}/plans/[0-9a-f]{{64}}"', done.stdout)
 
 

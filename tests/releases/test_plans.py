@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from releases.documents import digest
-from releases.evaluation.report import seal
+from releases.evaluation.report import Counts, Report
 from tests.releases.support import NODE, PROMPT, REFUND_TOOL
 
 PLAN = ("prompt-plan", "--baseline", "one.json", "--candidate", "two.json", "--report", "two-report.json")
@@ -21,10 +21,11 @@ def shop(shop):
 
 
 def change_report(shop, change):
-    report = shop.read("two-report.json")
-    change(report)
-    content = {key: report[key] for key in report.keys() - {"report_digest", "promotable", "counts"}}
-    shop.write("two-report.json", seal(content))
+    document = shop.read("two-report.json")
+    change(document)
+    report = Report.from_json(document)
+    report.counts = Counts.of(report.cases)
+    shop.write("two-report.json", report.sealed().as_json())
 
 
 @pytest.mark.parametrize(

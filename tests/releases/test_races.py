@@ -11,8 +11,8 @@ import pytest
 
 from imprint_client.errors import ImprintError
 from releases import rollouts
-from releases.stores import open_store
-from releases.stores.base import Proposal
+from releases.stores import open_store, store_location
+from releases.stores.base import Proposal, Status
 from tests.releases.support import PROMPT, REPOSITORY, Workshop
 
 # Runs a command, and kills it just before its Nth operation on a file of the store.
@@ -79,7 +79,7 @@ def test_the_swap_alone_stops_a_writer_that_read_before_another_wrote(stored, mo
     stored.release("one")
     stored.prepare("two", words="Be kind.")
     stored.activate("two")
-    stale = rollouts.State(tuple(stored.status()["history"]))
+    stale = rollouts.State(Status.from_json(stored.status()).history)
     stored.run("prompt-rollback")
     promote = rollouts.promote
     monkeypatch.setattr(rollouts, "promote", lambda state, request: promote(stale, request))
@@ -130,52 +130,53 @@ def test_a_damaged_history_is_named_and_not_written_over(shop, damage):
 
 
 def test_a_share_is_that_share_of_subjects():
-    head = rollouts.Head(2, "stable", {"candidate": "candidate", "rollout": "percent:10"})
+    rollout = rollouts.Rollout(candidate="candidate", rollout="percent:10", plan_digest="", approver=None)
+    head = rollouts.Head(2, "stable", rollout)
     sides = [rollouts.package_for(head, f"customer-{number}", None) for number in range(20_000)]
     assert 1850 < sides.count("candidate") < 2150
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(stored, seed):
-    from releases.lookup import store_location
+    from releases.evaluation.report import Report
+    from releases.packages import PackageFile
     from releases.plans import build_plan
     from releases.project import Project
 
     choose = random.Random(seed).choice
     store = open_store(store_location(Project(stored.folder)), "acme")
     names = {stored.prepare(f"p{number}", words=f"Rule {number}."): f"p{number}" for number in range(5)}
-    packages = {digest: stored.read(f"{name}.json") for digest, name in names.items()}
+    packages = {digest: PackageFile.from_json(stored.read(f"{name}.json")) for digest, name in names.items()}
     # The last package is published and asked for, but never with the right digest.
     *approvable, unapproved = names
     approved, withdrawn, runs, done = set(), set(), {}, set()
     for _ in range(300):
-        before = store.status("advisor")
+        before = store.status("advisor").as_json()
         action = choose(["activate", "activate", "promote", "roll_back", "admit"])
         expected = choose([None, before["generation"], before["generation"], before["generation"] - 1])
         try:
             if action == "activate":
                 candidate = choose([*approvable, unapproved])
                 baseline = choose([before["stable"]] * 3 + [choose(approvable)])
-                report = stored.read(f"{names[candidate]}-report.json")
+                report = Report.from_json(stored.read(f"{names[candidate]}-report.json"))
                 share = choose(["full", "percent:30", "percent:70"])
                 plan = build_plan(packages.get(baseline), packages[candidate], report, share)
-                digest = "0" * 64 if candidate == unapproved else plan["plan_digest"]
-                store.activate(
-                    "advisor", candidate, Proposal(baseline, report, share), digest, "reviewer", expected
-                )
+                digest = "0" * 64 if candidate == unapproved else plan.plan_digest
+                proposal = Proposal(baseline_digest=baseline, report=report, rollout=share)
+                store.activate("advisor", candidate, proposal, digest, "reviewer", expected)
                 approved.add(candidate)
             elif action == "admit":
                 run = f"run-{choose(range(40))}"
-                given = store.admit("advisor", run, f"subject-{choose(range(99))}")["package_digest"]
+                given = store.admit("advisor", run, f"subject-{choose(range(99))}").file.package_digest
                 assert run in runs or given in (before["stable"], (before["rollout"] or {}).get("candidate"))
                 assert runs.setdefault(run, given) == given
             else:
                 getattr(store, action)("advisor", expected)
         except ImprintError:
-            assert store.status("advisor") == before
+            assert store.status("advisor").as_json() == before
             continue
         done.add(action)
-        after = store.status("advisor")
+        after = store.status("advisor").as_json()
         assert after["generation"] == before["generation"] + (action != "admit")
         assert {after["stable"], (after["rollout"] or {}).get("candidate")} <= {*approved, None}
         if action == "roll_back":
@@ -184,4 +185,4 @@ def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(store
         elif action == "promote":
             withdrawn.discard(after["stable"])
     assert len(done) == 4 and unapproved not in approved
-    assert {run: store.admit("advisor", run, "anyone")["package_digest"] for run in runs} == runs
+    assert {run: store.admit("advisor", run, "anyone").file.package_digest for run in runs} == runs

@@ -274,14 +274,14 @@ def test_a_deployment_that_widens_needs_authorization(stored, change):
 
 
 def test_a_deployment_is_built_again_and_not_believed(stored):
-    from releases.deployments import seal
+    from releases.deployments import Deployment
 
     stored.release("one")
     stored.append(NODE, REFUND_TOOL)
     stored.text("deploy", "plan")
     plan = stored.read("deploy-plan.json")
     plan["agents"][0] |= {"compatible": True, "needs_authorization": []}
-    resealed = seal(plan["tenant"], plan["rollout"], plan["agents"], [], plan["files"])
+    resealed = Deployment.from_json(plan).seal().as_json()
     for edited in (plan, resealed):
         stored.refused("DIGEST_MISMATCH", "deploy", "apply", "--plan", stored.write("edited.json", edited))
 

@@ -3,7 +3,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from releases import deployments, differences, evidence, summaries
-from releases.documents import Document, read_json, write_json
+from releases.documents import Document, JsonObject, read_json, write_json
 from releases.management.base import ReleaseCommand, wrong_call
 from releases.management.options import Target, add_rollout, add_store, label
 from releases.rollouts import FULL
@@ -40,7 +40,7 @@ class Command(ReleaseCommand):
         # Unset rather than full, so that apply can tell that it was given.
         parser.set_defaults(rollout=None)
 
-    def run(self, **options: Any) -> Document | str:
+    def run(self, **options: Any) -> Document | JsonObject | str:
         planning = options["action"] == "plan"
         for flag in (
             ("plan", "approver", "authorize") if planning else ("output", "rollout", "source_revision")
@@ -50,37 +50,34 @@ class Command(ReleaseCommand):
         return _plan(options) if planning else _apply(options)
 
 
-def _plan(options: dict[str, Any]) -> Document | str:
-    from releases.deploying import plan_deployment
-
+def _plan(options: dict[str, Any]) -> JsonObject | str:
     target, output = Target(options), options["output"] or DEFAULT_PLAN
-    deployment = plan_deployment(
+    deployment = deployments.plan_deployment(
         target.project, target.store, options["rollout"] or FULL, options["source_revision"]
     )
     write_json(output, deployment)
     command = ["imprint", "deploy", "apply", "--plan", output]
     for flag in ("root", "store", "tenant"):
         command += [f"--{flag}", options[flag]] if options[flag] else []
-    if deployments.authorization_reasons(deployment):
-        command += ["--authorize", deployment["plan_digest"]]
-    link = target.store.submit_deployment(deployment) if deployment["agents"] else {}
+    if deployment.authorization_reasons:
+        command += ["--authorize", deployment.plan_digest]
+    link = target.store.submit_deployment(deployment) if deployment.agents else None
     if options["json"]:
-        return (
-            deployment | {"saved_to": output, "apply_command": shlex.join(command), "review_url": None} | link
-        )
+        saved = {"saved_to": output, "apply_command": shlex.join(command), "review_url": None}
+        return deployment.as_json() | saved | (link.as_json() if link else {})
     pins = {}
-    for step in deployment["agents"]:
-        agent, stable = step["agent"], step["plan"]["baseline_digest"]
-        baseline = target.store.release(agent, stable)["package"] if stable else None
-        pins[agent] = differences.pin_differences(baseline, deployment["files"][agent]["candidate"])
+    for step in deployment.agents:
+        agent, stable = step.agent, step.plan.baseline_digest
+        baseline = target.store.release(agent, stable).package if stable else None
+        pins[agent] = differences.pin_differences(baseline, deployment.files[agent].candidate)
     lines = [
         summaries.deployment_text(deployment, pins),
         "",
-        f"Plan {deployment['plan_digest']} is saved in {output}.",
+        f"Plan {deployment.plan_digest} is saved in {output}.",
     ]
-    lines += [f"Review it at {link['review_url']}"] if link else []
+    lines += [f"Review it at {link.review_url}"] if link else []
     lines.append(
-        f"Apply it with:\n  {shlex.join(command)}" if deployment["agents"] else "There is nothing to deploy."
+        f"Apply it with:\n  {shlex.join(command)}" if deployment.agents else "There is nothing to deploy."
     )
     return "\n".join(lines)
 
@@ -90,19 +87,19 @@ def _apply(options: dict[str, Any]) -> Document | str:
         raise wrong_call("deploy apply needs --plan")
     deployment = deployments.verify_deployment(read_json(options["plan"]), options["plan"])
     target = Target(options)
-    target.tenant = target.tenant or deployment["tenant"]
-    for files in deployment["files"].values():
-        evidence.check_working_project(target.project, files["report"])
+    target.tenant = target.tenant or deployment.tenant
+    for files in deployment.files.values():
+        evidence.check_working_project(target.project, files.report)
     result = target.store.deploy(deployment, options["approver"], options["authorize"])
     if options["json"]:
         return result
     lines = []
-    for status in result["agents"]:
-        rollout = status["rollout"]
+    for status in result.agents:
+        rollout = status.rollout
         now = (
-            f"{rollout['candidate'][:12]} is at {rollout['rollout']}"
+            f"{rollout.candidate[:12]} is at {rollout.rollout}"
             if rollout
-            else f"{status['stable'][:12]} is stable"
+            else f"{str(status.stable)[:12]} is stable"
         )
-        lines.append(f"Agent {status['agent']}: {now} (generation {status['generation']}).")
+        lines.append(f"Agent {status.agent}: {now} (generation {status.generation}).")
     return "\n".join(lines) or "There is nothing to deploy."

@@ -9,8 +9,8 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
-from releases import documents, lookup
-from releases.evaluation.report import Report, verify
+from releases import documents
+from releases.evaluation.report import Evaluation, Report, verify_report
 from releases.management.base import ReleaseCommand, wrong_call
 from releases.management.options import Target, add_overrides, add_store
 from releases.packages import OVERRIDABLE
@@ -79,12 +79,12 @@ class Command(ReleaseCommand):
             from releases.evaluation.junit import junit_xml
 
             documents.write_atomically(options["junit"], junit_xml(report, options["fail_on_drift"]))
-        text = documents.to_json(report) if options["output"] or options["json"] else ""
+        text = documents.json_text(report) if options["output"] or options["json"] else ""
         if options["output"]:
             documents.write_atomically(options["output"], text.encode())
         self.stdout.write(text if options["json"] else summary(report, baseline))
-        counts = report["counts"]
-        if counts["failed"] or counts["incompatible"] or (options["fail_on_drift"] and _drift_fails(report)):
+        counts = report.counts
+        if counts.failed or counts.incompatible or (options["fail_on_drift"] and _drift_fails(report)):
             sys.exit(1)
 
 
@@ -115,7 +115,7 @@ def _remove_earlier_results(options: dict[str, Any]) -> None:
                 path.unlink()
 
 
-def _evaluate(options: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+def _evaluate(options: dict[str, Any]) -> tuple[Evaluation, str | None]:
     from releases.evaluation.evaluate import PROGRAM_SECONDS, Options, evaluate
     from releases.evaluation.suites import SuiteFile
 
@@ -142,16 +142,16 @@ def _baseline(target: Target, node: Node, named: str | None) -> Report | None:
     if named == "none":
         return None
     if named.lower().endswith(".json") or Path(named).is_file():
-        report = verify(documents.read_json(named), named)
-        if report["node"] != node.name:
-            message = f"The baseline is a report of {report['node']}, and the suite tests {node.name}."
+        report = verify_report(documents.read_json(named), named)
+        if report.node != node.name:
+            message = f"The baseline is a report of {report.node}, and the suite tests {node.name}."
             raise Invalid(ErrorCode.BASELINE_OTHER_NODE, message)
         return report
     if not target.location or not target.tenant:
         raise NotFound(
             ErrorCode.RELEASE_NOT_FOUND, f"{named} is no file, and pack.ael names no store and tenant."
         )
-    kept = target.store.release(target.project.agent_of(node.name) or node.name, named)["report"]
+    kept = target.store.release(target.project.agent_of(node.name) or node.name, named).report
     if kept is None:
         cause = "it was never activated, or it pins a prompt that this key may not read"
         raise NotFound(ErrorCode.RELEASE_NOT_FOUND, f"The store gives no report of {named}: {cause}.")
@@ -164,17 +164,15 @@ def _stable_report(target: Target, node: Node) -> Report | None:
         return None
     try:
         store = open_store(target.location, target.tenant, BASELINE_SECONDS)
-        found = lookup.find_release(store, agent, "stable")
+        found = store.find_release(agent, "stable")
     except ImprintError as error:
         if not is_url(target.location):
             raise
         print(f"The stable release is not the baseline. {error.message}", file=sys.stderr)
         return None
-    return found and found["report"]
+    return found.report if found else None
 
 
-def _drift_fails(report: dict[str, Any]) -> bool:
-    test = report["drift_test"]
-    return (
-        not test or test["sample_too_small"] or any(score["verdict"] == "worse" for score in report["drift"])
-    )
+def _drift_fails(report: Evaluation) -> bool:
+    test = report.drift_test
+    return not test or test.sample_too_small or any(score.verdict == "worse" for score in test.scores)

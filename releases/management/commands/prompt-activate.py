@@ -28,8 +28,6 @@ class Command(ReleaseCommand):
     def run(self, **options: Any) -> Document:
         target = Target(options)
         plan, candidate, proposal = target.plan()
-        check_approval(plan, options["approve"])
+        check_approval(plan.plan_digest, options["approve"])
         approval = options["approve"], options["approver"], options["expect_generation"]
-        return target.store.activate(
-            target.agent(candidate), candidate["package_digest"], proposal, *approval
-        )
+        return target.store.activate(target.agent(candidate), candidate.package_digest, proposal, *approval)

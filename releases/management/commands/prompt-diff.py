@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from releases.comparisons import compare_folders
 from releases.documents import Document
-from releases.lookup import compare_folders
 from releases.management.base import ReleaseCommand
 from releases.project import Project
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from releases.documents import Document, write_json
+from releases.documents import JsonObject, write_json
 from releases.management.base import ReleaseCommand
 from releases.management.options import Target, add_plan
 from releases.stores import is_url
@@ -21,12 +21,12 @@ class Command(ReleaseCommand):
         add_plan(parser)
         parser.add_argument("--output", metavar="FILE", help="also save the plan here")
 
-    def run(self, **options: Any) -> Document:
+    def run(self, **options: Any) -> JsonObject:
         target = Target(options)
         plan, candidate, proposal = target.plan()
-        link: Document = {}
+        link = None
         if target.location and is_url(target.location):
             link = target.store.submit(target.agent(candidate), candidate, proposal)
         if options["output"]:
             write_json(options["output"], plan)
-        return plan | link
+        return plan.as_json() | (link.as_json() if link else {})

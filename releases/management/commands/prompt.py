@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from releases import lookup, summaries
+from releases import comparisons, summaries
 from releases.documents import Document
 from releases.management.base import ReleaseCommand
 from releases.management.options import Target, add_store
@@ -28,7 +28,7 @@ class Command(ReleaseCommand):
     def run(self, **options: Any) -> Document | str:
         target, baseline = Target(options), options["baseline"]
         if baseline != "stable" and (baseline.endswith(".json") or Path(baseline).is_file()):
-            comparison = lookup.compare_with_file(target.project, baseline)
+            comparison = comparisons.compare_with_file(target.project, baseline)
         else:
-            comparison = lookup.compare_with_release(target.project, target.store, baseline)
+            comparison = comparisons.compare_with_release(target.project, target.store, baseline)
         return comparison if options["json"] else summaries.comparison_text(comparison)

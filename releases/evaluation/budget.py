@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from math import inf
+
+from msgspec import Struct
 
 from releases.evaluation.exchange import Abort
 
@@ -12,8 +13,7 @@ from releases.evaluation.exchange import Abort
 ANSWER_TOKENS = 4096
 
 
-@dataclass(frozen=True)
-class Price:
+class Price(Struct):
     """The cost of one token."""
 
     input: float = 0.0
@@ -23,7 +23,7 @@ class Price:
         return input_tokens * self.input + output_tokens * self.output
 
 
-class Allowance:
+class Budget:
     """Each call sets its likely spending aside first, so that calls made together cannot overshoot."""
 
     def __init__(self, limits: dict[str, float]) -> None:

@@ -1,11 +1,10 @@
 """Two texts as changed lines with those around them. Changed words are [-removed-] and {+added+}."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 Line = dict[str, Any]
-Marker = Callable[[str | None, str | None], list[str]]
 
 _SIGNS = {"same": (" ", "{}"), "removed": ("-", "[-{}-]"), "added": ("+", "{{+{}+}}")}
 _ALIKE_PERCENT = 45
@@ -13,16 +12,16 @@ _LOOK_AHEAD = 8
 _MAX_MARKED_PAIRS = 2000
 
 
-def marked(before: str | None, after: str | None) -> list[str]:
-    return _written(before, after, line_by_line=False)
+def word_diff(before: str | None, after: str | None) -> list[str]:
+    return _diff(before, after, line_by_line=False)
 
 
-def marked_for_digest(before: str | None, after: str | None) -> list[str]:
-    """The marking that a plan's digest covers. A change to it would void every approval that waits."""
-    return _written(before, after, line_by_line=True)
+def word_diff_for_digest(before: str | None, after: str | None) -> list[str]:
+    """The diff that a plan's digest covers. A change to it would void every approval that waits."""
+    return _diff(before, after, line_by_line=True)
 
 
-def _written(before: str | None, after: str | None, line_by_line: bool) -> list[str]:
+def _diff(before: str | None, after: str | None, line_by_line: bool) -> list[str]:
     from imprint_core.compare import textdiff
 
     if before is None or after is None:
@@ -50,19 +49,19 @@ def _written(before: str | None, after: str | None, line_by_line: bool) -> list[
 def _mark_line_by_line(lines: list[Line]) -> None:
     from imprint_core.compare.textdiff import diff_lines
 
-    allowance = _MAX_MARKED_PAIRS
+    pairs_left = _MAX_MARKED_PAIRS
     for line in lines:
         line.pop("words", None)
     for _, run in groupby(lines, key=lambda line: line["op"] == "same"):
         block = list(run)
         removed, added = ([line for line in block if line["op"] == op] for op in ("removed", "added"))
-        if not (removed and added and allowance > 0):
+        if not (removed and added and pairs_left > 0):
             continue
-        for was, now in _partners(removed[:allowance], added[:allowance]):
+        for was, now in _partners(removed[:pairs_left], added[:pairs_left]):
             for part in diff_lines(was["text"], now["text"]):
                 whole = [(part["text"], part["op"] != "same")]
                 (was if part["op"] == "removed" else now)["words"] = part.get("words", whole)
-        allowance -= min(len(removed), len(added))
+        pairs_left -= min(len(removed), len(added))
 
 
 def _partners(removed: list[Line], added: list[Line]) -> Iterator[tuple[Line, Line]]:

@@ -1,4 +1,4 @@
-"""Release documents over HTTP: envelopes in camelCase, and what a digest covers exactly as it is."""
+"""The API spells keys in camelCase, except inside whatever a digest covers."""
 
 import re
 from collections.abc import Callable
