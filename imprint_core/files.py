@@ -36,9 +36,8 @@ def decode(data: bytes, name: str, encoding: str = UTF8, advice: str = "Save it 
             raise Invalid(ErrorCode.INVALID_FILE, message)
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
-        raise Invalid(
-            ErrorCode.INVALID_FILE, f"{encoding!r} is not an encoding, as windows-1252 is."
-        ) from None
+        message = f"{encoding!r} is not an encoding, as windows-1252 is."
+        raise Invalid(ErrorCode.INVALID_FILE, message) from None
     except ValueError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         message = f"{name} is not {encoding.upper()} text (line {line}). {advice}"
@@ -91,6 +90,5 @@ def unzip(data: bytes, name: str, limit: int = MAX_FILE_BYTES) -> dict[str, byte
                 raise ValueError("it is compressed by a method other than Deflate")
             return {each.filename: archive.open(each).read(each.file_size) for each in members}
     except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError) as error:
-        raise Invalid(
-            ErrorCode.INVALID_FILE, f"{name} is damaged, or is not what its name says: {error}."
-        ) from None
+        message = f"{name} is damaged, or is not what its name says: {error}."
+        raise Invalid(ErrorCode.INVALID_FILE, message) from None

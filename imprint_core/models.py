@@ -206,14 +206,15 @@ class _Checker:
 
     def _faults_inside(self, value: Any, at: Steps, wording: Wording, fits: bool) -> Iterator[Fault]:
         if self.is_union:
-            return self._of_union(value, at, wording, fits)
-        if self.is_model and isinstance(value, dict):
-            return self._of_model(value, at, wording, fits)
-        if self.members and self.origin is dict and isinstance(value, dict):
-            return self._of_dict(value, at, wording, fits)
-        if self.members and self.origin in (list, tuple) and isinstance(value, list):
-            return self._of_list(value, at, wording, fits)
-        return iter(())
+            yield from self._of_union(value, at, wording, fits)
+        elif self.is_model and isinstance(value, dict):
+            yield from self._of_model(value, at, wording, fits)
+        elif self.members and self.origin in (list, tuple) and isinstance(value, list):
+            yield from self._of_list(value, at, wording, fits)
+        elif self.members and self.origin is dict and isinstance(value, dict):
+            for name, held in value.items():
+                yield from self.members[0].faults(name, (*at, name), wording, fits)
+                yield from self.members[1].faults(held, (*at, name), wording, fits)
 
     def _of_union(self, value: Any, at: Steps, wording: Wording, fits: bool) -> Iterator[Fault]:
         members = [each for each in self.members if type(value) in each.classes or len(self.members) == 1]
@@ -236,11 +237,6 @@ class _Checker:
             elif self.origin.__struct_config__.forbid_unknown_fields:
                 yield Fault((*at, name), wording["unknown"].format(fields=", ".join(self.fields)), "unknown")
         yield from _under(at, self.origin.check(value))
-
-    def _of_dict(self, value: dict[str, Any], at: Steps, wording: Wording, fits: bool) -> Iterator[Fault]:
-        for name, held in value.items():
-            yield from self.members[0].faults(name, (*at, name), wording, fits)
-            yield from self.members[1].faults(held, (*at, name), wording, fits)
 
     def _of_list(self, value: list[Any], at: Steps, wording: Wording, fits: bool) -> Iterator[Fault]:
         fewest, most = self._limit("min_length") or 0, self._limit("max_length")

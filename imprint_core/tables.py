@@ -263,9 +263,8 @@ def _is_cut(before: str, after: str) -> bool:
 
 
 def _too_many(name: str) -> TooLarge:
-    return TooLarge(
-        ErrorCode.TOO_LARGE, f"{name} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
-    )
+    message = f"{name} is past the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells."
+    return TooLarge(ErrorCode.TOO_LARGE, message)
 
 
 def _nonblank_rows(records: Iterable[list[str]], limit: _SizeLimit) -> Iterator[Record]:

@@ -53,9 +53,8 @@ def worksheets(data: bytes, name: str) -> Iterator[list[Worksheet]]:
     except ImprintError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part makes its parsers raise.
-        raise Invalid(
-            ErrorCode.INVALID_TABLE, f"{name} is not an xlsx workbook, or is damaged ({error})."
-        ) from None
+        message = f"{name} is not an xlsx workbook, or is damaged ({error})."
+        raise Invalid(ErrorCode.INVALID_TABLE, message) from None
 
 
 def _defused(data: bytes, name: str) -> io.BytesIO:

@@ -4,7 +4,7 @@ import os
 import time
 import weakref
 from collections.abc import Generator, Mapping
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 from .errors import ErrorCode, ImprintError
@@ -21,12 +21,11 @@ if TYPE_CHECKING:
 DECISION_TIMEOUT = 120.0
 
 
-class Wait:
+class Wait(NamedTuple):
     """A step that waits for a request that another caller is making."""
 
-    def __init__(self, outcome: "Future[Any]", timeout: float) -> None:
-        self.outcome = outcome
-        self.timeout = timeout
+    outcome: "Future[Any]"
+    timeout: float
 
 
 T = TypeVar("T")
@@ -107,9 +106,8 @@ class _BaseClient:
     ) -> Steps[Run]:
         body = {"subject": subject, **({"subjectTenant": subject_tenant} if subject_tenant else {})}
         answer = yield Call("PUT", _run_path(agent, run), body, timeout)
-        return Run(
-            agent, run, answer["packageDigest"], answer["package"], answer["dependencyGraph"]["installed"]
-        )
+        installed = answer["dependencyGraph"]["installed"]
+        return Run(agent, run, answer["packageDigest"], answer["package"], installed)
 
     def _finish(self, run: Run, model: str, timeout: float | None) -> Steps[None]:
         yield Call("PATCH", _run_path(run.agent, run.id), {"model": model}, timeout)
@@ -134,9 +132,8 @@ class Client(_BaseClient):
         **named: Any,
     ) -> Decision:
         """Run a decision schema. Inputs go by keyword, or in a dict if one is named like an option here."""
-        return self._run(
-            self._decide(reference, {**(inputs or {}), **named}, provider, idempotency_key, timeout)
-        )
+        given = {**(inputs or {}), **named}
+        return self._run(self._decide(reference, given, provider, idempotency_key, timeout))
 
     def admit(
         self,

@@ -65,13 +65,11 @@ class InstalledPins:
             for pin in pins:
                 parse_reference(f"{pin['name']}@sha256:{pin['archive_sha256']}")
         except OSError as error:
-            raise Invalid(
-                ErrorCode.PROMPT_LOCK_MISSING, f"{path} cannot be read: {error.strerror}."
-            ) from None
+            message = f"{path} cannot be read: {error.strerror}."
+            raise Invalid(ErrorCode.PROMPT_LOCK_MISSING, message) from None
         except (LookupError, TypeError, ValueError, ImprintError):
-            raise Invalid(
-                ErrorCode.PROMPT_LOCK_UNREADABLE, f"{path} is not a lock that pack-install wrote."
-            ) from None
+            message = f"{path} is not a lock that pack-install wrote."
+            raise Invalid(ErrorCode.PROMPT_LOCK_UNREADABLE, message) from None
 
     def load(self, reference: str) -> Version | None:
         # The project's own choice comes before a pin that is only there because another includes it.

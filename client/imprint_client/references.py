@@ -63,10 +63,8 @@ def clean_label(text: str) -> str:
 def parse_number(text: str) -> Number:
     number = _number(_tidy(text)[:MAX_REFERENCE_LENGTH])
     if number is None:
-        raise Invalid(
-            ErrorCode.INVALID_VERSION,
-            f"{_quote(text)} is not a version: write major.minor.patch, such as 1.2.0; {_DIGIT_LIMIT}.",
-        )
+        advice = f"write major.minor.patch, such as 1.2.0; {_DIGIT_LIMIT}"
+        raise Invalid(ErrorCode.INVALID_VERSION, f"{_quote(text)} is not a version: {advice}.")
     return number
 
 
@@ -84,9 +82,8 @@ def split_reference(text: str) -> Reference:
     parts = [part.strip() for part in path.split("/")]
     if len(parts) not in (2, 3) or not all(_NAME.fullmatch(slug) for slug in parts[:-1]):
         raise _malformed(f"{_quote(text)} is not a reference: write [organization/]registry/name[@selector].")
-    return Reference(
-        parts[0] if len(parts) == 3 else None, parts[-2], parts[-1], selector.strip() if at else None
-    )
+    organization = parts[0] if len(parts) == 3 else None
+    return Reference(organization, parts[-2], parts[-1], selector.strip() if at else None)
 
 
 def parse_reference(text: str) -> Reference:
@@ -108,9 +105,8 @@ def parse_selector(text: str | None) -> Selector:
 @lru_cache(maxsize=2048)
 def _selector(text: str) -> Selector:
     if not text:
-        raise _malformed(
-            "The selector after '@' is empty: give a version, a range or a label, or drop the '@'."
-        )
+        message = "The selector after '@' is empty: give a version, a range or a label, or drop the '@'."
+        raise _malformed(message)
     if text == "latest":
         return Selector("latest", text, (_EVERY_NUMBER,))
     if _FINGERPRINT.fullmatch(text):

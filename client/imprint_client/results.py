@@ -19,9 +19,8 @@ class Version:
         self, ref: str, content_hash: str, data: bytes, withdrawn: bool = False, stale: bool = False
     ):
         if fingerprint(data) != content_hash:
-            raise Unavailable(
-                ErrorCode.FINGERPRINT_MISMATCH, f"The content of {ref} does not match its fingerprint."
-            )
+            message = f"The content of {ref} does not match its fingerprint."
+            raise Unavailable(ErrorCode.FINGERPRINT_MISMATCH, message)
         self.ref = ref
         self.version = ref.partition("@")[2]
         self.content_hash = content_hash
@@ -39,18 +38,14 @@ class Version:
             version = cls(answer["ref"], answer["contentHash"], data, answer["withdrawn"])
             asked, given = split_reference(reference), version.ref.partition("@")[0]
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise Unavailable(
-                ErrorCode.UNEXPECTED_ANSWER, f"The answer for {reference} is not a version."
-            ) from None
+            message = f"The answer for {reference} is not a version."
+            raise Unavailable(ErrorCode.UNEXPECTED_ANSWER, message) from None
         selector = parse_selector(asked.selector)
         pins = {"exact": version.version, "fingerprint": version.content_hash}
-        if (
-            given != f"{asked.registry}/{asked.name}"
-            or pins.get(selector.kind, selector.text) != selector.text
-        ):
-            raise Unavailable(
-                ErrorCode.FINGERPRINT_MISMATCH, f"The answer for {reference} is another version."
-            )
+        is_pinned_elsewhere = pins.get(selector.kind, selector.text) != selector.text
+        if given != f"{asked.registry}/{asked.name}" or is_pinned_elsewhere:
+            message = f"The answer for {reference} is another version."
+            raise Unavailable(ErrorCode.FINGERPRINT_MISMATCH, message)
         return version
 
     def as_answer(self) -> dict[str, Any]:
@@ -58,11 +53,9 @@ class Version:
         return {**facts, "content": self.content}
 
     def as_stale(self) -> "Version":
-        return (
-            self
-            if self.stale
-            else Version(self.ref, self.content_hash, self._data, self.withdrawn, stale=True)
-        )
+        if self.stale:
+            return self
+        return Version(self.ref, self.content_hash, self._data, self.withdrawn, stale=True)
 
     @property
     def content(self) -> dict[str, Any]:

@@ -106,11 +106,9 @@ def missing_inputs(names: list[str]) -> Invalid:
 
 def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
     """The error for inputs of the wrong kind, from each one's name and what it must be."""
-    return Invalid(
-        ErrorCode.INVALID_INPUTS,
-        " ".join(f"The input {name} {message}." for name, message in problems.items()),
-        {"problems": [{"path": f"inputs.{name}", "message": message} for name, message in problems.items()]},
-    )
+    message = " ".join(f"The input {name} {fault}." for name, fault in problems.items())
+    listed = [{"path": f"inputs.{name}", "message": fault} for name, fault in problems.items()]
+    return Invalid(ErrorCode.INVALID_INPUTS, message, {"problems": listed})
 
 
 def check_types(declared: Mapping[str, dict[str, Any]], values: Mapping[str, Any]) -> None:
@@ -129,9 +127,8 @@ class Template:
 
     def __init__(self, content: ContentJson, *, typed: bool = False) -> None:
         if "template" not in content and "messages" not in content:
-            raise Invalid(
-                ErrorCode.NOT_A_PROMPT, "Only a prompt, with a template or messages, can be rendered."
-            )
+            message = "Only a prompt, with a template or messages, can be rendered."
+            raise Invalid(ErrorCode.NOT_A_PROMPT, message)
         inputs = declared_inputs(content)
         literal = literals(content)
         self._declared = {name: spec for name, spec in inputs.items() if typed and "type" in spec}

@@ -3,7 +3,9 @@
 import math
 import os
 import time
+from _thread import allocate_lock  # Importing `threading` would add a tenth to this package's import.
 from collections.abc import Iterator
+from contextlib import contextmanager
 from json import dumps
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,8 +13,6 @@ from .errors import BY_STATUS, ErrorCode, ImprintError, Invalid, Unavailable
 from .network import open_client, retry_after
 
 if TYPE_CHECKING:
-    import threading
-
     import httpx
 
 DEFAULT_TIMEOUT = 10.0
@@ -48,11 +48,10 @@ class Server:
             example = "the server's address, such as http://127.0.0.1:8000"
             raise Invalid(ErrorCode.NO_SERVER, f"Set IMPRINT_URL to {example}.")
         if not (self.api_key.isascii() and self.api_key.isprintable()):
-            raise Invalid(
-                ErrorCode.INVALID_KEY, "The API key holds a character that no key has. Copy it again."
-            )
+            message = "The API key holds a character that no key has. Copy it again."
+            raise Invalid(ErrorCode.INVALID_KEY, message)
         self._limited_until: dict[tuple[str, str], float] = {}
-        self._opening = _new_lock()
+        self._opening = allocate_lock()
         self._http: httpx.Client | None = None
         self._async_http: dict[Any, httpx.AsyncClient] = {}
 
@@ -71,10 +70,8 @@ class Server:
         for pause, timeout in self._attempts(call):
             if pause:
                 time.sleep(pause)
-            try:
+            with self._network_errors():
                 response = http.request(**self._arguments(call), timeout=timeout)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                raise self._unreachable(error) from error
             if not self._note_limit(call, response):
                 return self._checked(response)
         raise self._limited(call)
@@ -93,10 +90,8 @@ class Server:
         for pause, timeout in self._attempts(call):
             if pause:
                 await asyncio.sleep(pause)
-            try:
+            with self._network_errors():
                 response = await http.request(**self._arguments(call), timeout=timeout)
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                raise self._unreachable(error) from error
             if not self._note_limit(call, response):
                 return self._checked(response)
         raise self._limited(call)
@@ -116,7 +111,7 @@ class Server:
 
     def forget_connections(self) -> None:
         """After a fork: the parent still uses them, so they are neither reused nor shut down."""
-        self._opening = _new_lock()
+        self._opening = allocate_lock()
         self._http = None
         self._async_http = {}
 
@@ -148,15 +143,10 @@ class Server:
             try:
                 body = dumps(call.json, allow_nan=False, separators=(",", ":"))
             except (TypeError, ValueError) as error:
-                raise Invalid(
-                    ErrorCode.INVALID_JSON, f"The request cannot be written as JSON: {error}."
-                ) from None
-        return {
-            "method": call.method,
-            "url": f"{self.url}/api/v1{call.path}",
-            "content": body,
-            "headers": headers,
-        }
+                message = f"The request cannot be written as JSON: {error}."
+                raise Invalid(ErrorCode.INVALID_JSON, message) from None
+        url = f"{self.url}/api/v1{call.path}"
+        return {"method": call.method, "url": url, "content": body, "headers": headers}
 
     def _attempts(self, call: Call) -> Iterator[tuple[float, float]]:
         """The pause before each attempt and the time left after it, for as long as a pause fits."""
@@ -182,9 +172,8 @@ class Server:
     def _limited(self, call: Call) -> ImprintError:
         seconds = math.ceil(self._pause(call))
         message = f"{self.url} is limiting this caller's requests. Try again in {seconds} s."
-        return error_from(
-            429, {"code": ErrorCode.RATE_LIMITED, "message": message, "detail": {"retryAfter": seconds}}
-        )
+        body = {"code": ErrorCode.RATE_LIMITED, "message": message, "detail": {"retryAfter": seconds}}
+        return error_from(429, body)
 
     def _checked(self, response: "httpx.Response") -> "httpx.Response":
         if response.is_success:
@@ -200,21 +189,17 @@ class Server:
         message = f"{self.url} answered {response.status_code}, but not as an Imprint server does."
         return Unavailable(ErrorCode.UNEXPECTED_ANSWER, message, {"status": response.status_code})
 
-    def _unreachable(self, error: Exception) -> Unavailable:
+    @contextmanager
+    def _network_errors(self) -> Iterator[None]:
         import httpx
 
-        if isinstance(error, httpx.TimeoutException):
-            return self.timed_out()
-        return Unavailable(
-            ErrorCode.UNREACHABLE, f"Cannot reach {self.url}: {error or type(error).__name__}."
-        )
-
-
-def _new_lock() -> "threading.Lock":
-    # Imported late, as httpx is: at the top it would add a tenth to the package's import.
-    import threading
-
-    return threading.Lock()
+        try:
+            yield
+        except httpx.TimeoutException as error:
+            raise self.timed_out() from error
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            message = f"Cannot reach {self.url}: {error or type(error).__name__}."
+            raise Unavailable(ErrorCode.UNREACHABLE, message) from error
 
 
 def error_from(status: int, body: dict[str, Any]) -> ImprintError:

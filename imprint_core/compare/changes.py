@@ -233,9 +233,8 @@ def _describe(change: Change) -> str:
     if what == "renamed":
         return f"{subject} was renamed to “{new}”."
     if "client" in change:
-        callers = (
-            f" These keys fetch through it: {', '.join(change['callers'])}." if change["callers"] else ""
-        )
+        keys = ", ".join(change["callers"])
+        callers = f" These keys fetch through it: {keys}." if keys else ""
         return f"{subject} was added, and {change['client']} has no default for it.{callers}"
     if field == "inputs" and what == "added":
         return f"{subject} was added, and is {'optional' if 'default' in new else 'required'}."

@@ -56,10 +56,10 @@ def without_wording(schema: Any) -> Any:
     bare = {keyword: held for keyword, held in schema.items() if keyword not in _WORDING}
     for keyword in bare.keys() & schemas.HOLDS_SCHEMAS:
         held = bare[keyword]
-        named = keyword in schemas.NAMED_SCHEMAS and isinstance(held, dict)
-        bare[keyword] = (
-            {name: without_wording(held[name]) for name in held} if named else without_wording(held)
-        )
+        if keyword in schemas.NAMED_SCHEMAS and isinstance(held, dict):
+            bare[keyword] = {name: without_wording(each) for name, each in held.items()}
+        else:
+            bare[keyword] = without_wording(held)
     return bare
 
 
@@ -154,9 +154,8 @@ class _Proof:
             others = narrow.get("additionalProperties", True)
             if keyword == "properties":
                 return all(self.allows(theirs[name], ours.get(name, others)) for name in theirs)
-            return all(
-                self.allows(required, part) for part in [others, *(ours[n] for n in ours if n not in theirs)]
-            )
+            unlisted = [others, *(ours[name] for name in ours if name not in theirs)]
+            return all(self.allows(required, part) for part in unlisted)
         if keyword == "items" and not (_is_tuple(wide) or _is_tuple(narrow)):
             return self.allows(required, narrow.get("items", True))
         if _dialect(self.wide_root) != _dialect(self.narrow_root) and keyword not in ("pattern", "format"):

@@ -73,10 +73,9 @@ def side_by_side(lines: list[Line]) -> list[tuple[Line | None, Line | None]]:
         if same:
             rows += [(line, line) for line in block]
             continue
-        sides = [[line for line in block if line["op"] == op] for op in ("removed", "added")]
-        shared = set.intersection(
-            *({line["passage"] for line in side if "passage" in line} for side in sides)
-        )
+        sides = _sides(block)
+        in_old, in_new = ({line["passage"] for line in side if "passage" in line} for side in sides)
+        shared = in_old & in_new
         for old_lines, new_lines in zip(*(_cut_before(side, shared) for side in sides), strict=True):
             rows += zip_longest(old_lines, new_lines)
     return rows
@@ -92,6 +91,10 @@ def unified(old: str, new: str, context: int = 3) -> list[str]:
                 written.append(f"@@ -{_span(lines, 'old')} +{_span(lines, 'new')} @@")
                 written += [_SIGNS[line["op"]] + line["text"] for line in lines]
     return written
+
+
+def _sides(block: list[Line]) -> list[list[Line]]:
+    return [[line for line in block if line["op"] == op] for op in ("removed", "added")]
 
 
 def _span(lines: list[Line], side: str) -> str:
@@ -113,14 +116,10 @@ def _cut_before(lines: list[Line], passages: set[int]) -> list[list[Line]]:
 def _passages(lines: list[Line]) -> Iterator[Passage]:
     allowance = _MAX_MARKED_LINES
     # A blank line does not end a change: the one in a split paragraph may have been matched with any other.
-    for unchanged, run in groupby(
-        lines, key=lambda line: line["op"] == "same" and bool(line["text"].strip())
-    ):
+    runs = groupby(lines, key=lambda line: line["op"] == "same" and bool(line["text"].strip()))
+    for unchanged, run in runs:
         if not unchanged and allowance > 0:
-            block = list(run)
-            removed, added = (
-                [line for line in block if line["op"] == op][:allowance] for op in ("removed", "added")
-            )
+            removed, added = (side[:allowance] for side in _sides(list(run)))
             allowance -= min(len(removed), len(added))
             yield from _related(removed, added)
 

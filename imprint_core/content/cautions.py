@@ -73,9 +73,8 @@ def _about_foreign_tag(tag: str) -> str:
 def _decision(content: ContentJson) -> Iterator[Problem]:
     if not content.get("inputs"):
         yield problem("inputs", "is empty, so nothing that a caller sends reaches the model")
-    yield from _unfilled(
-        "instructions", content.get("instructions"), ": the model gets the inputs separately"
-    )
+    advice = ": the model gets the inputs separately"
+    yield from _unfilled("instructions", content.get("instructions"), advice)
     if answers := _ANSWERS.get(str(content.get("kind"))):
         yield from _answers(content, *answers)
 
@@ -89,9 +88,8 @@ def _answers(content: ContentJson, field: str, key: str) -> Iterator[Problem]:
             continue
         first = names.setdefault(_likeness(name), name)
         if first != name:
-            yield problem(
-                join(path, key), f"differs from {first[:60]!r} only in spaces, case or unseen characters"
-            )
+            message = f"differs from {first[:60]!r} only in spaces, case or unseen characters"
+            yield problem(join(path, key), message)
         elif name != name.strip():
             yield problem(join(path, key), "starts or ends with white space, which callers get too")
         yield from _unfilled(join(path, key), name)

@@ -68,9 +68,8 @@ class _Expansion:
             pinned, content_hash, included = self._fetch(path, claim["ref"])
             present = any(included["template"] in text for _, text in templates.texts(self.content))
             if (pinned, content_hash) != (claim["ref"], claim["contentHash"]) or not present:
-                raise _refuse(
-                    path, "is not what the text holds: leave includes out, and write {{> reference}}"
-                )
+                message = "is not what the text holds: leave includes out, and write {{> reference}}"
+                raise _refuse(path, message)
             self.pins[pinned] = content_hash
 
     def include(self, path: str, reference: str) -> None:
@@ -133,9 +132,8 @@ class _Expansion:
         joined = "".join(pieces)
         if differing := expected ^ _marks(joined, self.literal):
             tag = "{{" + min(differing)[1] + "}}"
-            raise _refuse(
-                path, f"would read {tag} as text in one prompt and not in another, once they are joined"
-            )
+            message = f"would read {tag} as text in one prompt and not in another, once they are joined"
+            raise _refuse(path, message)
         return joined
 
 

@@ -23,19 +23,17 @@ def filled_in(content: ContentJson) -> set[str]:
     return (names - templates.literals(content)) | set(templates.variables(content))
 
 
-def depends_on_reading(content: ContentJson) -> bool:
-    """Whether an SDK would get another text if this were read as Mustache."""
-    literal = templates.literals(content)
-    texts = (text for _, text in templates.texts(content))
-    return any(mustache.escape(text, literal) != mustache.escape_prose(text, literal) for text in texts)
-
-
 def presumed_mustache(content: ContentJson) -> bool | None:
     """Whether a version may be Langfuse's Mustache, when nothing was stored to say so.
 
     None if it holds what Langfuse cannot say, such as defaults. It is then an edit of the version beneath.
     """
-    if content.get("type") != "prompt" or not depends_on_reading(content):
+    literal = templates.literals(content)
+    texts = (text for _, text in templates.texts(content))
+    reads_alike = all(
+        mustache.escape(text, literal) == mustache.escape_prose(text, literal) for text in texts
+    )
+    if content.get("type") != "prompt" or reads_alike:
         return False
     return True if content.keys() <= {"type", "template", "messages", "config", "includes"} else None
 
@@ -92,9 +90,8 @@ def to_content(kind: str | None, prompt: Any, config: Any = None) -> ContentJson
     elif kind in (None, "chat") and isinstance(prompt, list):
         body = {"messages": [_message(item) for item in prompt]}
     else:
-        raise Invalid(
-            ErrorCode.INVALID_CONTENT, "A text prompt is a string, and a chat prompt is a list of messages."
-        )
+        message = "A text prompt is a string, and a chat prompt is a list of messages."
+        raise Invalid(ErrorCode.INVALID_CONTENT, message)
     return {"type": "prompt", **body, "config": config}
 
 

@@ -23,7 +23,6 @@ Kind = Literal["yes_no", "choice", "score"]
 # The last four are what Gemini, LangChain and older OpenAI prompts call the same roles.
 Role = Literal["system", "developer", "user", "assistant", "tool", "model", "human", "ai", "function"]
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
 ROLES: tuple[Role, ...] = get_args(Role)
 
 _COMPONENT = "#/components/schemas/{name}"
@@ -194,7 +193,7 @@ class DecisionSchema(_Part, tag_field="type", tag="decision"):
         for field, kind in (("options", "choice"), ("scale", "score")):
             if fields.get("kind") == kind and field not in fields:
                 yield Fault((field,), f"is required for a {kind}")
-            elif fields.get("kind") in KINDS and fields["kind"] != kind and field in fields:
+            elif fields.get("kind") in get_args(Kind) and fields["kind"] != kind and field in fields:
                 yield Fault((field,), f"belongs only to a {kind}")
 
     @property

@@ -21,11 +21,10 @@ def to_parameters(content: ContentJson) -> dict[str, Any]:
 def from_parameter(field: str, parameter: Any) -> Any:
     """The field that gives exactly this parameter, or None if there is none."""
     try:
-        value = (
-            [tool["function"] for tool in parameter]
-            if field == "tools"
-            else parameter["json_schema"]["schema"]
-        )
+        if field == "tools":
+            value = [tool["function"] for tool in parameter]
+        else:
+            value = parameter["json_schema"]["schema"]
     except (LookupError, TypeError):
         return None
     return value if to_parameters({field: value})[PARAMETERS[field]] == parameter else None

@@ -8,7 +8,7 @@ from imprint_core import jsontext
 from imprint_core.jsontext import Problem
 from imprint_core.models import ModelError, faults, parse
 
-from .models import KINDS, ROLES, Content, ContentJson, DecisionSchema, Prompt  # noqa: F401
+from .models import Content, ContentJson, DecisionSchema, Prompt
 
 MAX_CONTENT_BYTES = 2 * 1024 * 1024
 
@@ -52,9 +52,8 @@ def invalid_content(found: list[Problem]) -> Invalid:
 
 def check_size(size: int) -> None:
     if size > MAX_CONTENT_BYTES:
-        raise TooLarge(
-            ErrorCode.TOO_LARGE, "The content is past the limit of 2 MiB.", {"limit": MAX_CONTENT_BYTES}
-        )
+        message = "The content is past the limit of 2 MiB."
+        raise TooLarge(ErrorCode.TOO_LARGE, message, {"limit": MAX_CONTENT_BYTES})
 
 
 def without_empty_fields(content: Any) -> Any:

@@ -6,18 +6,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .errors import BadAnswer
+
 Outcome = str | bool
 
 # Providers round each probability, and there may be 255 of them.
 _ROUNDING = 0.05
-
-
-class BadAnswer(Exception):
-    """Its message follows "Provider 'main'". It never quotes the answer, which may quote an input."""
-
-
-class ModelRefused(Exception):
-    """The model declined to answer, or a content filter stopped it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,7 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Answer:
+class DecisionResult:
     decision: Outcome
     probabilities: dict[str, float] | None
     confidence: float | None
@@ -75,8 +69,7 @@ def outcome_text(outcome: Outcome) -> str:
 
 def model_identity(body: Mapping[str, Any]) -> str | None:
     """The identity that a provider returned, fit to be stored. None when it gave none."""
-    model = body.get("model")
-    if not isinstance(model, str):
+    if not isinstance(model := body.get("model"), str):
         return None
     return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", model)[:200] or None
 
@@ -113,7 +106,7 @@ class Question:
         choice: Any = None,
         probabilities: Iterable[tuple[Any, Any]] | None = None,
         confidence: Any = None,
-    ) -> Answer:
+    ) -> DecisionResult:
         """Checks what a provider said. With no `choice`, the likeliest outcome is the decision."""
         shares = None if probabilities is None else self._distribution(probabilities)
         if choice is None and shares:
@@ -129,7 +122,7 @@ class Question:
             if self.kind == "score":
                 weighted = sum(level * share for level, share in enumerate(shares.values()))
                 score = round(weighted / sum(shares.values()), 6)
-        return Answer(
+        return DecisionResult(
             decision=typed_outcome(self.kind, choice),
             probabilities=shares and {outcome: round(share, 6) for outcome, share in shares.items()},
             confidence=None if confidence is None else round(probability(confidence), 6),
@@ -137,7 +130,7 @@ class Question:
             model=model,
         )
 
-    def yes_or_no(self, model: str | None, chance_of_yes: Any) -> Answer:
+    def yes_or_no(self, model: str | None, chance_of_yes: Any) -> DecisionResult:
         yes = probability(chance_of_yes)
         return self.answer(model, probabilities=[("true", yes), ("false", 1 - yes)])
 

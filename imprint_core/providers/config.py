@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core.files import read_text
 
 from .answers import Usage
+from .errors import ProviderFailure
 
 PROTOCOLS = ("openai-chat", "openai-decisions", "system-one", "local")
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -34,6 +35,11 @@ class Provider:
 
     def serves(self, organization: str) -> bool:
         return self.organizations is None or organization in self.organizations
+
+    def failure(
+        self, code: ErrorCode, what: str, error: type[ImprintError] = ProviderFailure, **detail: Any
+    ) -> ImprintError:
+        return error(code, f"Provider '{self.name}' {what}", {"provider": self.name, **detail})
 
     def cost(self, usage: Usage) -> float | None:
         """What a call cost, from prices for a million tokens, or None when a price is not given."""

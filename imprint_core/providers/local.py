@@ -10,9 +10,8 @@ from typing import Any
 from imprint_client.errors import ErrorCode
 from imprint_core.content.inputs import value_text
 
-from .answers import Answer, Question
+from .answers import DecisionResult, Question
 from .config import Provider
-from .errors import ProviderFailure
 
 # It never reads the instructions. docs/decisions.md has the measurements that rule out the other kinds.
 KINDS = ("choice",)
@@ -26,14 +25,12 @@ SCALE = 20
 _worker = ThreadPoolExecutor(1, "local-model")
 
 
-async def decide(provider: Provider, question: Question) -> Answer:
+async def decide(provider: Provider, question: Question) -> DecisionResult:
     text = "\n".join(map(value_text, question.inputs.values()))
     if not text.strip():
-        raise ProviderFailure.of(provider, ErrorCode.PROVIDER_REFUSED, "cannot judge an empty input.")
+        raise provider.failure(ErrorCode.PROVIDER_REFUSED, "cannot judge an empty input.")
     if len(text) > MAX_CHARACTERS:
-        raise ProviderFailure.of(
-            provider, ErrorCode.PROVIDER_REFUSED, f"reads at most {MAX_CHARACTERS:,} characters."
-        )
+        raise provider.failure(ErrorCode.PROVIDER_REFUSED, f"reads at most {MAX_CHARACTERS:,} characters.")
     options = tuple(f"{re.sub(r'[-_]+', ' ', value)}: {about}" for value, about in question.outcomes.items())
     shares = await asyncio.get_running_loop().run_in_executor(_worker, _shares, provider, text, options)
     return question.answer(provider.model, probabilities=zip(question.outcomes, shares, strict=True))
@@ -46,7 +43,7 @@ def download(provider: Provider) -> list[str]:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
     except ImportError:
         what = "needs the 'local' extra: start with ./run --local, or install imprint[local]."
-        raise ProviderFailure.of(provider, ErrorCode.PROVIDER_NOT_INSTALLED, what) from None
+        raise provider.failure(ErrorCode.PROVIDER_NOT_INSTALLED, what) from None
     if Path(provider.model).is_dir():
         return [str(Path(provider.model, name)) for name in FILES]
     try:
@@ -57,7 +54,7 @@ def download(provider: Provider) -> list[str]:
         ]
     except Exception as error:  # The hub's errors, and its HTTP library's, share no base class.
         what = f"could not download {provider.model} from Hugging Face ({type(error).__name__})."
-        raise ProviderFailure.of(provider, ErrorCode.PROVIDER_UNREACHABLE, what) from None
+        raise provider.failure(ErrorCode.PROVIDER_UNREACHABLE, what) from None
 
 
 @cache
@@ -74,7 +71,7 @@ def _load(provider: Provider) -> tuple[Any, Any]:
         tokenizer = Tokenizer.from_file(vocabulary)
     except Exception:  # Both libraries raise bare exceptions.
         what = f"could not load its model, which needs {' and '.join(FILES)}."
-        raise ProviderFailure.of(provider, ErrorCode.PROVIDER_ERROR, what) from None
+        raise provider.failure(ErrorCode.PROVIDER_ERROR, what) from None
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return session, tokenizer

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .answers import Answer, BadAnswer, ModelRefused, Question, Reply, ToolCall, Usage, model_identity
+from .answers import DecisionResult, Question, Reply, ToolCall, Usage, model_identity
 from .config import Provider
-from .errors import ProviderFailure
+from .errors import BadAnswer, ModelRefused, ProviderFailure
 from .transport import post
 
 # Each is one token in every vocabulary, and `top_logprobs` reports at most 20.
@@ -42,7 +42,7 @@ async def chat(
     return Reply(text, calls, _usage(body), model_identity(body), choice.get("finish_reason"))
 
 
-async def decide(provider: Provider, question: Question) -> Answer:
+async def decide(provider: Provider, question: Question) -> DecisionResult:
     """Asks for a letter, which gives probabilities, and failing that for a JSON Schema enum."""
     if provider.logprobs:
         try:
@@ -55,7 +55,7 @@ async def decide(provider: Provider, question: Question) -> Answer:
     return await _by_enum(provider, question, {})
 
 
-async def _by_letter(provider: Provider, question: Question) -> Answer | None:
+async def _by_letter(provider: Provider, question: Question) -> DecisionResult | None:
     letters = dict(zip(LETTERS, question.outcomes, strict=False))
     shown = _shown(question)
     lines = [f"{letter}. {shown[outcome]}" for letter, outcome in letters.items()]
@@ -88,7 +88,7 @@ def _letter_weights(choice: Mapping[str, Any], said: str, letters: Mapping[str, 
     return weights
 
 
-async def _by_enum(provider: Provider, question: Question, sampling: dict[str, Any]) -> Answer:
+async def _by_enum(provider: Provider, question: Question, sampling: dict[str, Any]) -> DecisionResult:
     words = {"yes": "true", "no": "false"} if question.kind == "yes_no" else {o: o for o in question.outcomes}
     schema = {
         "type": "object",

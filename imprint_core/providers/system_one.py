@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from .answers import Answer, BadAnswer, Question, model_identity
+from .answers import DecisionResult, Question, model_identity
 from .config import Provider
+from .errors import BadAnswer
 from .transport import post
 
 
-async def decide(provider: Provider, question: Question) -> Answer:
+async def decide(provider: Provider, question: Question) -> DecisionResult:
     asked = _question(question)
     request = {"model": provider.model, "state": question.inputs, "questions": {"decision": asked}}
     body = await post(provider, "/systemone", request)

@@ -14,12 +14,11 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from imprint_client.errors import ErrorCode
+from imprint_client.errors import ErrorCode, ImprintError
 from imprint_client.network import proxy_for, retry_after
 
-from .answers import BadAnswer
 from .config import Provider
-from .errors import ProviderFailure
+from .errors import BadAnswer
 
 if TYPE_CHECKING:
     import aiohttp
@@ -51,7 +50,7 @@ async def post(provider: Provider, endpoint: str, body: dict[str, Any]) -> Any:
                 data = await _read(response)
         except aiohttp.ClientError as error:
             what = f"could not be reached, or hung up ({type(error).__name__})."
-            failure = ProviderFailure.of(provider, ErrorCode.PROVIDER_UNREACHABLE, what)
+            failure = provider.failure(ErrorCode.PROVIDER_UNREACHABLE, what)
         else:
             if response.status == 200:
                 return json.loads(data)
@@ -107,7 +106,7 @@ def _key(provider: Provider) -> str:
     key = os.environ.get(provider.key_env, "").strip()
     if not key or not key.isascii() or not key.isprintable():
         what = "has no key: set the environment variable that its key_env names in providers.toml."
-        raise ProviderFailure.of(provider, ErrorCode.PROVIDER_KEY_MISSING, what)
+        raise provider.failure(ErrorCode.PROVIDER_KEY_MISSING, what)
     return key
 
 
@@ -120,21 +119,15 @@ async def _read(response: "aiohttp.ClientResponse") -> bytearray:
     return data
 
 
-def _failure(
-    provider: Provider, status: int, data: bytearray, key: str, pause: float | None
-) -> ProviderFailure:
-    detail = {"status": status} | ({} if pause is None else {"retryAfter": math.ceil(pause)})
+def _failure(provider: Provider, status: int, data: bytearray, key: str, pause: float | None) -> ImprintError:
     if status in (401, 403):
-        return ProviderFailure.of(
-            provider, ErrorCode.PROVIDER_DENIED, f"did not accept its key (HTTP {status}).", **detail
-        )
-    if status == 429:
-        return ProviderFailure.of(
-            provider, ErrorCode.PROVIDER_RATE_LIMITED, "is limiting our rate (HTTP 429).", **detail
-        )
-    return ProviderFailure.of(
-        provider, ErrorCode.PROVIDER_ERROR, f"answered HTTP {status}{_reason(data, key)}", **detail
-    )
+        code, what = ErrorCode.PROVIDER_DENIED, f"did not accept its key (HTTP {status})."
+    elif status == 429:
+        code, what = ErrorCode.PROVIDER_RATE_LIMITED, "is limiting our rate (HTTP 429)."
+    else:
+        code, what = ErrorCode.PROVIDER_ERROR, f"answered HTTP {status}{_reason(data, key)}"
+    detail: dict[str, Any] = {} if pause is None else {"retryAfter": math.ceil(pause)}
+    return provider.failure(code, what, status=status, **detail)
 
 
 def _reason(data: bytearray, key: str) -> str:
