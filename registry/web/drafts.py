@@ -64,10 +64,10 @@ def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
     if form.is_valid() and request.method == "POST":
         with form.catch_errors():
             return _submit(request, access, draft, form.cleaned_data)
-    # What is shown from here on is the draft as it is now, so that is what a next try publishes.
+    # The page shows the current revision, so that is the one that the next POST publishes.
     form.data["revision"] = str(draft.revision)  # type: ignore[index]
     context = {"entry": draft.entry, "draft": draft, "form": form}
-    return render_page(request, "catalog/review.html", **context, **_verdict(access, draft, form))
+    return render_page(request, "catalog/review.html", **context, **_review_context(access, draft, form))
 
 
 def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str, Any]) -> HttpResponse:
@@ -96,7 +96,7 @@ def _announce(request: HttpRequest, published: Published) -> None:
         )
 
 
-def _verdict(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:
+def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:
     """What publishing under the typed number would do. A number that is refused is judged as the draft's."""
     number = draft.number
     if "version" in form.cleaned_data:

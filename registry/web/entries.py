@@ -43,7 +43,7 @@ def drafts_of(access: Access, entry: Entry) -> list[Draft]:
 
 
 def version_numbers(entry: Entry, *also: str, standing: bool = False) -> list[str]:
-    """The highest numbers, for a menu, and any others that it must offer."""
+    """The highest version numbers and those in `also`, for a menu. `standing` leaves out withdrawn ones."""
     versions = entry.versions.filter(withdrawal=None) if standing else entry.versions
     numbers = versions.order_by("-position").values_list("number", flat=True)
     return list(dict.fromkeys([*numbers[:_VERSIONS_TO_CHOOSE_FROM], *also]))

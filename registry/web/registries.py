@@ -88,7 +88,7 @@ def new_entry(request: HttpRequest, access: Access) -> HttpResponse:
 
 @in_registry()
 def unknown(request: HttpRequest, access: Access, rest: str) -> HttpResponse:
-    """Reached only with access, so that a private registry answers alike on every path."""
+    """Checks access before it answers 404, so that a private registry answers alike on every path."""
     if not rest:
         return redirect(access.registry)
     raise NotFound(ErrorCode.NOT_FOUND, "There is no such page.")

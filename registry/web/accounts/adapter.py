@@ -25,4 +25,4 @@ class AccountAdapter(DefaultAccountAdapter):
         return response
 
     def add_message(self, *arguments: Any, **options: Any) -> None:
-        """The header already shows who is signed in."""
+        """Drops allauth's messages, because the header already shows who is signed in."""

@@ -119,7 +119,7 @@ def _link(request: HttpRequest, sociallogin: Any, token: str | None) -> None:
 
 
 def _claims(answers: dict[str, Any]) -> dict[str, Any]:
-    """What userinfo says, and the ID token where it is silent: Entra ID may give the address only there."""
+    """The claims of userinfo, filled in from the ID token, where alone Entra ID may give the address."""
     token, userinfo = answers.get("id_token") or {}, answers.get("userinfo") or {}
     if token and userinfo and token["sub"] != userinfo["sub"]:
         raise ValueError("The ID token and userinfo are about different people.")
@@ -155,7 +155,7 @@ def _verified_address(provider: Any, claims: dict[str, Any]) -> str:
 
 
 def _is_true(claim: Any) -> bool:
-    """Some providers write a claim's truth as text."""
+    """Some providers send a boolean claim as a string."""
     return str(claim).lower() in ("true", "1")
 
 

@@ -61,14 +61,16 @@ class FilterForm(PageForm):
 
 
 def _decisions_of(entry: Entry) -> dict[str, str]:
-    """Each decision that a version allows, the highest version's first, with its words."""
+    """Each decision that a version allows, the highest version's first, with its label."""
     # Versions with one interface allow the same decisions, so one of each is read.
     samples = entry.versions.values("interface").annotate(sample=Max("pk")).values("sample")
-    words: dict[str, str] = {}
+    labels: dict[str, str] = {}
     for version in entry.versions.filter(pk__in=samples).order_by("-position").iterator():
         if isinstance(schema := version.parsed, DecisionSchema):
-            words |= {each: outcome_label(each, schema.kind) for each in schema.outcomes if each not in words}
-    return words
+            labels |= {
+                each: outcome_label(each, schema.kind) for each in schema.outcomes if each not in labels
+            }
+    return labels
 
 
 @in_registry()

@@ -5,7 +5,7 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_core.content.inputs import named_types, value_text
-from registry.decisions.typed_values import typed_inputs
+from registry.evaluations.parsing import parse_inputs
 
 # Keeps an input's field apart from the form's own.
 FIELD_PREFIX = "input."
@@ -29,4 +29,4 @@ def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any]) -> dict[st
     """A message history that is left blank is an empty one."""
     texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, posted)}
     blank = {name: "[]" for name in templates.placeholders(content) if not texts[name].strip()}
-    return typed_inputs(content, texts | blank)
+    return parse_inputs(content, texts | blank)

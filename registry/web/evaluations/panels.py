@@ -65,7 +65,7 @@ def overview(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse
 @_with_draft
 @require_POST
 def fields(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
-    """Asked after each save. While the inputs are the same, the fields stay as they are."""
+    """Called after each save. Answers 204 unless the draft's inputs changed, so typed values stay."""
     context = _fields(request, access, draft)
     if context["shape"] == request.POST.get("shape"):
         return HttpResponse(status=204)

@@ -120,7 +120,7 @@ class Sharing(RegistryView):
         return self.done(f"{said}, but {kept}." if kept else f"{said}.")
 
     def _through_teams(self, email: str, above: str | None = None) -> str:
-        """Words for the role that a person keeps through teams, if it is higher than the one named."""
+        """Says which role a person still has through teams, if it is higher than `above`."""
         for holder in _holders(grants.list_grants(self.access)):
             if holder.user.email == email and holder.role != above:
                 teams = " and ".join(grant.grantee for grant in holder.through if grant.role == holder.role)

@@ -11,7 +11,7 @@ export function withStorage(use) {
   }
 }
 
-/** The form state is stored and sent under the key `sheet`, which browsers already hold texts under. */
+/** The form state is stored and sent as `sheet`: browsers hold unsaved texts under that key. */
 export const pack = ({ formState, ...rest }) => ({ ...rest, sheet: formState });
 const unpack = ({ sheet, ...rest }) => ({ ...rest, formState: sheet });
 
