@@ -71,21 +71,18 @@ def keep_failed(organization_id: int, key: Key) -> None:
 
 def keep_pruned(records: Iterable[Record]) -> None:
     """Call in the transaction that deletes the records."""
-    Receipt.objects.bulk_create(
-        [
-            Receipt(
-                organization_id=record.organization_id,
-                name=record.retry_key or _id_name(record),
-                request_digest=record.request_digest,
-                answered=True,
-            )
-            for record in records
-            if record.request_digest
-        ],
-        update_conflicts=True,
-        unique_fields=["organization", "name"],
-        update_fields=["request_digest", "answered"],
-    )
+    receipts = [
+        Receipt(
+            organization_id=record.organization_id,
+            name=record.retry_key or _id_name(record),
+            request_digest=record.request_digest,
+            answered=True,
+        )
+        for record in records
+        if record.request_digest
+    ]
+    unique, updated = ["organization", "name"], ["request_digest", "answered"]
+    Receipt.objects.bulk_create(receipts, update_conflicts=True, unique_fields=unique, update_fields=updated)
 
 
 def _id_name(record: Record) -> str:

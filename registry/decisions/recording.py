@@ -5,6 +5,7 @@ import contextvars
 import secrets
 from collections.abc import Iterable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from django.db import transaction
 
@@ -13,8 +14,9 @@ from registry.database.threads import in_thread
 from registry.decisions import clock, queries
 from registry.decisions.models import Record
 
-_waiting: dict[asyncio.AbstractEventLoop, list[tuple[Record, asyncio.Future[None]]]] = {}
-_writers: set[asyncio.Task[None]] = set()
+# For each event loop: the records that wait for the next write, and the task that will write them.
+_next: dict[asyncio.AbstractEventLoop, tuple[list[Record], asyncio.Task[None]]] = {}
+_locks: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
 
 def new_record(organization_id: int, version: Version, **fields: Any) -> Record:
@@ -45,35 +47,18 @@ def append(records: Iterable[Record]) -> None:
 async def commit(record: Record) -> None:
     """Returns once the record is on disk. Those that arrive during one write share the next."""
     loop = asyncio.get_running_loop()
-    if loop not in _waiting:
-        _waiting[loop] = []
+    if loop not in _next:
         # A batch holds the records of many callers, so with a context of its own it takes the turn of none.
-        writer = loop.create_task(_write_waiting(loop), context=contextvars.Context())
-        _writers.add(writer)
-        writer.add_done_callback(_writers.discard)
-    written = loop.create_future()
-    _waiting[loop].append((record, written))
-    await written
+        _next[loop] = [], loop.create_task(_write_next(loop), context=contextvars.Context())
+    records, writing = _next[loop]
+    records.append(record)
+    # Shielded, so that a caller who hangs up does not cancel the others' write.
+    await asyncio.shield(writing)
 
 
-async def _write_waiting(loop: asyncio.AbstractEventLoop) -> None:
-    try:
-        while batch := _waiting[loop]:
-            _waiting[loop] = []
-            failure = None
-            try:
-                await in_thread(append, [record for record, _ in batch])
-            except Exception as error:
-                failure = error
-            for _, written in batch:
-                if written.cancelled():
-                    continue
-                if failure:
-                    written.set_exception(failure)
-                else:
-                    written.set_result(None)
-    finally:
-        del _waiting[loop]
+async def _write_next(loop: asyncio.AbstractEventLoop) -> None:
+    async with _locks.setdefault(loop, asyncio.Lock()):
+        await in_thread(append, _next.pop(loop)[0])
 
 
 def _tallies(records: Iterable[Record]) -> list[list[Any]]:

@@ -41,10 +41,10 @@ def prune_log(keep_days: int) -> int:
     return total
 
 
+@transaction.atomic
 def _prune(records: QuerySet[Record]) -> int:
-    with transaction.atomic():
-        idempotency.keep_pruned(records.only("organization", "public_id", "retry_key", "request_digest"))
-        return records.delete()[0]
+    idempotency.keep_pruned(records.only("organization", "public_id", "retry_key", "request_digest"))
+    return records.delete()[0]
 
 
 def _in_batches(records: QuerySet[Record], change: Callable[[QuerySet[Record]], int]) -> int:

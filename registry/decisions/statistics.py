@@ -60,9 +60,7 @@ class Counts:
             "contentHash": self.version.content_hash,
             **split(self.outcomes),
             "latencyMs": self.latency,
-            "series": [
-                {"time": clock.iso(start), **split(self.series[start])} for start in sorted(self.series)
-            ],
+            "series": [{"time": clock.iso(at), **split(self.series[at])} for at in sorted(self.series)],
         }
 
 
@@ -87,9 +85,7 @@ def count_decisions(
         rows = list(_rows(Q(entry=entry, organization_id=organization_id), low, high, span))
     highest = entry.versions.order_by("-position").values_list("pk", flat=True)[:IDLE_VERSIONS]
     versions = entry.versions.filter(pk__in={*highest, *(row[0] for row in rows)}).order_by("-position")
-    counted = {
-        each.pk: Counts(each, dict.fromkeys([*outcomes(each.content), FAILED], 0)) for each in versions
-    }
+    counted = {v.pk: Counts(v, dict.fromkeys([*outcomes(v.content), FAILED], 0)) for v in versions}
     for version_id, outcome, start, count, timed, latency_sum, latency_max in rows:
         counts = counted[version_id]
         counts.outcomes[outcome] += count

@@ -71,8 +71,8 @@ class _Node:
     size: int
     stem: str
     # Its index in its group, and the node before it there.
-    place: int = 0
-    previous: "_Node | None" = None
+    place: int
+    previous: "_Node | None"
     included: list["_Node"] = field(default_factory=list)
 
 
@@ -98,7 +98,8 @@ def plan(found: Iterable[Found], limit: int | None = None) -> Plan:
         elif size > 2 * MOST_BYTES:
             settled.append(refused(each.source, "The content is past the limit of 2 MiB."))
         else:
-            groups[stem := each.stem].append(_Node(each, sent, size, stem))
+            group = groups[stem := each.stem]
+            group.append(_Node(each, sent, size, stem, len(group), group[-1] if group else None))
     for stem, nodes in list(groups.items()):
         too_many = len(nodes) > MOST_ITEMS or (len(nodes) > 1 and _size(nodes) > MOST_BYTES)
         if too_many and any(node.item.is_by_title for node in nodes):
@@ -108,19 +109,11 @@ def plan(found: Iterable[Found], limit: int | None = None) -> Plan:
         # With nothing else to import, passing over a file is no success.
         for outcome in settled:
             outcome.warning |= outcome.status == "skipped"
-    _link(groups)
+    nodes = [node for group in groups.values() for node in group]
+    known = {repr(key): node for node in nodes for key in _known_as(node)}
+    for node in nodes:
+        node.included = [known[key] for key in map(repr, _asks_for(node.item)) if key in known]
     return Plan([Batch([node.json for node in nodes], _needs(nodes)) for nodes in _cut(groups)], settled)
-
-
-def _link(groups: _Groups) -> None:
-    known: dict[str, _Node] = {}
-    for nodes in groups.values():
-        for place, node in enumerate(nodes):
-            node.place, node.previous = place, nodes[place - 1] if place else None
-            known |= {repr(key): node for key in _known_as(node)}
-    for nodes in groups.values():
-        for node in nodes:
-            node.included = [known[key] for key in map(repr, _asks_for(node.item)) if key in known]
 
 
 def _known_as(node: _Node) -> Iterator[Any]:

@@ -71,17 +71,11 @@ def access_upload(access: Access, upload_id: UUID) -> Upload:
 
 def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
     earlier = own_uploads(access)
-    assert access.actor.user
     plan = batches.plan(found, limit=MAX_FILE_BYTES)
     with transaction.atomic():
         Upload.objects.filter(pk__in=[each.pk for each in earlier[KEPT_A_PERSON - 1 :]]).delete()
-        upload = earlier.create(
-            registry=access.registry,
-            user=access.actor.user,
-            title=_storable(title),
-            total=plan.total,
-            preview=new_preview(),
-        )
+        owner = {"registry": access.registry, "user": access.actor.user}
+        upload = earlier.create(title=_storable(title), total=plan.total, preview=new_preview(), **owner)
         for batch in plan.batches:
             UploadBatch.objects.create(upload=upload, text=json.dumps(vars(batch)))
         _save_outcomes(upload, plan.settled, from_batch=False)
@@ -138,9 +132,8 @@ def confirm(access: Access, upload: Upload, preview: str) -> None:
     if upload.confirmed or upload.batches.filter(waiting=True).exists():
         return
     if preview != upload.preview:
-        raise Conflict(
-            ErrorCode.STALE_PREVIEW, "This preview was made again in another tab. Here is the new one."
-        )
+        message = "This preview was made again in another tab. Here is the new one."
+        raise Conflict(ErrorCode.STALE_PREVIEW, message)
     refs = upload.outcomes.exclude(ref="").values_list("ref", flat=True)
     try:
         Preview(access, preview).require_fresh(split_reference(ref).name for ref in refs)
@@ -203,22 +196,12 @@ def prune() -> None:
 
 
 def _save_outcomes(upload: Upload, outcomes: list[Outcome], from_batch: bool) -> None:
-    rows = (
-        UploadOutcome(
-            upload=upload,
-            from_batch=from_batch,
-            source=_storable(each.source),
-            status=each.status,
-            ref=each.ref,
-            message=_storable(each.message),
-            warning=each.warning,
-            change=each.change,
-            differences=each.differences,
-            can_overwrite=OVERWRITE in each.remedies,
-            can_accept_breaking=ACCEPT_BREAKING in each.remedies,
-        )
-        for each in outcomes
-    )
+    rows = []
+    for each in outcomes:
+        fields = vars(each) | {"source": _storable(each.source), "message": _storable(each.message)}
+        remedies = fields.pop("remedies")
+        fields |= {"can_overwrite": OVERWRITE in remedies, "can_accept_breaking": ACCEPT_BREAKING in remedies}
+        rows.append(UploadOutcome(upload=upload, from_batch=from_batch, **fields))
     UploadOutcome.objects.bulk_create(rows, batch_size=500)
 
 

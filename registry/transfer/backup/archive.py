@@ -11,6 +11,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,9 @@ def write(path: Path, header: dict[str, Any], lines: Iterable[Any]) -> None:
         try:
             with open(descriptor, "wb") as file:
                 with gzip.GzipFile("", "wb", 1, file) as stream:
-                    for part in ([{"imprint": "backup", "format": FORMAT, **header}], lines):
-                        for value in part:
-                            digest.update(line := _line(value))
-                            stream.write(line)
+                    for value in chain([{"imprint": "backup", "format": FORMAT, **header}], lines):
+                        digest.update(line := _line(value))
+                        stream.write(line)
                     stream.write(_line({"sha256": digest.hexdigest()}))
                 file.flush()
                 os.fsync(descriptor)
@@ -60,9 +60,7 @@ def verify(path: Path) -> dict[str, Any]:
 
 def read(path: Path) -> Iterator[Any]:
     """The lines between the header and the digest."""
-    lines = _checked_lines(path)
-    next(lines)
-    return map(json.loads, lines)
+    return map(json.loads, islice(_checked_lines(path), 1, None))
 
 
 def damaged(path: Path, cause: object) -> Invalid:

@@ -52,9 +52,8 @@ def back_up(path: Path) -> dict[str, int]:
         applied = sorted(loader.applied_migrations)
         tables = _tables(loader, applied, "The database")
         if not _occupied(tables):
-            raise Conflict(
-                ErrorCode.NOTHING_TO_BACK_UP, "The database is empty. Check IMPRINT_DATA and DATABASE_URL."
-            )
+            message = "The database is empty. Check IMPRINT_DATA and DATABASE_URL."
+            raise Conflict(ErrorCode.NOTHING_TO_BACK_UP, message)
         archive.write(path, {"createdAt": timezone.now().isoformat(), "migrations": applied}, lines(tables))
     return counts
 
@@ -67,19 +66,18 @@ def restore(path: Path) -> dict[str, int]:
     saved = [(app, name) for app, name in archive.verify(path)["migrations"]]
     tables = _tables(executor.loader, saved, str(path))
     if applied - set(saved):
-        raise Conflict(
-            ErrorCode.DATABASE_NOT_EMPTY,
-            "The database has the tables of a later release than the backup's. Restore into a new one.",
-        )
-    executor.migrate(saved, _forwards(executor, saved, applied))
+        message = "The database has the tables of a later release than the backup's. Restore into a new one."
+        raise Conflict(ErrorCode.DATABASE_NOT_EMPTY, message)
+    missing = set(saved) - applied
+    whole = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
+    executor.migrate(saved, [each for each in whole if (each[0].app_label, each[0].name) in missing])
     try:
         with writing():
             _require_empty(tables)
             counts = _load(tables, archive.read(path))
     except (DataError, IntegrityError) as error:
-        raise Invalid(
-            ErrorCode.RESTORE_FAILED, f"The database refused a row, so nothing was restored: {error}"
-        ) from None
+        message = f"The database refused a row, so nothing was restored: {error}"
+        raise Invalid(ErrorCode.RESTORE_FAILED, message) from None
     except (LookupError, TypeError, ValueError) as error:
         raise archive.damaged(path, f"its tables are not those of its migrations ({error})") from None
     ContentType.objects.clear_cache()
@@ -89,30 +87,19 @@ def restore(path: Path) -> dict[str, int]:
     return counts
 
 
-def _forwards(executor: MigrationExecutor, saved: list[Migration], applied: set[Migration]) -> list[Any]:
-    whole = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
-    return [step for step in whole if (step[0].app_label, step[0].name) in set(saved) - applied]
-
-
 def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str) -> Tables:
     """The tables to keep, as these migrations leave them. By name, so that a model may move between apps."""
     migrations = list(migrations)
     if unknown := [each for each in migrations if each not in loader.graph.nodes]:
-        raise Conflict(
-            ErrorCode.LATER_RELEASE,
-            f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}.",
-        )
+        message = f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}."
+        raise Conflict(ErrorCode.LATER_RELEASE, message)
     models = loader.project_state(migrations).apps.get_models(include_auto_created=True) if migrations else []
-    return {
-        model._meta.db_table: model
-        for model in sorted(models, key=lambda model: model._meta.db_table)
-        if model._meta.managed and not model._meta.proxy and model._meta.db_table not in _TRANSIENT_TABLES
-    }
+    tables = {each._meta.db_table: each for each in models if each._meta.managed and not each._meta.proxy}
+    return {name: tables[name] for name in sorted(tables) if name not in _TRANSIENT_TABLES}
 
 
 def _occupied(tables: Tables) -> list[str]:
-    own = [name for name in tables if name not in _SEEDED_TABLES]
-    return [name for name in own if sql.rows(f'SELECT 1 FROM "{name}" LIMIT 1')]
+    return [name for name in tables if name not in _SEEDED_TABLES and tables[name]._base_manager.exists()]
 
 
 def _require_empty(tables: Tables) -> None:

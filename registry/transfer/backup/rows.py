@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db import connection
-from django.db.models import Field, Model
+from django.db.models import BinaryField, Field, Model
 
 Rows = list[Any]
 
@@ -37,7 +37,7 @@ def select(model: type[Model]) -> Iterator[Rows]:
     """All rows, a few at a time."""
     selected = ", ".join(map(_selected, columns(model).values()))
     table = _quote(model._meta.db_table)
-    order = ", ".join(f"{table}.{_quote(str(field.column))}" for field in model._meta.pk_fields)
+    order = ", ".join(f"{table}.{_quote(field.column)}" for field in model._meta.pk_fields)
     with connection.chunked_cursor() as cursor:
         cursor.execute(f"SELECT {selected} FROM {table} ORDER BY {order}")
         wanted = 8
@@ -51,7 +51,7 @@ def select(model: type[Model]) -> Iterator[Rows]:
 def insert(model: type[Model], names: list[str], chunks: Iterable[Rows]) -> int:
     """Returns how many rows there were."""
     fields = columns(model)
-    binary = [place for place, name in enumerate(names) if _is_binary(fields[name])]
+    binary = [place for place, name in enumerate(names) if isinstance(fields[name], BinaryField)]
     target = f"{_quote(model._meta.db_table)} ({', '.join(map(_quote, names))})"
     count = 0
 
@@ -75,18 +75,14 @@ def insert(model: type[Model], names: list[str], chunks: Iterable[Rows]) -> int:
     return count
 
 
-def _quote(name: str) -> str:
-    return connection.ops.quote_name(name)
-
-
-def _is_binary(field: Field[Any, Any]) -> bool:
-    return field.get_internal_type() == "BinaryField"
+def _quote(name: object) -> str:
+    return connection.ops.quote_name(str(name))
 
 
 def _selected(field: Field[Any, Any]) -> str:
-    column = _quote(str(field.column))
+    column = _quote(field.column)
     if connection.vendor == "postgresql":
         return _FROM_POSTGRESQL.get(field.db_type(connection) or "", "{}").format(column)
-    if _is_binary(field):
+    if isinstance(field, BinaryField):
         return f"CASE WHEN {column} IS NOT NULL THEN lower(hex({column})) END"
     return f"+{column}"  # An expression has no declared type, so the driver leaves its value as stored.

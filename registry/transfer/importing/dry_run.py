@@ -38,15 +38,15 @@ class DryRun:
         self.access = access
         self._made: dict[str, _Changes] = {}
         self._families: dict[str, set[str]] = defaultdict(set)
-        # Entries, and their versions and labels, that the open transaction holds.
-        self._present: set[str | tuple[str, str]] = set()
+        # The versions and labels that the open transaction holds, by entry. A blank is the entry itself.
+        self._present: set[tuple[str, str]] = set()
 
     def keep(self, job: Job, moved: dict[str, str | None], added_aliases: list[str]) -> None:
         version, name = job.version, job.name
         assert version
         made = self._made.setdefault(name, _Changes())
         self._families[job.item.stem].add(name)
-        self._present |= {name, (name, version.number), *((name, label) for label in moved)}
+        self._present |= {(name, part) for part in ("", version.number, *moved)}
         made.labels |= moved
         made.aliases += added_aliases
         made.known_as |= dict.fromkeys(job.item.integers, version.number)
@@ -73,8 +73,7 @@ class DryRun:
         made = self._made.get(name)
         if made is None:
             return
-        first = name not in self._present
-        self._present.add(name)
+        first = self._is_missing(name, "")
         numbers = [*made.recent.values(), made.latest] if first else []
         for each in wanted:
             numbers.append(made.known_as.get(each) or made.labels.get(str(each)) or str(each))

@@ -53,7 +53,7 @@ def import_items(
     """
     access.require(RegistryPermission.PUBLISH)
     validator = schemas.validator(ITEM)
-    parsed = dict(enumerate(_parse(validator, each, index) for index, each in enumerate(items)))
+    parsed = {index: _parse(validator, each, index) for index, each in enumerate(items)}
     sound = {index: each for index, each in parsed.items() if isinstance(each, Item)}
     outcomes = _Importer(access, sound, options or Options()).run(heartbeat)
     return [each if isinstance(each, Outcome) else outcomes[index] for index, each in parsed.items()]
@@ -128,7 +128,9 @@ class _Importer:
             if index not in self.names:
                 self.dry_run.restore_namesakes(item.stem)
             job.name = self._name(index)
-            self._restore_for(job)
+            if self.options.dry_run:
+                for name, selector in [(job.name, digest(item.content)), *self._included(item)]:
+                    self.dry_run.restore(name, selector)
             if self.preview and not self.options.dry_run:
                 unchecked = self._entries_involved(index) - checked
                 self.preview.require_fresh(unchecked)
@@ -200,16 +202,8 @@ class _Importer:
 
     def _included(self, item: Item) -> list[tuple[str, str]]:
         """The name and selector of what the item includes from this registry."""
-        found = map(split_reference, includes.references(item.content))
-        return [
-            (each.name, each.selector or "") for each in found if each.registry == self.access.registry.slug
-        ]
-
-    def _restore_for(self, job: Job) -> None:
-        if self.options.dry_run:
-            self.dry_run.restore(job.name, digest(job.item.content))
-            for name, selector in self._included(job.item):
-                self.dry_run.restore(name, selector)
+        found, here = map(split_reference, includes.references(item.content)), self.access.registry.slug
+        return [(each.name, each.selector or "") for each in found if each.registry == here]
 
     def _entries_involved(self, index: int) -> set[str]:
         """The entries on which the item's outcome depends."""

@@ -29,6 +29,10 @@ class ImportConflict(Exception):
     """The item would replace work that was done here. Its text says which."""
 
 
+def credited(version: Version) -> str:
+    return f"{version.number} by {version.author}"
+
+
 @dataclass
 class Job:
     access: Access
@@ -67,7 +71,7 @@ class Job:
         if not self.options.overwrite:
             raise ImportConflict(cause)
         if self.before:
-            self.notes.append(f"It overwrites {self.before.number} by {self.before.author}.")
+            self.notes.append(f"It overwrites {credited(self.before)}.")
 
     def outcome(self) -> Outcome:
         """Comparing long texts takes a while, so call this outside a transaction."""
@@ -95,9 +99,8 @@ class Job:
             outcome.change = "new" if outcome.status == "created" else ""
             return ""
         breaks = majors(changes(self.before.content, self.after))
-        outcome.change = (
-            "breaking" if breaks or (self.failure and ACCEPT_BREAKING in self.remedies) else "changed"
-        )
+        refused_as_breaking = self.failure and ACCEPT_BREAKING in self.remedies
+        outcome.change = "breaking" if breaks or refused_as_breaking else "changed"
         if self.options.dry_run or self.failure:
             compared = compare(self.before.content, self.after)
             compared["text"] = [section for section in compared["text"] if section["changed"]]

@@ -45,7 +45,11 @@ def names_for_titles(access: Access, items: list[Item]) -> list[str]:
         return [stem]
     texts = [_Incoming(item) for item in items]
     sources = {text.source for text in texts}
-    candidates = [each for each in map(_Candidate, filter(None, taken)) if each.is_family(stem, sources)]
+    candidates = [
+        each
+        for each in map(_Candidate, filter(None, taken))
+        if stem in (each.entry.name, slug(each.entry.title)) or not sources.isdisjoint(each.baselines)
+    ]
     if len(texts) == len(candidates) == 1 and _same_title(texts[0], candidates[0]):
         return [stem]
     holders: dict[str, str] = {}
@@ -53,7 +57,7 @@ def names_for_titles(access: Access, items: list[Item]) -> list[str]:
         pairs = [(text, each) for text in texts if not text.name for each in candidates if rule(text, each)]
         if len(pairs) > 1:
             # Edited texts that share a title are told apart by what they still have in common.
-            pairs.sort(key=lambda pair: -_likeness(pair[0].words, pair[1].words))
+            pairs.sort(key=lambda pair: -pair[0].likeness(pair[1].words))
         for text, each in pairs:
             if not text.name and holders.setdefault(each.entry.name, text.content) == text.content:
                 text.name = each.entry.name
@@ -73,9 +77,8 @@ class _Incoming:
     """An item that needs a name."""
 
     def __init__(self, item: Item) -> None:
-        self.item = item
+        self.item, self.stem = item, item.stem
         self.title = item.called.strip()[:MAX_TITLE]
-        self.stem = item.stem
         self.content = json.dumps(item.content)
         self.source = source_of(item)
         self.name = ""
@@ -96,22 +99,22 @@ class _Incoming:
             return seal(self.item.content).content_hash
         return ""
 
+    def likeness(self, words: set[str]) -> float:
+        return len(self.words & words) / (len(self.words | words) or 1)
+
 
 class _Candidate:
     """An entry that may be an item's."""
 
     def __init__(self, entry: Entry) -> None:
-        self.entry = entry
-
-    def is_family(self, stem: str, sources: set[str]) -> bool:
-        return stem in (self.entry.name, slug(self.entry.title)) or not sources.isdisjoint(self.baselines)
+        self.entry, self.latest = entry, entry.latest_id
 
     @cached_property
     def baselines(self) -> dict[str, Any]:
         return by_source(self.entry, CONTENT)
 
     @cached_property
-    def versions(self) -> dict[str, int]:
+    def hashes(self) -> dict[str, int]:
         return dict(self.entry.versions.values_list("content_hash", "pk"))
 
     @cached_property
@@ -123,34 +126,16 @@ def _words(content: Any) -> set[str]:
     return {word for _, text in templates.texts(content) for word in text.split()}
 
 
-def _likeness(ours: set[str], theirs: set[str]) -> float:
-    return len(ours & theirs) / (len(ours | theirs) or 1)
-
-
 def _same_title(text: _Incoming, candidate: _Candidate) -> bool:
     """The entry has the title, or had it when it was imported."""
     return text.title == (candidate.entry.title or candidate.entry.name) or text.source in candidate.baselines
 
 
-def _as_last_imported(text: _Incoming, candidate: _Candidate) -> bool:
-    return text.source in candidate.baselines and candidate.baselines[text.source]["fields"] == text.fields
-
-
-def _is_latest(text: _Incoming, candidate: _Candidate) -> bool:
-    return candidate.versions.get(text.content_hash, 0) == candidate.entry.latest_id
-
-
-def _is_a_version(text: _Incoming, candidate: _Candidate) -> bool:
-    return text.content_hash in candidate.versions
-
-
 def _has_the_name(text: _Incoming, candidate: _Candidate) -> bool:
     """The entry is called what the title gives, and was not named after another title."""
     name, title = candidate.entry.name, candidate.entry.title
-    if name != text.stem:
-        return False
-    if not title:
-        return True
+    if name != text.stem or not title:
+        return name == text.stem
     stem, _, number = name.rpartition("-")
     if slug(title) == name:
         return is_name(text.title)
@@ -159,11 +144,11 @@ def _has_the_name(text: _Incoming, candidate: _Candidate) -> bool:
 
 # Reasons to take a candidate for an item's entry, the strongest first.
 _RULES: list[Callable[[_Incoming, _Candidate], bool]] = [
-    _as_last_imported,
-    lambda text, candidate: _same_title(text, candidate) and _is_latest(text, candidate),
-    lambda text, candidate: _same_title(text, candidate) and _is_a_version(text, candidate),
-    lambda text, candidate: text.source in candidate.baselines,
+    lambda text, each: text.source in each.baselines and each.baselines[text.source]["fields"] == text.fields,
+    lambda text, each: _same_title(text, each) and each.hashes.get(text.content_hash, 0) == each.latest,
+    lambda text, each: _same_title(text, each) and text.content_hash in each.hashes,
+    lambda text, each: text.source in each.baselines,
     _same_title,
-    _is_a_version,
+    lambda text, each: text.content_hash in each.hashes,
     _has_the_name,
 ]

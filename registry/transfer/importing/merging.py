@@ -14,14 +14,9 @@ from imprint_core.compare.changes import readable
 from imprint_core.content.models import ContentJson
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
-from registry.transfer.importing.baselines import (
-    Baseline,
-    by_source,
-    digest,
-    predates_baselines,
-    was_imported,
-)
-from registry.transfer.importing.jobs import Job
+from registry.transfer.importing import baselines
+from registry.transfer.importing.baselines import Baseline, digest
+from registry.transfer.importing.jobs import Job, credited
 from registry.transfer.items import Item
 
 CONTENT = "content"
@@ -31,8 +26,6 @@ _TEXT, _TEXT_FIELDS = "text", ("template", "messages")
 _NOUNS = {"outputSchema": "output schema", "literal": "literal names"}
 # SQLite takes a pattern of 50,000 bytes.
 _LONGEST_PATTERN = 12_000
-
-Digests = dict[str, str]
 
 
 @dataclass
@@ -72,12 +65,8 @@ def merge(job: Job, entry: Entry) -> Merged:
     was = base["fields"]
     edited = {field for field in {*theirs, *was} if theirs.get(field) != was.get(field)}
     both = sorted(field for field in edited if ours.get(field) not in (was.get(field), theirs.get(field)))
-    conflict = f"The {_listed(both)} changed both at the source and here, in {_credited(latest)}."
+    conflict = f"The {_listed(both)} changed both at the source and here, in {credited(latest)}."
     return Merged(_taking(edited, item, latest), conflict if both else "")
-
-
-def remember(baseline: Baseline, item: Item, version: Version) -> None:
-    baseline.put(CONTENT, {"fields": field_digests(item.content), "version": version.number})
 
 
 def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) -> Merged:
@@ -86,25 +75,22 @@ def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) ->
     lost = [field for field in readable(latest.typed_content) if field not in readable(content)]
     if {*lost} & {*_TEXT_FIELDS}:
         form = "a text prompt" if "messages" in lost else "a chat"
-        return Merged(content, f"This would turn {_credited(latest)} into {form}.")
+        return Merged(content, f"This would turn {credited(latest)} into {form}.")
     replaced, earlier = _text_written_in(latest) if item.is_plain_text else (latest, None)
     lost = [field for field in lost if field not in ("inputs", "literal")]
     removal = f" It removes the {_listed(lost)}." if lost else ""
     if baseline.has(replaced) or (replaced.number in job.state.shared and item.file is UNSET):
         return Merged(content, caveat=removal.strip())
-    others = (base for source, base in by_source(entry, CONTENT).items() if source != baseline.source)
+    others = (base for key, base in baselines.by_source(entry, CONTENT).items() if key != baseline.source)
     text = field_digests(replaced.typed_content).get(_TEXT)
-    if (
-        was_imported(replaced)
-        or replaced.number in job.state.shared
-        or any(base["fields"].get(_TEXT) == text for base in others)
-    ):
+    imported = baselines.was_imported(replaced) or replaced.number in job.state.shared
+    if imported or any(base["fields"].get(_TEXT) == text for base in others):
         origin = "which another source brought"
-    elif predates_baselines(replaced) and _could_have_made(item, replaced, earlier):
+    elif baselines.predates_baselines(replaced) and _could_have_made(item, replaced, earlier):
         return Merged(content, caveat=f"There is no record of whether this source brought that.{removal}")
     else:
         origin = "which this source did not bring"
-    return Merged(content, f"This would replace {_credited(replaced)}, {origin}.{removal}")
+    return Merged(content, f"This would replace {credited(replaced)}, {origin}.{removal}")
 
 
 def _text_written_in(latest: Version) -> tuple[Version, Version | None]:
@@ -125,7 +111,7 @@ def _could_have_made(item: Item, version: Version, earlier: Version | None) -> b
     return not item.is_plain_text or _settings(version) == (_settings(earlier) if earlier else {})
 
 
-def _settings(version: Version) -> Digests:
+def _settings(version: Version) -> dict[str, str]:
     fields = field_digests(version.typed_content)
     return {field: held for field, held in fields.items() if field not in (_TEXT, "type", "inputs")}
 
@@ -146,7 +132,7 @@ def _matches(version: Version, item: Item) -> bool:
     return ours.get(_TEXT) == theirs.get(_TEXT) if item.is_plain_text else ours == theirs
 
 
-def field_digests(content: ContentJson) -> Digests:
+def field_digests(content: ContentJson) -> dict[str, str]:
     fields = readable(content)
     if text := {field: fields.pop(field) for field in _TEXT_FIELDS if field in fields}:
         fields[_TEXT] = text
@@ -168,7 +154,3 @@ def _taking(fields: set[str], item: Item, latest: Version) -> ContentJson:
 
 def _listed(fields: list[str]) -> str:
     return " and ".join(_NOUNS.get(field, field) for field in fields)
-
-
-def _credited(version: Version) -> str:
-    return f"{version.number} by {version.author}"

@@ -15,7 +15,7 @@ from registry.catalog.resolving import get_version
 from registry.transfer import langfuse_tags
 from registry.transfer.importing import includes, merging, queries
 from registry.transfer.importing.baselines import Baseline, digest, was_imported
-from registry.transfer.importing.jobs import Job
+from registry.transfer.importing.jobs import Job, credited
 from registry.transfer.items import ACCEPT_BREAKING, Item, parse_time, unreadable
 
 
@@ -39,18 +39,15 @@ def _as_latest(job: Job, entry: Entry | None) -> Version:
             if not merged.content:
                 job.notes.append(f"It is as it was last imported, so {_what_stays(version)}.")
             return version
-    if merged.recognized:
-        version = merged.recognized
-    else:
-        version = _publish(job, entry, merged.content)
-        if job.created and merged.conflict:
-            job.conflict(merged.conflict)
-        elif job.created and job.before:
-            # A folder that was moved looks just like another folder with a file of the same name.
-            said = f"It replaces {job.before.number} by {job.before.author}. {merged.caveat}"
-            job.notes.append(said.strip())
+    version = merged.recognized or _publish(job, entry, merged.content)
+    if job.created and merged.conflict:
+        job.conflict(merged.conflict)
+    elif job.created and job.before:
+        # A folder that was moved looks just like another folder with a file of the same name.
+        job.notes.append(f"It replaces {credited(job.before)}. {merged.caveat}".strip())
     if version.entry.latest_id == version.pk or merged.recognized:
-        merging.remember(Baseline(version.entry, job.item), job.item, version)
+        base = {"fields": merging.field_digests(job.item.content), "version": version.number}
+        Baseline(version.entry, job.item).put(merging.CONTENT, base)
     _warn_unless_served(job, version)
     return version
 
@@ -182,9 +179,7 @@ def _guard_newer_work(job: Job, entry: Entry | None, version: Version) -> None:
         return
     same_line = numbers.caret_line(before.number) == numbers.caret_line(version.number)
     if same_line or before.pk == entry.latest_id:
-        job.conflict(
-            f"This would replace {before.number} by {before.author}, which the source does not have."
-        )
+        job.conflict(f"This would replace {credited(before)}, which the source does not have.")
 
 
 def _warn_unless_served(job: Job, version: Version) -> None:
@@ -204,4 +199,4 @@ def _what_stays(version: Version) -> str:
     latest = version.entry.latest
     if version.withdrawn or latest is None:
         return f"{version.number} stays withdrawn"
-    return f"{latest.number} by {latest.author} stays the latest"
+    return f"{credited(latest)} stays the latest"

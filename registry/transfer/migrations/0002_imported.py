@@ -1,7 +1,9 @@
 from typing import Any
 
-import django.db.models.deletion
 from django.db import migrations, models
+
+ID = models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
+ONE_IMPORTED = models.UniqueConstraint(fields=("entry", "subject", "source"), name="one_imported")
 
 
 def drop_uploads(apps: Any, schema_editor: Any) -> None:
@@ -17,86 +19,29 @@ MARK_UNRECORDED = """
 
 
 class Migration(migrations.Migration):
-    dependencies = [
-        ("accounts", "0001_initial"),
-        ("catalog", "0001_initial"),
-        ("transfer", "0001_initial"),
-    ]
+    dependencies = [("accounts", "0001_initial"), ("catalog", "0001_initial"), ("transfer", "0001_initial")]
 
     operations = [
-        migrations.AddField(
-            model_name="upload",
-            name="accept_breaking",
-            field=models.BooleanField(default=False),
-        ),
-        migrations.AddField(
-            model_name="upload",
-            name="claimed_until",
-            field=models.DateTimeField(null=True),
-        ),
-        migrations.AddField(
-            model_name="upload",
-            name="outdated",
-            field=models.TextField(default=""),
-        ),
-        migrations.AddField(
-            model_name="upload",
-            name="overwrite",
-            field=models.BooleanField(default=False),
-        ),
-        migrations.AddField(
-            model_name="upload",
-            name="preview",
-            field=models.CharField(default="", max_length=30),
-        ),
-        migrations.AddField(
-            model_name="uploadoutcome",
-            name="can_accept_breaking",
-            field=models.BooleanField(default=False),
-        ),
-        migrations.AddField(
-            model_name="uploadoutcome",
-            name="can_overwrite",
-            field=models.BooleanField(default=False),
-        ),
-        migrations.AddField(
-            model_name="uploadoutcome",
-            name="change",
-            field=models.CharField(default="", max_length=10),
-        ),
-        migrations.AddField(
-            model_name="uploadoutcome",
-            name="differences",
-            field=models.JSONField(null=True),
-        ),
+        migrations.AddField("upload", "accept_breaking", models.BooleanField(default=False)),
+        migrations.AddField("upload", "claimed_until", models.DateTimeField(null=True)),
+        migrations.AddField("upload", "outdated", models.TextField(default="")),
+        migrations.AddField("upload", "overwrite", models.BooleanField(default=False)),
+        migrations.AddField("upload", "preview", models.CharField(default="", max_length=30)),
+        migrations.AddField("uploadoutcome", "can_accept_breaking", models.BooleanField(default=False)),
+        migrations.AddField("uploadoutcome", "can_overwrite", models.BooleanField(default=False)),
+        migrations.AddField("uploadoutcome", "change", models.CharField(default="", max_length=10)),
+        migrations.AddField("uploadoutcome", "differences", models.JSONField(null=True)),
         migrations.CreateModel(
-            name="Imported",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+            "Imported",
+            [
+                ("id", ID),
                 ("subject", models.CharField(max_length=120)),
                 ("source", models.CharField(max_length=32)),
                 ("value", models.TextField()),
                 ("position", models.BigIntegerField()),
-                (
-                    "entry",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="catalog.entry",
-                    ),
-                ),
+                ("entry", models.ForeignKey("catalog.entry", models.CASCADE, "+", db_index=False)),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("entry", "subject", "source"), name="one_imported")
-                ],
-            },
+            {"constraints": [ONE_IMPORTED]},
         ),
         migrations.RunPython(drop_uploads, migrations.RunPython.noop),
         migrations.RunSQL(MARK_UNRECORDED, migrations.RunSQL.noop),

@@ -8,14 +8,7 @@ from msgspec import UNSET
 from imprint_client.errors import ImprintError, Invalid
 from imprint_core import files, jsontext
 from registry.transfer import export_format
-from registry.transfer.export_format import (
-    CHANGED_AT,
-    CHECKSUM,
-    ENTRY,
-    ENTRY_FIELDS,
-    MANIFEST,
-    VERSION_FIELDS,
-)
+from registry.transfer.export_format import CHANGED_AT, ENTRY, ENTRY_FIELDS, MANIFEST, VERSION_FIELDS
 from registry.transfer.items import Found, History, Item, check_format, refused, skipped, unreadable
 from registry.transfer.readers.base import Files, mark_history
 
@@ -58,7 +51,8 @@ def read(found: Files, root: str) -> Iterator[Found]:
         raise unreadable(f"{root}{MANIFEST} must list the names of its entries.")
     top = f"{root}{export_format.ENTRIES}/"
     own = [path for path in found if path.startswith(root)]
-    present = [path.removeprefix(top).removesuffix(f"/{ENTRY}") for path in own if _is_entry(path, top)]
+    within = (path.removeprefix(top).partition("/") for path in own if path.startswith(top))
+    present = [name for name, _, file in within if file == ENTRY]
     for name in dict.fromkeys(listed + present):
         try:
             yield from _entry(export, f"{top}{name}/", name, str(manifest.get("registry", "")))
@@ -70,23 +64,18 @@ def read(found: Files, root: str) -> Iterator[Found]:
             yield skipped(path, cause, warning=True)
 
 
-def _is_entry(path: str, top: str) -> bool:
-    return path.startswith(top) and path.removeprefix(top).partition("/")[2] == ENTRY
-
-
 def _entry(export: _Export, folder: str, name: str, registry: str) -> Iterator[Found]:
     entry = export.json(folder + ENTRY)
     versions = entry.get("versions") if isinstance(entry, dict) else None
     if not versions or not isinstance(versions, list) or not all(_is_version(each) for each in versions):
         raise unreadable(f"{folder}{ENTRY} must list versions, each with its version and contentHash.")
-    unknown = {*entry} - {*ENTRY_FIELDS, "versions", CHANGED_AT, CHECKSUM}
+    unknown = {*entry} - {*ENTRY_FIELDS, "versions", CHANGED_AT, export_format.CHECKSUM}
     unknown |= {key for version in versions for key in version} - {*VERSION_FIELDS}
     if unknown:
         yield skipped(folder + ENTRY, f"Not read: its field {min(unknown)[:80]!r}.", warning=True)
     # An export leaves out what is empty.
-    about = {"title": "", "description": "", "tags": []} | {
-        key: entry[key] for key in ENTRY_FIELDS if key in entry
-    }
+    about = {"title": "", "description": "", "tags": []}
+    about |= {key: entry[key] for key in ENTRY_FIELDS if key in entry}
     items = []
     for version in versions:
         source, typed = (f"{folder}{version['version']}{ending}.json" for ending in ("", "-typed"))
@@ -99,9 +88,8 @@ def _entry(export: _Export, folder: str, name: str, registry: str) -> Iterator[F
         except ImprintError as error:
             yield refused(source, error)
     state = export_format.checksum([[each.get(key) for key in _STATE] for each in versions])
-    history = History(
-        length=len(versions), changed_at=entry.get(CHANGED_AT, UNSET), state=state, registry=registry
-    )
+    changed_at = entry.get(CHANGED_AT, UNSET)
+    history = History(length=len(versions), changed_at=changed_at, state=state, registry=registry)
     mark_history(items, history, [label for version in versions for label in version.get("labels", [])])
     yield from items
 

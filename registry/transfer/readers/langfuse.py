@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, islice
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -37,15 +37,14 @@ def read(
         source = _Langfuse(client, f"Langfuse at {host}")
         listed = source.versions()
         wanted = [(name, each, each == numbers[-1]) for name, numbers in listed.items() for each in numbers]
-        fetched: dict[str, list[Found]] = {name: [] for name in listed}
+        fetched: list[Found] = []
         # In slices, so that a failure leaves little to wait for.
         for start in range(0, len(wanted), 10 * AT_ONCE):
-            part = wanted[start : start + 10 * AT_ONCE]
-            answers = pool.map(lambda each: source.version(*each), part)
-            for (name, _, _), found in zip(part, answers, strict=True):
-                fetched[name].append(found)
-            progress(start + len(part), len(wanted))
-    for versions in fetched.values():
+            fetched += pool.map(lambda each: source.version(*each), wanted[start : start + 10 * AT_ONCE])
+            progress(len(fetched), len(wanted))
+    remaining = iter(fetched)
+    for numbers in listed.values():
+        versions = list(islice(remaining, len(numbers)))
         items = [each for each in versions if isinstance(each, Item)]
         labels = [label for item in items for label in item.labels]
         mark_history(items, History(length=len(versions)), labels if len(items) == len(versions) else UNSET)

@@ -9,13 +9,18 @@ from imprint_client.errors import ImprintError
 from imprint_core import files
 from registry.transfer.export_format import MANIFEST
 from registry.transfer.items import Found, Item, Outcome, refused, unreadable
-from registry.transfer.readers import dotprompt, export, spreadsheets, text
-from registry.transfer.readers.base import Files, Folder, Reader
+from registry.transfer.readers import dotprompt, export, spreadsheets
+from registry.transfer.readers.base import Files, Folder, Reader, file_item
+
+
+def read_plain(folder: Folder, path: str) -> Iterator[Found]:
+    yield file_item(path, {"type": "prompt", "template": folder.read_text(path)})
+
 
 READERS: dict[str, Reader] = {
-    ".md": text.read,
-    ".markdown": text.read,
-    ".txt": text.read,
+    ".md": read_plain,
+    ".markdown": read_plain,
+    ".txt": read_plain,
     ".csv": spreadsheets.read,
     ".tsv": spreadsheets.read,
     ".xlsx": spreadsheets.read,

@@ -29,26 +29,22 @@ def check_target(folder: Path, registry: str) -> None:
 
 def check_unedited(folder: Path, exported: dict[str, bytes]) -> list[str]:
     """Refuses a folder with edited files. Returns those that differ and have no checksum to tell why."""
-    edited, doubtful = [], []
-    for path, file in _own_files(folder):
-        data = file.read_bytes()
-        if path not in exported:
-            verdict: bool | None = True
-        elif _as_text(data) == _as_text(exported[path]):
-            verdict = False
-        else:
-            # A version never changes, so a file of one that differs is somebody's own work.
-            verdict = file.name != ENTRY or _is_edited(data, json.loads(exported[path]))
-        edited += [path] if verdict else []
-        doubtful += [path] if verdict is None else []
-    if edited:
+    verdicts = {path: _is_edited(file, exported.get(path)) for path, file in _own_files(folder)}
+    if edited := [path for path, verdict in verdicts.items() if verdict]:
         message = f"In {folder}, these are not as they were exported: {abridged(edited, MOST_LISTED)}."
         raise Conflict(ErrorCode.FOLDER_EDITED, f"{message} Move them, or add --overwrite.")
-    return doubtful
+    return [path for path, verdict in verdicts.items() if verdict is None]
 
 
-def _is_edited(data: bytes, exported: dict[str, Any]) -> bool | None:
-    """Whether an `entry.json` was edited by hand, or None if that cannot be known."""
+def _is_edited(file: Path, fresh: bytes | None) -> bool | None:
+    """Whether a file was edited by hand, or None if that cannot be known. `fresh` is the server's."""
+    data = file.read_bytes()
+    if fresh is not None and _as_text(data) == _as_text(fresh):
+        return False
+    # A version never changes, so a file of one that differs is somebody's own work.
+    if fresh is None or file.name != ENTRY:
+        return True
+    exported = json.loads(fresh)
     try:
         entry = jsontext.loads(files.decode(data, ENTRY))
     except Invalid:

@@ -17,9 +17,8 @@ class Command(BaseCommand):
             listed = listed_providers()
             existing = [provider for provider in listed.values() if provider.protocol == "local"]
             if not existing and "local" in listed:
-                raise CommandError(
-                    "providers.toml already has a provider named 'local', of another protocol."
-                )
+                message = "providers.toml already has a provider named 'local', of another protocol."
+                raise CommandError(message)
             for provider in existing or [Provider("local", "local", LOCAL_MODEL)]:
                 local.download(provider)
         except ImprintError as error:

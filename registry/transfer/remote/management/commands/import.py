@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid
+from imprint_client.errors import Conflict, ErrorCode, ImprintError
 from imprint_client.transport import Server
 from imprint_core.files import UTF8
 from imprint_core.progress import progress
 from registry.transfer import batches
-from registry.transfer.items import Outcome
+from registry.transfer.items import Outcome, unreadable
 from registry.transfer.readers import sources
 from registry.transfer.remote import report
 from registry.transfer.remote.command import RemoteCommand
@@ -31,25 +31,14 @@ class Command(RemoteCommand):
             help=f"A folder, an export, a {', '.join(sources.SUFFIXES)} or .zip file, or the URL of a "
             "Langfuse, whose keys are in LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY.",
         )
-        parser.add_argument(
-            "--dry-run", action="store_true", help="Show the differences, and change nothing."
-        )
-        parser.add_argument(
-            "--preview",
-            metavar="TOKEN",
-            help="Import only if nothing has changed since the dry run that gave this.",
-        )
-        parser.add_argument(
-            "--overwrite", action="store_true", help="Where both sides have changed, take the source's."
-        )
-        parser.add_argument(
-            "--accept-breaking", action="store_true", help="Move callers here across breaking changes."
-        )
-        parser.add_argument(
-            "--encoding",
-            default=UTF8,
-            help="Of text and CSV files, such as windows-1252. The default is UTF-8.",
-        )
+        add, flag = parser.add_argument, partial(parser.add_argument, action="store_true")
+        flag("--dry-run", help="Show the differences, and change nothing.")
+        unchanged = "Import only if nothing has changed since the dry run that gave this."
+        add("--preview", metavar="TOKEN", help=unchanged)
+        flag("--overwrite", help="Where both sides have changed, take the source's.")
+        flag("--accept-breaking", help="Move callers here across breaking changes.")
+        encoding = "Of text and CSV files, such as windows-1252. The default is UTF-8."
+        add("--encoding", default=UTF8, help=encoding)
         super().add_arguments(parser)
 
     def run(self, server: Server, registry_path: str, **options: Any) -> None:
@@ -63,7 +52,11 @@ class Command(RemoteCommand):
         asked["acceptBreaking"] = options["accept_breaking"]
         digest = _digest(plan, asked)
         if options["preview"] is not None:
-            token = asked["preview"] = _server_token(options["preview"], digest)
+            token, _, previewed = options["preview"].rpartition("-")
+            if previewed != digest:
+                message = "The source or the options are not those of that preview. Run it again."
+                raise Conflict(ErrorCode.STALE_PREVIEW, message)
+            asked["preview"] = token
             # The server checks one request at a time, and a stale preview must not be applied in part.
             if len(plan.batches) > 1 and not dry_run:
                 _run(plan, partial(send, **asked), dry_run=True, quiet=True)
@@ -85,9 +78,7 @@ def _read(path: str, encoding: str) -> batches.Plan:
 
     public, secret = (os.environ.get(f"LANGFUSE_{kind}_KEY", "").strip() for kind in ("PUBLIC", "SECRET"))
     if not (public and secret):
-        raise Invalid(
-            ErrorCode.INVALID_IMPORT, "Set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to a project's keys."
-        )
+        raise unreadable("Set LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY to a project's keys.")
     with progress("Fetching from Langfuse") as advance:
         return batches.plan(langfuse.read(path, public, secret, advance))
 
@@ -98,15 +89,6 @@ def _digest(plan: batches.Plan, asked: dict[str, Any]) -> str:
     for batch in plan.batches:
         digest.update(json.dumps(batch.items).encode())
     return digest.hexdigest()[:8]
-
-
-def _server_token(preview: str, digest: str) -> str:
-    token, _, previewed = preview.rpartition("-")
-    if previewed != digest:
-        raise Conflict(
-            ErrorCode.STALE_PREVIEW, "The source or the options are not those of that preview. Run it again."
-        )
-    return token
 
 
 def _run(plan: batches.Plan, send: Callable[..., Any], dry_run: bool, quiet: bool) -> list[Outcome]:
