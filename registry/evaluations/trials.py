@@ -161,14 +161,14 @@ async def advance(step: Step) -> None:
         await asyncio.sleep(STEP_SECONDS)
         return
     # Shielded, so that what a model was paid for is saved for the other watchers when this one leaves.
-    await asyncio.shield(_run_claimed(step))
+    await asyncio.shield(_run_claimed(step, step.claim))
 
 
-async def _run_claimed(step: Step) -> None:
+async def _run_claimed(step: Step, claim: datetime) -> None:
     try:
         await in_thread(_save, await _run_cases(step))
     finally:
-        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=step.claim)
+        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=claim)
         await in_thread(lambda: claimed.update(busy_until=timezone.now()))
 
 

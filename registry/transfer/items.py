@@ -30,8 +30,12 @@ class History(Model, rename="camel", omit_defaults=True):
 
     length: Annotated[int, _doc("How many there are.")]
     last: Annotated[bool, _doc("No other follows.")] = False
-    labels: Maybe[Annotated[list[str], _doc("On the last: all the entry's labels there.", 10_000)]] = UNSET
-    changed_at: Maybe[Annotated[str, _doc("Of its labels, withdrawals or details; ISO 8601.", 50)]] = UNSET
+    labels: Maybe[
+        Annotated[list[str], _doc("On the last: all the labels that the entry has there.", 10_000)]
+    ] = UNSET
+    changed_at: Maybe[
+        Annotated[str, _doc("When its labels, withdrawals or details last changed, in ISO 8601.", 50)]
+    ] = UNSET
     state: Annotated[str, _doc("Differs when its versions, labels or withdrawals do.", 64)] = ""
     registry: Maybe[Annotated[str, _doc("The slug by which its includes name their registry.", 100)]] = UNSET
 
@@ -41,9 +45,15 @@ class Item(Model, rename="camel", omit_defaults=True):
 
     source: Annotated[str, _doc("Where it comes from, for the report.", 5000)]
     name: Maybe[Annotated[str, _doc("The entry's name.", 200)]] = UNSET
-    title: Maybe[Annotated[str, _doc("The entry's title. With no name, it finds the entry.", 5000)]] = UNSET
-    file: Maybe[Annotated[str, _doc("Its file's name, which tells sources of a title apart.", 5000)]] = UNSET
-    langfuse_name: Maybe[Annotated[str, _doc("An alias. With no name, it finds the entry.", 512)]] = UNSET
+    title: Maybe[
+        Annotated[str, _doc("The entry's title. With no name, it finds or names the entry.", 5000)]
+    ] = UNSET
+    file: Maybe[
+        Annotated[str, _doc("Its file's name, with no folder. It tells sources of one title apart.", 5000)]
+    ] = UNSET
+    langfuse_name: Maybe[
+        Annotated[str, _doc("With no name, it finds or names the entry, and stays its alias.", 512)]
+    ] = UNSET
     description: Maybe[Annotated[str, _doc("The entry's description.", 10_000)]] = UNSET
     tags: Maybe[Annotated[list[Annotated[str, Meta(max_length=200)]], _doc("The entry's tags.", 200)]] = UNSET
     aliases: Annotated[list[str], _doc("The entry's names in other tools.", 10_000)] = []

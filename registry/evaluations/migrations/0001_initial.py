@@ -1,16 +1,15 @@
 from django.db import migrations, models
 from django.utils import timezone
 
-
-def _id() -> models.BigAutoField:
-    return models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
+ID = models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
+PUBLISHED = models.ForeignKey("catalog.version", models.CASCADE, related_name="+", null=True, db_index=False)
 
 
 MODELS = [
     migrations.CreateModel(
         "Example",
         [
-            ("id", _id()),
+            ("id", ID.clone()),
             ("entry", models.ForeignKey("catalog.entry", models.CASCADE, related_name="examples")),
             ("inputs_text", models.TextField()),
             ("inputs_digest", models.CharField(max_length=71)),
@@ -25,15 +24,12 @@ MODELS = [
     migrations.CreateModel(
         "Trial",
         [
-            ("id", _id()),
+            ("id", ID.clone()),
             ("draft", models.ForeignKey("catalog.draft", models.CASCADE, related_name="trials")),
             ("revision", models.PositiveIntegerField()),
             ("source", models.CharField(choices=[("examples", "Examples"), ("log", "Log")], max_length=10)),
             ("canonical", models.TextField()),
-            (
-                "published",
-                models.ForeignKey("catalog.version", models.CASCADE, "+", null=True, db_index=False),
-            ),
+            ("published", PUBLISHED),
             ("provider", models.CharField(max_length=100)),
             ("created_at", models.DateTimeField(default=timezone.now)),
             ("busy_until", models.DateTimeField(default=timezone.now)),
@@ -43,7 +39,7 @@ MODELS = [
     migrations.CreateModel(
         "TrialCase",
         [
-            ("id", _id()),
+            ("id", ID.clone()),
             ("trial", models.ForeignKey("evaluations.trial", models.CASCADE, related_name="cases")),
             ("source_id", models.BigIntegerField()),
             ("expected", models.TextField(blank=True)),

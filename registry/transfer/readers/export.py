@@ -74,7 +74,7 @@ def _entry(export: _Export, folder: str, name: str, registry: str) -> Iterator[F
     if unknown:
         yield skipped(folder + ENTRY, f"Not read: its field {min(unknown)[:80]!r}.", warning=True)
     # An export leaves out what is empty.
-    about = {"title": "", "description": "", "tags": []}
+    about: dict[str, Any] = {"title": "", "description": "", "tags": []}
     about |= {key: entry[key] for key in ENTRY_FIELDS if key in entry}
     items = []
     for version in versions:
