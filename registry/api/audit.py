@@ -3,9 +3,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from registry.accounts.trail import narrow, organization_trail
-from registry.api.base import OrganizationView, RegistryView
-from registry.api.openapi import list_of, operation
-from registry.api.pagination import PageQuerySerializer
+from registry.api.base import OrganizationViewSet, RegistryViewSet
+from registry.api.openapi import operation, page_of
 from registry.api.serializers import Serializer, Text, Time
 from registry.catalog.access import RegistryPermission
 from registry.catalog.registries import registry_trail
@@ -28,21 +27,17 @@ class AuditRecordSerializer(Serializer):
     detail = serializers.DictField()
 
 
-class OrganizationAuditView(OrganizationView):
-    @operation("listAudit", list_of(AuditRecordSerializer), query=[AuditQuerySerializer, PageQuerySerializer])
-    def get(self, request: Request) -> Response:
+class OrganizationAuditViewSet(OrganizationViewSet):
+    @operation(page_of(AuditRecordSerializer), query=AuditQuerySerializer)
+    def list_audit(self, request: Request) -> Response:
         """Newest first."""
-        trail = narrow(organization_trail(self.actor, self.organization), **self.query(AuditQuerySerializer))
-        return self.paginate(trail, "-id", AuditRecordSerializer)
+        return self.paginate(narrow(organization_trail(self.actor, self.organization), **self.query), "-id")
 
 
-class RegistryAuditView(RegistryView):
+class RegistryAuditViewSet(RegistryViewSet):
     permission = RegistryPermission.ADMINISTER
 
-    @operation(
-        "listRegistryAudit", list_of(AuditRecordSerializer), query=[AuditQuerySerializer, PageQuerySerializer]
-    )
-    def get(self, request: Request, registry: str) -> Response:
+    @operation(page_of(AuditRecordSerializer), query=AuditQuerySerializer)
+    def list_registry_audit(self, request: Request, registry: str) -> Response:
         """Newest first."""
-        trail = narrow(registry_trail(self.access), **self.query(AuditQuerySerializer))
-        return self.paginate(trail, "-id", AuditRecordSerializer)
+        return self.paginate(narrow(registry_trail(self.access), **self.query), "-id")

@@ -9,8 +9,8 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from imprint_client.errors import ErrorCode, Invalid
-from registry.api.base import OpenView, RegistryView
-from registry.api.openapi import list_of, operation
+from registry.api.base import OpenViewSet, RegistryViewSet
+from registry.api.openapi import operation, page_of
 from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Json, Serializer, Text, Time
 from registry.decisions import deciding, log, reports, statistics
@@ -130,52 +130,42 @@ class StatisticsSerializer(Serializer):
     versions = VersionStatisticsSerializer(many=True)
 
 
-class DecisionListView(OpenView):
-    max_body = 2**20
+LOG_FORMATS = {"text/csv": "csv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl"}
+DOWNLOADS = {(200, "text/csv"): str, (200, "application/x-ndjson"): str}
 
-    @operation("decide", DecisionSerializer, DecideRequestSerializer)
-    def post(self, request: Request) -> HttpResponse:
+
+class DecisionViewSet(OpenViewSet):
+    @operation(DecisionSerializer, DecideRequestSerializer, max_body=2**20)
+    def decide(self, request: Request) -> HttpResponse:
         """With an `Idempotency-Key` header, a retry returns the first answer."""
-        data, retry_key = self.body(DecideRequestSerializer), request.META.get("HTTP_IDEMPOTENCY_KEY")
+        data, retry_key = self.body, request.META.get("HTTP_IDEMPOTENCY_KEY")
         call = deciding.prepare(self.actor, data["schema"], data["inputs"], data["provider"], retry_key)
         return Response(call) if isinstance(call, dict) else deferred_json(deciding.decide, call)
 
-    @operation(
-        "listDecisions",
-        {
-            (200, JSON): list_of(LoggedDecisionSerializer),
-            (200, "text/csv"): str,
-            (200, "application/x-ndjson"): str,
-        },
-        query=[LogQuerySerializer, PageQuerySerializer],
-    )
-    def get(self, request: Request) -> HttpResponseBase:
+    @operation({(200, JSON): page_of(LoggedDecisionSerializer), **DOWNLOADS}, query=LogQuerySerializer)
+    def list_decisions(self, request: Request) -> HttpResponseBase:
         """Newest first. `format=csv` or `jsonl`, or their `Accept` header, streams every match."""
-        query = self.query(LogQuerySerializer)
-        accepted = {"text/csv": "csv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl"}
-        form = query.pop("format") or accepted.get(request.headers.get("Accept", ""), "json")
-        schema, organization = query.pop("schema"), request.query_params.get("organization")
-        records = log.search(self.actor, schema, log.Filters(**query), organization)
+        form = self.query.pop("format") or LOG_FORMATS.get(request.headers.get("Accept", ""), "json")
+        schema, organization = self.query.pop("schema"), request.query_params.get("organization")
+        records = log.search(self.actor, schema, log.Filters(**self.query), organization)
         if form != "json":
             return download(log.export(records, form), "decisions", form)
         # Many decisions may share a time, so the log has a cursor of its own, on the time and the id.
-        paging = self.query(PageQuerySerializer)
+        paging = PageQuerySerializer.parse(request.query_params)
         found, cursor = log.page(records, paging.get("cursor"), paging["limit"])
         link = cursor and replace_query_param(request.build_absolute_uri(), "cursor", cursor)
         return Response({"results": found, "next": link})
 
-
-class DecisionLogView(OpenView):
-    @operation("reportDecisions", ReportResultSerializer, ReportRequestSerializer)
-    def post(self, request: Request) -> Response:
+    @operation(ReportResultSerializer, ReportRequestSerializer)
+    def report_decisions(self, request: Request) -> Response:
         """Logs decisions that the caller made itself, all or none. An id sent twice counts once."""
-        return Response(reports.report(self.actor, self.body(ReportRequestSerializer)["decisions"]))
+        return self.respond(reports.report(self.actor, self.body["decisions"]))
 
 
-class StatisticsView(RegistryView):
-    @operation("getStatistics", StatisticsSerializer, query=[StatisticsQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        query = self.query(StatisticsQuerySerializer)
-        interval = query["interval"] or statistics.default_interval(query["since"], query["until"])
-        counted = statistics.count_decisions(self.access, name, query["since"], query["until"], interval)
+class StatisticsViewSet(RegistryViewSet):
+    @operation(StatisticsSerializer, query=StatisticsQuerySerializer)
+    def get_statistics(self, request: Request, registry: str, name: str) -> Response:
+        since, until = self.query["since"], self.query["until"]
+        interval = self.query["interval"] or statistics.default_interval(since, until)
+        counted = statistics.count_decisions(self.access, name, since, until, interval)
         return Response({"interval": interval, "versions": [counts.as_json() for counts in counted]})

@@ -8,14 +8,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from imprint_core.compare.contents import compare
-from registry.api.base import DraftView, RegistryView
-from registry.api.openapi import DRAFT_CONTENT, list_of, operation
-from registry.api.pagination import PageQuerySerializer
+from registry.api.base import DraftViewSet, RegistryViewSet
+from registry.api.openapi import DRAFT_CONTENT, operation, page_of
 from registry.api.serializers import Json, Serializer, Text, Time, extended
-from registry.api.versions import PublishedSerializer, PublishOptionsSerializer, published_response
+from registry.api.versions import PUBLISHED, PublishOptionsSerializer, published_response
 from registry.catalog import closed_drafts, drafts, recovery, revisions
-from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import ClosedDraft, Draft
+from registry.catalog.access import RegistryPermission
+from registry.catalog.drafts import draft_json
+from registry.catalog.models import ClosedDraft
 
 
 class DraftTime(Time):
@@ -45,7 +45,7 @@ class DraftSerializer(Serializer):
 
 
 class DraftFieldsSerializer(Serializer):
-    version = Text(default=None, allow_null=True)
+    version = Text(source="number", default=None, allow_null=True)
     content = Json(DRAFT_CONTENT, default=None, allow_null=True)
 
 
@@ -65,56 +65,6 @@ class DiscardRequestSerializer(Serializer):
 
 class DraftPublishRequestSerializer(PublishOptionsSerializer):
     revision = serializers.IntegerField(help_text="The revision that was reviewed.")
-
-
-def _draft_response(access: Access, draft: Draft, status: int = 200) -> Response:
-    return Response(DraftSerializer(drafts.draft_json(access, draft)).data, status)
-
-
-class DraftListView(RegistryView):
-    permission = RegistryPermission.EDIT
-
-    @operation("listDrafts", list_of(DraftSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        found = drafts.list_drafts(self.access, name)
-        return self.paginate(found, "number", DraftSerializer, partial(drafts.draft_json, self.access))
-
-    @operation("openDraft", {201: DraftSerializer}, OpenRequestSerializer)
-    def post(self, request: Request, registry: str, name: str) -> Response:
-        data = self.body(OpenRequestSerializer)
-        draft = drafts.open_draft(self.access, name, data["version"], data["from"], data["content"])
-        return _draft_response(self.access, draft, 201)
-
-
-class DraftDetailView(DraftView):
-    @operation("getDraft", DraftSerializer)
-    def get(self, request: Request, id: str) -> Response:
-        return _draft_response(self.access, self.draft)
-
-    @operation("saveDraft", DraftSerializer, SaveRequestSerializer)
-    def patch(self, request: Request, id: str) -> Response:
-        """Saves even invalid content. A stale revision is refused with the current draft."""
-        data = self.body(SaveRequestSerializer)
-        draft = drafts.save_draft(self.access, self.draft, data["revision"], data["content"], data["version"])
-        return _draft_response(self.access, draft)
-
-    @operation("discardDraft", {204: None}, query=[DiscardRequestSerializer])
-    def delete(self, request: Request, id: str) -> Response:
-        """`revision` may be in the query or in a JSON body. A discarded draft can be restored."""
-        data = self.query(DiscardRequestSerializer) | self.body(DiscardRequestSerializer)
-        drafts.discard_draft(self.access, self.draft, data.get("revision"))
-        return Response(status=204)
-
-
-class PublishDraftView(DraftView):
-    permission = RegistryPermission.PUBLISH
-
-    @operation("publishDraft", dict.fromkeys((200, 201), PublishedSerializer), DraftPublishRequestSerializer)
-    def post(self, request: Request, id: str) -> Response:
-        """Publishes exactly the revision that was seen, and closes the draft."""
-        data = self.body(DraftPublishRequestSerializer)
-        terms = data["revision"], data["note"], data["acceptBreaking"]
-        return published_response(drafts.publish_draft(self.access, self.draft, *terms))
 
 
 class ListedRevisionSerializer(Serializer):
@@ -140,43 +90,6 @@ class RestoreRevisionRequestSerializer(Serializer):
     revision = serializers.IntegerField(help_text="The draft's current revision, which this replaces.")
 
 
-class RevisionListView(DraftView):
-    finds_closed = True
-
-    @operation("listDraftRevisions", list_of(ListedRevisionSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, id: str) -> Response:
-        """Newest first. A draft that was published or discarded has them too."""
-        found = revisions.list_revisions(self.access, self.draft)
-        return self.paginate(found, "-revision", ListedRevisionSerializer)
-
-    @operation("eraseDraftRevisions", {204: None})
-    def delete(self, request: Request, id: str) -> Response:
-        """Erases an open draft's earlier revisions, or all of a closed draft. It takes an admin."""
-        recovery.erase_history(self.access, self.draft)
-        return Response(status=204)
-
-
-class RevisionView(DraftView):
-    finds_closed = True
-
-    @operation("getDraftRevision", RevisionSerializer, query=[RevisionQuerySerializer])
-    def get(self, request: Request, id: str, revision: int) -> Response:
-        found = revisions.get_revision(self.access, self.draft, revision)
-        if (other := self.query(RevisionQuerySerializer)["from"]) is None:
-            before = revisions.content_before(self.access, self.draft, revision)
-        else:
-            before = revisions.get_revision(self.access, self.draft, other).content
-        return Response(RevisionSerializer(extended(found, differences=compare(before, found.content))).data)
-
-
-class RestoreRevisionView(DraftView):
-    @operation("restoreDraftRevision", DraftSerializer, RestoreRevisionRequestSerializer)
-    def post(self, request: Request, id: str, revision: int) -> Response:
-        """Saves that revision's content as a new revision. What it replaces is kept."""
-        seen = self.body(RestoreRevisionRequestSerializer)["revision"]
-        return _draft_response(self.access, drafts.restore_revision(self.access, self.draft, seen, revision))
-
-
 class DiscardedDraftSerializer(Serializer):
     id = serializers.UUIDField()
     entry = serializers.SerializerMethodField()
@@ -188,7 +101,7 @@ class DiscardedDraftSerializer(Serializer):
         return f"{closed.registry.slug}/{closed.name}"
 
 
-class DiscardedQuerySerializer(PageQuerySerializer):
+class DiscardedQuerySerializer(Serializer):
     name = Text(default=None, help_text="Only the drafts of this entry.")
 
 
@@ -196,21 +109,79 @@ class RestoreDraftRequestSerializer(Serializer):
     name = Text(default=None, help_text="Another name, if the entry went with the draft and lost its own.")
 
 
-class DiscardedDraftListView(RegistryView):
+class DraftListViewSet(RegistryViewSet):
     permission = RegistryPermission.EDIT
 
-    @operation("listDiscardedDrafts", list_of(DiscardedDraftSerializer), query=[DiscardedQuerySerializer])
-    def get(self, request: Request, registry: str) -> Response:
+    @operation(page_of(DraftSerializer))
+    def list_drafts(self, request: Request, registry: str, name: str) -> Response:
+        found = drafts.list_drafts(self.access, name)
+        return self.paginate(found, "number", partial(draft_json, self.access))
+
+    @operation({201: DraftSerializer}, OpenRequestSerializer)
+    def open_draft(self, request: Request, registry: str, name: str) -> Response:
+        data = self.body
+        draft = drafts.open_draft(self.access, name, data["number"], data["from"], data["content"])
+        return self.respond(draft_json(self.access, draft), 201)
+
+    @operation(page_of(DiscardedDraftSerializer), query=DiscardedQuerySerializer)
+    def list_discarded_drafts(self, request: Request, registry: str) -> Response:
         """Last discarded first."""
-        found = closed_drafts.list_discarded(self.access, self.query(DiscardedQuerySerializer)["name"])
-        return self.paginate(found, "-closed_at", DiscardedDraftSerializer)
+        return self.paginate(closed_drafts.list_discarded(self.access, self.query["name"]), "-closed_at")
 
 
-class RestoreDraftView(DraftView):
+class OpenDraftViewSet(DraftViewSet):
+    @operation(DraftSerializer)
+    def get_draft(self, request: Request, id: str) -> Response:
+        return self.respond(draft_json(self.access, self.draft))
+
+    @operation(DraftSerializer, SaveRequestSerializer)
+    def save_draft(self, request: Request, id: str) -> Response:
+        """Saves even invalid content. A stale revision is refused with the current draft."""
+        return self.respond(draft_json(self.access, drafts.save_draft(self.access, self.draft, **self.body)))
+
+    @operation({204: None}, DiscardRequestSerializer, DiscardRequestSerializer)
+    def discard_draft(self, request: Request, id: str) -> Response:
+        """`revision` may be in the query or in a JSON body. A discarded draft can be restored."""
+        drafts.discard_draft(self.access, self.draft, (self.query | self.body).get("revision"))
+        return Response(status=204)
+
+    @operation(PUBLISHED, DraftPublishRequestSerializer, permission=RegistryPermission.PUBLISH)
+    def publish_draft(self, request: Request, id: str) -> Response:
+        """Publishes exactly the revision that was seen, and closes the draft."""
+        return published_response(drafts.publish_draft(self.access, self.draft, **self.body))
+
+    @operation(DraftSerializer, RestoreRevisionRequestSerializer)
+    def restore_draft_revision(self, request: Request, id: str, revision: int) -> Response:
+        """Saves that revision's content as a new revision. What it replaces is kept."""
+        draft = drafts.restore_revision(self.access, self.draft, self.body["revision"], revision)
+        return self.respond(draft_json(self.access, draft))
+
+
+class DraftHistoryViewSet(DraftViewSet):
     finds_closed = True
 
-    @operation("restoreDraft", DraftSerializer, RestoreDraftRequestSerializer)
-    def post(self, request: Request, id: str) -> Response:
+    @operation(page_of(ListedRevisionSerializer))
+    def list_draft_revisions(self, request: Request, id: str) -> Response:
+        """Newest first. A draft that was published or discarded has them too."""
+        return self.paginate(revisions.list_revisions(self.access, self.draft), "-revision")
+
+    @operation({204: None})
+    def erase_draft_revisions(self, request: Request, id: str) -> Response:
+        """Erases an open draft's earlier revisions, or all of a closed draft. It takes an admin."""
+        recovery.erase_history(self.access, self.draft)
+        return Response(status=204)
+
+    @operation(RevisionSerializer, query=RevisionQuerySerializer)
+    def get_draft_revision(self, request: Request, id: str, revision: int) -> Response:
+        found = revisions.get_revision(self.access, self.draft, revision)
+        if self.query["from"] is None:
+            before = revisions.content_before(self.access, self.draft, revision)
+        else:
+            before = revisions.get_revision(self.access, self.draft, self.query["from"]).content
+        return self.respond(extended(found, differences=compare(before, found.content)))
+
+    @operation(DraftSerializer, RestoreDraftRequestSerializer)
+    def restore_draft(self, request: Request, id: str) -> Response:
         """Brings a discarded draft back. If its number was taken meanwhile, it gets the next free one."""
-        name = self.body(RestoreDraftRequestSerializer)["name"]
-        return _draft_response(self.access, recovery.bring_back(self.access, self.draft, name))
+        draft = recovery.bring_back(self.access, self.draft, self.body["name"])
+        return self.respond(draft_json(self.access, draft))

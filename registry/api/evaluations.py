@@ -6,9 +6,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.base import DraftView, RegistryView
-from registry.api.openapi import list_of, operation
-from registry.api.pagination import PageQuerySerializer
+from registry.api.base import DraftViewSet, RegistryViewSet
+from registry.api.openapi import operation, page_of
 from registry.api.serializers import Json, Serializer, Text
 from registry.catalog.access import RegistryPermission
 from registry.database.threads import in_thread
@@ -22,18 +21,14 @@ class ExpectationSerializer(Serializer):
     expected = Json(default=None, allow_null=True)
 
 
-class NewExampleSerializer(ExpectationSerializer):
-    inputs = serializers.DictField()
-
-
 class ExampleSerializer(Serializer):
-    id = serializers.IntegerField()
+    id = serializers.IntegerField(read_only=True)
+    expected = Json(default=None, allow_null=True)
     inputs = serializers.DictField()
-    expected = Json(allow_null=True)
 
 
 class AddExamplesSerializer(Serializer):
-    examples = serializers.ListField(child=NewExampleSerializer(), max_length=MAX_EXAMPLES)
+    examples = serializers.ListField(child=ExampleSerializer(), max_length=MAX_EXAMPLES)
 
 
 class ExamplesAddedSerializer(Serializer):
@@ -71,65 +66,54 @@ class TrialSerializer(Serializer):
     result = serializers.DictField(allow_null=True)
 
 
-class ExampleListView(RegistryView):
+class ExampleViewSet(RegistryViewSet):
     permission = RegistryPermission.EDIT
 
-    @operation("listExamples", list_of(ExampleSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
+    @operation(page_of(ExampleSerializer))
+    def list_examples(self, request: Request, registry: str, name: str) -> Response:
         examples = examples_of(self.access, name)
-        return self.paginate(examples.rows, "id", ExampleSerializer, examples.as_json)
+        return self.paginate(examples.rows, "id", examples.as_json)
 
-    @operation("addExamples", ExamplesAddedSerializer, AddExamplesSerializer)
-    def post(self, request: Request, registry: str, name: str) -> Response:
+    @operation(ExamplesAddedSerializer, AddExamplesSerializer)
+    def add_examples(self, request: Request, registry: str, name: str) -> Response:
         """All or none. A case whose inputs are there already only changes what is expected."""
+        examples, given = examples_of(self.access, name), enumerate(self.body["examples"])
+        return self.respond(examples.add([Case(**case, place=f"examples[{place}]") for place, case in given]))
+
+    @operation(ExampleSerializer, ExpectationSerializer)
+    def change_example(self, request: Request, registry: str, name: str, id: int) -> Response:
         examples = examples_of(self.access, name)
-        given = enumerate(self.body(AddExamplesSerializer)["examples"])
-        return Response(examples.add([Case(**case, place=f"examples[{place}]") for place, case in given]))
+        return self.respond(examples.as_json(examples.expect(id, self.body["expected"])))
 
-
-class ExampleView(RegistryView):
-    permission = RegistryPermission.EDIT
-
-    @operation("changeExample", ExampleSerializer, ExpectationSerializer)
-    def patch(self, request: Request, registry: str, name: str, id: int) -> Response:
-        examples = examples_of(self.access, name)
-        example = examples.expect(id, self.body(ExpectationSerializer)["expected"])
-        return Response(ExampleSerializer(examples.as_json(example)).data)
-
-    @operation("removeExample", {204: None})
-    def delete(self, request: Request, registry: str, name: str, id: int) -> Response:
+    @operation({204: None})
+    def remove_example(self, request: Request, registry: str, name: str, id: int) -> Response:
         examples_of(self.access, name).remove(id)
         return Response(status=204)
 
 
-class TryView(DraftView):
-    @operation("tryDraft", TryResultSerializer, TryRequestSerializer)
-    def post(self, request: Request, id: str) -> Deferred:
+class TrialViewSet(DraftViewSet):
+    @operation(TryResultSerializer, TryRequestSerializer)
+    def try_draft(self, request: Request, id: str) -> Deferred:
         """Runs the draft and the published version on the same inputs. Nothing is logged."""
-        data = self.body(TryRequestSerializer)
-        runner = side_by_side.set_up(self.access, self.draft, data["provider"])
-        return deferred_json(side_by_side.try_inputs, runner, data["inputs"])
+        runner = side_by_side.set_up(self.access, self.draft, self.body["provider"])
+        return deferred_json(side_by_side.try_inputs, runner, self.body["inputs"])
 
-
-class TrialListView(DraftView):
-    @operation("startTrial", {200: TrialSerializer, 201: TrialSerializer}, TrialRequestSerializer)
-    def post(self, request: Request, id: str) -> Response:
+    @operation({200: TrialSerializer, 201: TrialSerializer}, TrialRequestSerializer)
+    def start_trial(self, request: Request, id: str) -> Response:
         """Lines up the examples, or the latest logged decisions. Nothing runs until the trial is advanced.
 
         If the same trial is under way, the answer is that one, with status 200.
         """
-        trial, created = trials.start(self.access, self.draft, **self.body(TrialRequestSerializer))
-        return Response(trial_reports.report(self.access, trial), 201 if created else 200)
+        trial, created = trials.start(self.access, self.draft, **self.body)
+        return self.respond(trial_reports.report(self.access, trial), 201 if created else 200)
 
-
-class TrialView(DraftView):
-    @operation("advanceTrial", TrialSerializer)
-    def post(self, request: Request, id: str, trial: int) -> Deferred:
+    @operation(TrialSerializer)
+    def advance_trial(self, request: Request, id: str, trial: int) -> Deferred:
         """Runs the next cases. Call it until `result` is there."""
         step = trials.next_step(self.access, trials.find_trial(self.access, self.draft, trial))
 
         async def advance() -> Any:
             await trials.advance(step)
-            return await in_thread(trial_reports.report, self.access, step.trial)
+            return TrialSerializer.dump(await in_thread(trial_reports.report, self.access, step.trial))
 
         return deferred_json(advance)

@@ -15,18 +15,18 @@ _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class StrictJSONParser(parsers.JSONParser):
-    """Refuses what `jsontext` refuses, such as a repeated key, and a body past the view's `max_body`."""
+    """Refuses what `jsontext` refuses, such as a repeated key, and a body past its operation's `max_body`."""
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
         data, view = stream.read(), parser_context["view"]
         known = view.actor.key or view.actor.user
-        limit, whose = (view.max_body, "") if known else (MAX_ANONYMOUS_BODY, " without a key")
+        limit, whose = (view.operation.max_body, "") if known else (MAX_ANONYMOUS_BODY, " without a key")
         if len(data) > limit:
             raise TooLarge(ErrorCode.TOO_LARGE, f"A request's body is at most {limit // 2**20} MiB{whose}.")
         # Parsed, a few megabytes of tiny values would take seconds and twenty times the memory.
         if data.count(b",") > MAX_VALUES and _STRING.sub(b"", data).count(b",") > MAX_VALUES:
             raise TooLarge(ErrorCode.TOO_LARGE, f"A request's body holds at most {MAX_VALUES:,} values.")
-        return jsontext.loads(data, envelope=view.envelope)
+        return jsontext.loads(data, envelope=view.operation.envelope)
 
 
 class JSONRenderer(renderers.JSONRenderer):

@@ -1,12 +1,11 @@
-"""How a handler describes itself for the OpenAPI document.
+"""How an action says what it takes and gives, for its viewset and for the OpenAPI document.
 
-This stands in for drf-spectacular's `extend_schema`, whose imports would add a fifth of a second to every
-start. `spectacular.py` reads the descriptions when the document is first asked for.
+drf-spectacular's `extend_schema` would add a fifth of a second of imports to every start. Here they wait
+until the document is first asked for.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -22,20 +21,28 @@ DRAFT_CONTENT = {"type": "object", "description": "Content that may still be inc
 class operation:
     """A decorator. `responses` is the serializer of a 200, or a dict by status."""
 
-    id: str
-    responses: Any
+    responses: Any = None
     body: type[Serializer] | None = None
-    query: Sequence[type[Serializer]] = ()
+    query: type[Serializer] | None = None
+    permission: Any = None
+    max_body: int = 16 * 2**20
+    # How many levels of the body wrap content, whose own nesting is limited.
+    envelope: int = 1
 
-    def __call__(self, handler: Any) -> Any:
-        handler.operation = self
-        return handler
+    def __call__(self, action: Any) -> Any:
+        self.responses = self.responses if isinstance(self.responses, dict) else {200: self.responses}
+        action.operation = self
+        return action
 
 
 @cache
-def list_of(item: type[Serializer]) -> type[Serializer]:
+def list_of(item: type[Serializer], paged: bool = False) -> type[Serializer]:
     fields = {"results": item(many=True), "next": Text(allow_null=True, help_text="The next page's URL.")}
-    return type(item.__name__.replace("Serializer", "ListSerializer"), (Serializer,), fields)
+    name = item.__name__.replace("Serializer", "ListSerializer")
+    return type(name, (Serializer,), {**fields, "paged": paged})
+
+
+page_of = partial(list_of, paged=True)
 
 
 def document(request: HttpRequest) -> HttpResponse:

@@ -3,7 +3,6 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from rest_framework import exceptions, pagination, serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from imprint_client.errors import ErrorCode, Invalid
 from registry.api.serializers import Serializer, Text
@@ -38,11 +37,3 @@ class CursorPagination(pagination.CursorPagination):
             if "cursor" not in request.query_params:
                 raise
             raise Invalid(ErrorCode.INVALID_CURSOR, "That is not a cursor of this list.") from None
-
-    def get_paginated_response(self, data: Any) -> Response:
-        return Response({"results": data, "next": self.get_next_link()})
-
-
-def list_response(rows: Any, serializer_class: type[Serializer]) -> Response:
-    """A list that is short by nature comes whole, in the shape of a page."""
-    return Response({"results": serializer_class(rows, many=True).data, "next": None})

@@ -1,7 +1,4 @@
-"""Permission classes. Each calls an `access_*` function, which raises its own refusal or fetches the object.
-
-A view names what it takes in `permission`, and in `permission_by_method` where a method takes more.
-"""
+"""Permission classes. Each calls an `access_*` function, which refuses or fetches an object for the view."""
 
 from typing import Any
 
@@ -24,7 +21,7 @@ class HasRegistryPermission(BasePermission):
     """Checked even for a method that the view lacks: a private registry answers alike for all of them."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        view.access = access_registry(view.actor, view.get_registry_slug(), view.get_required_permission())
+        view.access = access_registry(view.actor, view.get_registry_slug(), view.required_permission)
         return True
 
 
@@ -32,17 +29,17 @@ class HasOrganizationPermission(BasePermission):
     """In a key's organization, or the one that a person names in `?organization=` or works in now."""
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        if request.method in view.allowed_methods and (permission := view.get_required_permission()):
+        if request.method in view.allowed_methods and view.required_permission:
             slug = request.query_params.get("organization")
-            view.organization = access_organization(view.actor, permission, slug)
+            view.organization = access_organization(view.actor, view.required_permission, slug)
         return True
 
 
 class HasDraftPermission(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
-        if request.method in view.allowed_methods:
-            actor, id = view.actor, view.kwargs["id"]
-            view.access, view.draft = (
-                access_any_draft(actor, id) if view.finds_closed else access_draft(actor, id, view.permission)
-            )
+        actor, id = view.actor, view.kwargs["id"]
+        if request.method in view.allowed_methods and view.finds_closed:
+            view.access, view.draft = access_any_draft(actor, id)
+        elif request.method in view.allowed_methods:
+            view.access, view.draft = access_draft(actor, id, view.required_permission)
         return True

@@ -5,9 +5,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from registry.accounts.actors import OrgPermission
-from registry.api.base import OrganizationView, RegistryView
-from registry.api.openapi import list_of, operation
-from registry.api.pagination import PageQuerySerializer, list_response
+from registry.api.base import OrganizationViewSet, RegistryViewSet
+from registry.api.openapi import list_of, operation, page_of
+from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Flag, Serializer, Text, Time
 from registry.catalog import entries, grants, registries
 from registry.catalog.access import RegistryPermission, registries_for
@@ -45,41 +45,6 @@ class RegistrySerializer(RegistrySummarySerializer, RegistrySettingsSerializer):
     pass
 
 
-class RegistryListView(OrganizationView):
-    # Anybody may list what they can read.
-    permission = None
-    permission_by_method = {"POST": OrgPermission.CREATE_REGISTRY}
-
-    @operation("listRegistries", list_of(RegistrySummarySerializer), query=[PageQuerySerializer])
-    def get(self, request: Request) -> Response:
-        found = registries_for(self.actor).select_related("organization")
-        return self.paginate(found, "slug", RegistrySummarySerializer)
-
-    @operation("createRegistry", {201: RegistrySerializer}, RegistryRequestSerializer)
-    def post(self, request: Request) -> Response:
-        data = self.body(RegistryRequestSerializer)
-        access = registries.create_registry(self.actor, self.organization, **data)
-        return Response(RegistrySerializer(access.registry).data, 201)
-
-
-class RegistryDetailView(RegistryView):
-    permission_by_method = {"PATCH": RegistryPermission.ADMINISTER}
-
-    @operation("getRegistry", RegistrySerializer)
-    def get(self, request: Request, registry: str) -> Response:
-        """The public is not shown its settings."""
-        serializer_class = RegistrySerializer if self.access.insider else RegistrySummarySerializer
-        return Response(serializer_class(self.access.registry).data)
-
-    @operation("changeRegistry", RegistrySerializer, RegistrySettingsSerializer)
-    def patch(self, request: Request, registry: str) -> Response:
-        settings = self.body(RegistrySettingsSerializer)
-        if settings.get("provider"):
-            choose_provider(self.access.registry, self.access.registry.organization_id, settings["provider"])
-        registries.update_registry(self.access, **settings)
-        return self.get(request, registry)
-
-
 class EntrySerializer(Serializer):
     name = Text(read_only=True)
     type = serializers.ChoiceField(EntryType.values, read_only=True)
@@ -96,50 +61,62 @@ class EntryQuerySerializer(PageQuerySerializer):
     )
 
 
-class EntryListView(RegistryView):
-    @operation("listEntries", list_of(EntrySerializer), query=[EntryQuerySerializer])
-    def get(self, request: Request, registry: str) -> Response:
-        found = entries.list_entries(self.access, self.query(EntryQuerySerializer)["q"])
-        return self.paginate(found, "name", EntrySerializer)
-
-
-class EntryView(RegistryView):
-    permission_by_method = {"PATCH": RegistryPermission.EDIT}
-
-    @operation("getEntry", EntrySerializer)
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        return Response(EntrySerializer(entries.get_entry(self.access, name, drafts=True)).data)
-
-    @operation("describeEntry", EntrySerializer, EntrySerializer)
-    def patch(self, request: Request, registry: str, name: str) -> Response:
-        entry = entries.describe_entry(self.access, name, **self.body(EntrySerializer))
-        return Response(EntrySerializer(entry).data)
-
-
 class GrantSerializer(Serializer):
     role = serializers.ChoiceField(Role.values)
     grantee = Text(read_only=True, help_text="A member's address or a team's slug.")
     kind = serializers.ChoiceField(["person", "team"], read_only=True)
 
 
-class GrantListView(RegistryView):
-    permission = RegistryPermission.MANAGE_GRANTS
+class RegistryListViewSet(OrganizationViewSet):
+    # Anybody may list what they can read.
+    permission = None
 
-    @operation("listGrants", list_of(GrantSerializer))
-    def get(self, request: Request, registry: str) -> Response:
-        return list_response(grants.list_grants(self.access), GrantSerializer)
+    @operation(page_of(RegistrySummarySerializer))
+    def list_registries(self, request: Request) -> Response:
+        return self.paginate(registries_for(self.actor).select_related("organization"), "slug")
+
+    @operation({201: RegistrySerializer}, RegistryRequestSerializer, permission=OrgPermission.CREATE_REGISTRY)
+    def create_registry(self, request: Request) -> Response:
+        access = registries.create_registry(self.actor, self.organization, **self.body)
+        return self.respond(access.registry, 201)
 
 
-class GrantView(RegistryView):
-    permission = RegistryPermission.MANAGE_GRANTS
+class CatalogViewSet(RegistryViewSet):
+    @operation(RegistrySerializer)
+    def get_registry(self, request: Request, registry: str) -> Response:
+        """The public is not shown its settings."""
+        serializer_class = RegistrySerializer if self.access.insider else RegistrySummarySerializer
+        return Response(serializer_class.dump(self.access.registry))
 
-    @operation("giveGrant", GrantSerializer, GrantSerializer)
-    def put(self, request: Request, registry: str, grantee: str) -> Response:
+    @operation(RegistrySerializer, RegistrySettingsSerializer, permission=RegistryPermission.ADMINISTER)
+    def change_registry(self, request: Request, registry: str) -> Response:
+        if provider := self.body.get("provider"):
+            choose_provider(self.access.registry, self.access.registry.organization_id, provider)
+        registries.update_registry(self.access, **self.body)
+        return self.respond(self.access.registry)
+
+    @operation(page_of(EntrySerializer), query=EntryQuerySerializer)
+    def list_entries(self, request: Request, registry: str) -> Response:
+        return self.paginate(entries.list_entries(self.access, self.query["q"]), "name")
+
+    @operation(EntrySerializer)
+    def get_entry(self, request: Request, registry: str, name: str) -> Response:
+        return self.respond(entries.get_entry(self.access, name, drafts=True))
+
+    @operation(EntrySerializer, EntrySerializer, permission=RegistryPermission.EDIT)
+    def describe_entry(self, request: Request, registry: str, name: str) -> Response:
+        return self.respond(entries.describe_entry(self.access, name, **self.body))
+
+    @operation(list_of(GrantSerializer), permission=RegistryPermission.MANAGE_GRANTS)
+    def list_grants(self, request: Request, registry: str) -> Response:
+        return self.respond_all(grants.list_grants(self.access))
+
+    @operation(GrantSerializer, GrantSerializer, permission=RegistryPermission.MANAGE_GRANTS)
+    def give_grant(self, request: Request, registry: str, grantee: str) -> Response:
         """`grantee` is a member's address or a team's slug."""
-        grant = grants.give_grant(self.access, grantee, self.body(GrantSerializer)["role"])
-        return Response(GrantSerializer(grant).data)
+        return self.respond(grants.give_grant(self.access, grantee, self.body["role"]))
 
-    @operation("removeGrant", {204: None})
-    def delete(self, request: Request, registry: str, grantee: str) -> Response:
+    @operation({204: None}, permission=RegistryPermission.MANAGE_GRANTS)
+    def remove_grant(self, request: Request, registry: str, grantee: str) -> Response:
         grants.remove_grant(self.access, grantee)
         return Response(status=204)

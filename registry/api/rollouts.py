@@ -8,9 +8,8 @@ from rest_framework.response import Response
 
 from imprint_client.references import clean_name
 from registry.accounts.actors import OrgPermission
-from registry.api.base import OrganizationView
-from registry.api.openapi import list_of, operation
-from registry.api.pagination import PageQuerySerializer
+from registry.api.base import OrganizationViewSet
+from registry.api.openapi import operation, page_of
 from registry.api.serializers import Flag, Json, Serializer, Text
 from registry.rollouts.agents import list_agents
 from registry.rollouts.store import DatabaseStore
@@ -20,10 +19,6 @@ from releases.documents import Document
 from releases.evaluation.report import Report, verify_report
 from releases.packages import Package, PackageFile, verify_package
 from releases.stores.base import Proposal
-
-
-def _optional(**options: Any) -> Text:
-    return Text(default=None, allow_null=True, **options)
 
 
 class AgentSummarySerializer(Serializer):
@@ -46,7 +41,7 @@ class AgentStatusSerializer(AgentSummarySerializer):
 
 
 class PackageRequestSerializer(Serializer):
-    package = Json(schema=PackageFile, help_text="What prompt-package printed.")
+    package = Json(PackageFile, help_text="What prompt-package printed.")
 
 
 class PublishedPackageSerializer(Serializer):
@@ -61,16 +56,12 @@ class ReleaseQuerySerializer(Serializer):
 
 
 class KeptReleaseSerializer(PackageRequestSerializer):
-    report = Json(
-        schema=Report,
-        allow_null=True,
-        help_text="Null if it was never activated, or pins what you may not read.",
-    )
+    report = Json(Report, allow_null=True, help_text="Null if never activated, or if you may not read a pin.")
 
 
 class PlanTermsSerializer(Serializer):
     baselineDigest = Text(allow_null=True, max_length=64, help_text="Null for a first release.")
-    report = Json(schema=Report, help_text="What eval wrote.")
+    report = Json(Report, help_text="What eval wrote.")
     rollout = Text(default="full", max_length=100_000)
     allowContractChange = Flag(default=False)
 
@@ -100,12 +91,12 @@ class ActivationRequestSerializer(PlanTermsSerializer, AtGenerationSerializer):
 
 
 class DeploymentRequestSerializer(Serializer):
-    plan = Json(schema=Deployment, help_text="What deploy plan saved.")
+    plan = Json(Deployment, help_text="What deploy plan saved.")
 
 
 class ApplyRequestSerializer(DeploymentRequestSerializer):
-    approver = _optional()
-    authorize = _optional(help_text="The plan's digest.")
+    approver = Text(default=None, allow_null=True)
+    authorize = Text(default=None, allow_null=True, help_text="The plan's digest.")
 
 
 class AppliedDeploymentSerializer(Serializer):
@@ -115,7 +106,7 @@ class AppliedDeploymentSerializer(Serializer):
 
 class RunRequestSerializer(Serializer):
     subject = Text()
-    subjectTenant = _optional()
+    subjectTenant = Text(source="subject_tenant", default=None, allow_null=True)
 
 
 class AdmittedRunSerializer(Serializer):
@@ -124,10 +115,8 @@ class AdmittedRunSerializer(Serializer):
     format = serializers.IntegerField()
     packageDigest = Text()
     behaviourSha256 = Text()
-    package = Json(schema=Package)
-    dependencyGraph = Json(
-        help_text="packages, the content of those installed that you may read, and notInstalled."
-    )
+    package = Json(Package)
+    dependencyGraph = Json(help_text="packages, the content of those that you may read, and notInstalled.")
 
 
 class FinishRequestSerializer(Serializer):
@@ -137,14 +126,6 @@ class FinishRequestSerializer(Serializer):
 class FinishedRunSerializer(FinishRequestSerializer):
     run = Text()
     packageDigest = Text()
-
-
-class StoreView(OrganizationView):
-    permission = OrgPermission.RELEASE
-
-    @property
-    def store(self) -> DatabaseStore:
-        return DatabaseStore(self.actor, self.organization)
 
 
 def _agent(name: str) -> str:
@@ -164,96 +145,68 @@ def _proposal(data: dict[str, Any]) -> Proposal:
     )
 
 
-class AgentListView(StoreView):
-    permission = OrgPermission.SEE
+class AgentViewSet(OrganizationViewSet):
+    permission = OrgPermission.RELEASE
 
-    @operation("listAgents", list_of(ListedAgentSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request) -> Response:
-        return self.paginate(list_agents(self.store), "name", ListedAgentSerializer)
+    @property
+    def store(self) -> DatabaseStore:
+        return DatabaseStore(self.actor, self.organization)
 
+    @operation(page_of(ListedAgentSerializer), permission=OrgPermission.SEE)
+    def list_agents(self, request: Request) -> Response:
+        return self.paginate(list_agents(self.store), "name")
 
-class AgentView(StoreView):
-    permission = OrgPermission.SEE
-
-    @operation("getAgent", AgentStatusSerializer)
-    def get(self, request: Request, agent: str) -> Response:
+    @operation(AgentStatusSerializer, permission=OrgPermission.SEE)
+    def get_agent(self, request: Request, agent: str) -> Response:
         """An agent that has no release yet is at generation 0."""
         return _response(self.store.status(_agent(agent)))
 
+    @operation(KeptReleaseSerializer, query=ReleaseQuerySerializer, permission=OrgPermission.SEE)
+    def get_release(self, request: Request, agent: str) -> Response:
+        return _response(self.store.release(_agent(agent), self.query["name"]))
 
-class ReleaseView(StoreView):
-    permission = OrgPermission.SEE
-
-    @operation("getRelease", KeptReleaseSerializer, query=[ReleaseQuerySerializer])
-    def get(self, request: Request, agent: str) -> Response:
-        return _response(self.store.release(_agent(agent), self.query(ReleaseQuerySerializer)["name"]))
-
-
-class PackageView(StoreView):
-    @operation("publishPackage", PublishedPackageSerializer, PackageRequestSerializer)
-    def post(self, request: Request, agent: str) -> Response:
+    @operation(PublishedPackageSerializer, PackageRequestSerializer)
+    def publish_package(self, request: Request, agent: str) -> Response:
         """Stores a package by its content. Nothing active changes."""
-        agent, data = _agent(agent), self.body(PackageRequestSerializer)
-        return _response(self.store.publish(agent, verify_package(data["package"], "The package")))
+        agent, package = _agent(agent), verify_package(self.body["package"], "The package")
+        return _response(self.store.publish(agent, package))
 
-
-class PlanView(StoreView):
-    @operation("submitPlan", ReviewLinkSerializer, PlanRequestSerializer)
-    def post(self, request: Request, agent: str) -> Response:
+    @operation(ReviewLinkSerializer, PlanRequestSerializer)
+    def submit_plan(self, request: Request, agent: str) -> Response:
         """Builds the plan and puts it up for review."""
-        agent, data = _agent(agent), self.body(PlanRequestSerializer)
-        candidate = verify_package(data["package"], "The package")
-        return _response(self.store.submit(agent, candidate, _proposal(data)))
+        agent, package = _agent(agent), verify_package(self.body["package"], "The package")
+        return _response(self.store.submit(agent, package, _proposal(self.body)))
 
-
-class ActivateView(StoreView):
-    @operation("activate", AgentStatusSerializer, ActivationRequestSerializer)
-    def post(self, request: Request, agent: str) -> Response:
+    @operation(AgentStatusSerializer, ActivationRequestSerializer)
+    def activate(self, request: Request, agent: str) -> Response:
         """Builds the plan from the stored packages, and starts its rollout if it has the approved digest."""
-        agent, data = _agent(agent), self.body(ActivationRequestSerializer)
+        agent, data = _agent(agent), self.body
         approval = data["approve"], data["approver"], data["expectedGeneration"]
         return _response(self.store.activate(agent, data["candidateDigest"], _proposal(data), *approval))
 
+    @operation(AgentStatusSerializer, AtGenerationSerializer)
+    def promote(self, request: Request, agent: str) -> Response:
+        return _response(self.store.promote(_agent(agent), self.body["expectedGeneration"]))
 
-class PromoteView(StoreView):
-    @operation("promote", AgentStatusSerializer, AtGenerationSerializer)
-    def post(self, request: Request, agent: str) -> Response:
-        agent, data = _agent(agent), self.body(AtGenerationSerializer)
-        return _response(self.store.promote(agent, data["expectedGeneration"]))
+    @operation(AgentStatusSerializer, AtGenerationSerializer)
+    def roll_back(self, request: Request, agent: str) -> Response:
+        return _response(self.store.roll_back(_agent(agent), self.body["expectedGeneration"]))
 
-
-class RollBackView(StoreView):
-    @operation("rollBack", AgentStatusSerializer, AtGenerationSerializer)
-    def post(self, request: Request, agent: str) -> Response:
-        agent, data = _agent(agent), self.body(AtGenerationSerializer)
-        return _response(self.store.roll_back(agent, data["expectedGeneration"]))
-
-
-class RunView(StoreView):
-    permission = OrgPermission.ADMIT_RUNS
-
-    @operation("admitRun", AdmittedRunSerializer, RunRequestSerializer)
-    def put(self, request: Request, agent: str, run: str) -> Response:
+    @operation(AdmittedRunSerializer, RunRequestSerializer, permission=OrgPermission.ADMIT_RUNS)
+    def admit_run(self, request: Request, agent: str, run: str) -> Response:
         """Gives the run its package. The same id gets the same package for good."""
-        agent, data = _agent(agent), self.body(RunRequestSerializer)
-        return _response(self.store.admit(agent, run, data["subject"], data["subjectTenant"]))
+        return _response(self.store.admit(_agent(agent), run, **self.body))
 
-    @operation("finishRun", FinishedRunSerializer, FinishRequestSerializer)
-    def patch(self, request: Request, agent: str, run: str) -> Response:
-        return _response(self.store.finish(_agent(agent), run, self.body(FinishRequestSerializer)["model"]))
+    @operation(FinishedRunSerializer, FinishRequestSerializer, permission=OrgPermission.ADMIT_RUNS)
+    def finish_run(self, request: Request, agent: str, run: str) -> Response:
+        return _response(self.store.finish(_agent(agent), run, self.body["model"]))
 
+    @operation(ReviewLinkSerializer, DeploymentRequestSerializer)
+    def submit_deployment(self, request: Request) -> Response:
+        return _response(self.store.submit_deployment(verify_deployment(self.body["plan"], "The plan")))
 
-class DeploymentView(StoreView):
-    @operation("submitDeployment", ReviewLinkSerializer, DeploymentRequestSerializer)
-    def post(self, request: Request) -> Response:
-        deployment = verify_deployment(self.body(DeploymentRequestSerializer)["plan"], "The plan")
-        return _response(self.store.submit_deployment(deployment))
-
-
-class ApplyDeploymentView(StoreView):
-    @operation("applyDeployment", AppliedDeploymentSerializer, ApplyRequestSerializer)
-    def post(self, request: Request) -> Response:
+    @operation(AppliedDeploymentSerializer, ApplyRequestSerializer)
+    def apply_deployment(self, request: Request) -> Response:
         """Switches every agent of the plan, or none."""
-        data = self.body(ApplyRequestSerializer)
-        deployment = verify_deployment(data["plan"], "The plan")
-        return _response(self.store.deploy(deployment, data["approver"], data["authorize"]))
+        deployment = verify_deployment(self.body["plan"], "The plan")
+        return _response(self.store.deploy(deployment, self.body["approver"], self.body["authorize"]))

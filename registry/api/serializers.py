@@ -1,7 +1,7 @@
 """The base serializer, and fields that are stricter than DRF's own."""
 
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -78,29 +78,25 @@ class extended:
 class Serializer(serializers.Serializer):
     """Refuses fields that it does not take, so that a misspelt one is not silently ignored.
 
-    DRF copies the fields for each instance, which costs more than using them. Here a class's instances share
-    one set, so a field cannot read `context` or `partial`.
+    A new serializer copies its fields, which costs more than using them. So `parse` and `dump` share one
+    instance of each class, and no field can read `context` or `partial`.
     """
 
     ignore_unknown_fields = False
-
-    @property
-    def fields(self) -> Any:
-        return _shared_fields(type(self))
 
     @classmethod
     def parse(cls, data: Any) -> dict[str, Any]:
         """The validated data of a JSON body, or of a query, whose unknown parameters are ignored."""
         if isinstance(data, QueryDict):
-            data = {name: data[name] for name in _shared_fields(cls) if name in data}
+            data = {name: data[name] for name in _shared(cls).fields if name in data}
         elif not isinstance(data, dict):
             raise Invalid(ErrorCode.INVALID_REQUEST, "The body must be a JSON object.")
-        return _shared_fields(cls).serializer.run_validation(data)
+        return _shared(cls).run_validation(data)
 
     @classmethod
     def dump(cls, instance: Any) -> dict[str, Any]:
-        """`cls(instance).data`, for the busiest calls, without the cost of making a serializer."""
-        return _shared_fields(cls).serializer.to_representation(instance)
+        """`cls(instance).data`, without the cost of making a serializer."""
+        return _shared(cls).to_representation(instance)
 
     def to_internal_value(self, data: Any) -> Any:
         known = [name for name, field in self.fields.items() if not field.read_only]
@@ -109,12 +105,19 @@ class Serializer(serializers.Serializer):
             raise serializers.ValidationError({min(unknown)[:100]: [message]})
         return super().to_internal_value(data)
 
+    @cached_property
+    def _readers(self) -> list[tuple[str, Any, Any]]:
+        return [
+            (name, field.get_attribute if field.source == "*" else attrgetter(field.source), field)
+            for name, field in self.fields.items()
+        ]
+
     def to_representation(self, instance: Any) -> Any:
         """As DRF's own, whose general way to read a `source` would cost a resolve a twentieth of its time."""
         if isinstance(instance, dict):
             return super().to_representation(instance)
         data = {}
-        for name, read, field in _readers(type(self)):
+        for name, read, field in self._readers:
             try:
                 value = read(instance)
             except AttributeError:
@@ -127,13 +130,5 @@ class Serializer(serializers.Serializer):
 
 
 @cache
-def _readers(serializer_class: type[Serializer]) -> list[tuple[str, Any, Any]]:
-    return [
-        (name, field.get_attribute if field.source == "*" else attrgetter(field.source), field)
-        for name, field in _shared_fields(serializer_class).items()
-    ]
-
-
-@cache
-def _shared_fields(serializer_class: type[Serializer]) -> Any:
-    return super(Serializer, serializer_class()).fields
+def _shared(serializer_class: type[Serializer]) -> Serializer:
+    return serializer_class()

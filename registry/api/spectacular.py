@@ -1,6 +1,7 @@
-"""Builds the OpenAPI document with drf-spectacular, from each handler's `operation`."""
+"""Builds the OpenAPI document with drf-spectacular, from each action's `operation`."""
 
 import inspect
+import re
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from rest_framework import serializers
 
 from imprint_client.errors import ErrorCode
 from imprint_core.content.models import openapi_schemas
+from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Json, Serializer, Text
 
 _REF = "#/components/schemas/{name}"
@@ -38,32 +40,28 @@ class JsonExtension(OpenApiSerializerFieldExtension):
 
 
 class Schema(AutoSchema):
-    @property
-    def handler(self) -> Any:
-        return getattr(self.view, self.method.lower())
+    view: Any
 
-    def is_excluded(self) -> bool:
-        return not hasattr(self.handler, "operation")
+    @property
+    def action(self) -> Any:
+        return getattr(self.view, self.view.action)
 
     def get_operation_id(self) -> str:
-        return self.handler.operation.id
+        return re.sub("_(.)", lambda found: found[1].upper(), self.view.action)
 
     def get_description(self) -> str:  # type: ignore[override]
-        """A handler's own docstring. Its class's is written for those who read the code."""
-        return inspect.cleandoc(self.handler.__doc__ or "")
+        """An action's own docstring. Its class's is written for those who read the code."""
+        return inspect.cleandoc(self.action.__doc__ or "")
 
     def get_override_parameters(self) -> list[Any]:
-        return list(self.handler.operation.query)
+        paged = any(getattr(each, "paged", False) for each in self.action.operation.responses.values())
+        return [each for each in (self.action.operation.query, paged and PageQuerySerializer) if each]
 
     def get_request_serializer(self) -> Any:
-        return self.handler.operation.body
+        return self.action.operation.body
 
     def get_response_serializers(self) -> Any:
-        responses = self.handler.operation.responses
-        return {
-            **(responses if isinstance(responses, dict) else {200: responses}),
-            "default": ErrorSerializer,
-        }
+        return {**self.action.operation.responses, "default": ErrorSerializer}
 
 
 def generate() -> dict[str, Any]:

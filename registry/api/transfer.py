@@ -7,20 +7,20 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.base import RegistryView
+from registry.api.base import RegistryViewSet
 from registry.api.openapi import operation
 from registry.api.serializers import Flag, Json, Serializer, Text
 from registry.catalog.access import RegistryPermission
-from registry.transfer import batches
+from registry.transfer.batches import ENVELOPE, MOST_ITEMS
 from registry.transfer.exporting import export_zip
 from registry.transfer.importing import import_items
 from registry.transfer.importing.previews import new_preview
 from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM, OVERWRITE, STATUSES, Options
 
 
-class ImportRequestSerializer(Serializer):
+class ImportSerializer(Serializer):
     # The importer checks each item, so that a malformed one is refused alone.
-    items = serializers.ListField(child=Json(ITEM, allow_null=True), max_length=2 * batches.MOST_ITEMS)
+    items = serializers.ListField(child=Json(ITEM, allow_null=True), max_length=2 * MOST_ITEMS)
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")
@@ -45,28 +45,22 @@ class ImportOutcomeSerializer(Serializer):
     )
 
 
-class ImportResultSerializer(Serializer):
+class ImportedSerializer(Serializer):
     results = ImportOutcomeSerializer(many=True)
     preview = Text(required=False, help_text="Of a dry run. Send it back to apply only what was shown.")
 
 
-class ImportView(RegistryView):
-    permission = RegistryPermission.PUBLISH
-    envelope = batches.ENVELOPE
-
-    @operation("importItems", ImportResultSerializer, ImportRequestSerializer)
-    def post(self, request: Request, registry: str) -> Response:
+class TransferViewSet(RegistryViewSet):
+    @operation(ImportedSerializer, ImportSerializer, permission=RegistryPermission.PUBLISH, envelope=ENVELOPE)
+    def import_items(self, request: Request, registry: str) -> Response:
         """Publishes items in order, and answers for each. One that is refused holds up no other."""
-        data = self.body(ImportRequestSerializer)
+        data = self.body
         options = Options(data["dryRun"], data["overwrite"], data["acceptBreaking"], data["preview"])
         preview = {"preview": options.preview or new_preview()} if options.dry_run else {}
-        outcomes = import_items(self.access, data["items"], options)
-        return Response(ImportResultSerializer({"results": outcomes, **preview}).data)
+        return self.respond({"results": import_items(self.access, data["items"], options), **preview})
 
-
-class ExportView(RegistryView):
-    @operation("exportRegistry", {(200, "application/zip"): {"type": "string", "format": "binary"}})
-    def get(self, request: Request, registry: str) -> FileResponse:
+    @operation({(200, "application/zip"): {"type": "string", "format": "binary"}})
+    def export_registry(self, request: Request, registry: str) -> FileResponse:
         """Every published version, as a zip file that an import takes."""
         name = f"{self.access.registry.slug}-export.zip"
         return FileResponse(export_zip(self.access), as_attachment=True, filename=name)

@@ -2,29 +2,29 @@
 
 from typing import Any, NoReturn
 
-from django.urls import include, path, re_path
+from django.urls import URLPattern, include, path, re_path
 from django.views.decorators.csrf import csrf_exempt
 
 from imprint_client.errors import ErrorCode, NotFound
-from registry.api import (
-    audit,
-    decisions,
-    drafts,
-    evaluations,
-    keys,
-    langfuse,
-    litellm,
-    openapi,
-    people,
-    registries,
-    resolve,
-    rollouts,
-    transfer,
-    versions,
-)
-from registry.api.base import RegistryView
+from registry.api import openapi
+from registry.api.audit import OrganizationAuditViewSet, RegistryAuditViewSet
+from registry.api.base import RegistryViewSet
+from registry.api.decisions import DecisionViewSet, StatisticsViewSet
+from registry.api.drafts import DraftHistoryViewSet, DraftListViewSet, OpenDraftViewSet
+from registry.api.evaluations import ExampleViewSet, TrialViewSet
+from registry.api.organization import PeopleViewSet, SettingsViewSet
+from registry.api.protocols import LangfuseViewSet, LiteLLMViewSet, prompts_only
+from registry.api.registries import CatalogViewSet, RegistryListViewSet
+from registry.api.resolve import ResolveViewSet
+from registry.api.rollouts import AgentViewSet
+from registry.api.transfer import TransferViewSet
+from registry.api.versions import VersionViewSet
 
 app_name = "api"
+
+
+def route(pattern: str, name: str, viewset: Any, **actions: str) -> URLPattern:
+    return path(pattern, viewset.as_view(actions), name=name)
 
 
 @csrf_exempt
@@ -33,101 +33,129 @@ def not_found(request: Any) -> NoReturn:
     raise NotFound(ErrorCode.NOT_FOUND, f"There is no such call.{hint} See /api/v1/openapi.json.")
 
 
-class NotInRegistryView(RegistryView):
-    """A private registry answers alike for every path below it."""
+class NotInRegistryViewSet(RegistryViewSet):
+    """A private registry answers alike for every path and method below it."""
 
+    schema = None
+
+    @openapi.operation()
     def http_method_not_allowed(self, request: Any, *args: Any, **kwargs: Any) -> NoReturn:
         not_found(request)
 
 
 entry_routes = [
-    path("versions", versions.VersionListView.as_view(), name="versions"),
-    path("versions/<version>/withdrawal", versions.WithdrawalView.as_view(), name="withdrawal"),
-    path("labels", versions.LabelListView.as_view(), name="labels"),
-    path("labels/<label>", versions.LabelView.as_view(), name="label"),
-    path("label-history", versions.LabelHistoryView.as_view(), name="label_history"),
-    path("compare", versions.CompareView.as_view(), name="compare"),
-    path("callers", versions.CallerListView.as_view(), name="callers"),
-    path("drafts", drafts.DraftListView.as_view(), name="drafts"),
-    path("statistics", decisions.StatisticsView.as_view(), name="statistics"),
-    path("examples", evaluations.ExampleListView.as_view(), name="examples"),
-    path("examples/<int:id>", evaluations.ExampleView.as_view(), name="example"),
+    route("versions", "versions", VersionViewSet, get="list_versions", post="publish"),
+    route("versions/<version>/withdrawal", "withdrawal", VersionViewSet, put="withdraw", delete="restore"),
+    route("labels", "labels", VersionViewSet, get="list_labels"),
+    route("labels/<label>", "label", VersionViewSet, put="move_label", delete="remove_label"),
+    route("label-history", "label_history", VersionViewSet, get="list_label_moves"),
+    route("compare", "compare", VersionViewSet, get="compare"),
+    route("callers", "callers", VersionViewSet, get="list_callers"),
+    route("drafts", "drafts", DraftListViewSet, get="list_drafts", post="open_draft"),
+    route("statistics", "statistics", StatisticsViewSet, get="get_statistics"),
+    route("examples", "examples", ExampleViewSet, get="list_examples", post="add_examples"),
+    route("examples/<int:id>", "example", ExampleViewSet, patch="change_example", delete="remove_example"),
 ]
 
 registry_routes = [
-    path("entries/<name>", registries.EntryView.as_view(), name="entry"),
-    path("entries", registries.EntryListView.as_view(), name="entries"),
-    path("discarded-drafts", drafts.DiscardedDraftListView.as_view(), name="discarded_drafts"),
-    path("grants", registries.GrantListView.as_view(), name="grants"),
-    path("grants/<grantee>", registries.GrantView.as_view(), name="grant"),
-    path("import", transfer.ImportView.as_view(), name="import"),
-    path("export", transfer.ExportView.as_view(), name="export"),
-    path("audit", audit.RegistryAuditView.as_view(), name="registry_audit"),
+    route("entries/<name>", "entry", CatalogViewSet, get="get_entry", patch="describe_entry"),
+    route("entries", "entries", CatalogViewSet, get="list_entries"),
+    route("discarded-drafts", "discarded_drafts", DraftListViewSet, get="list_discarded_drafts"),
+    route("grants", "grants", CatalogViewSet, get="list_grants"),
+    route("grants/<grantee>", "grant", CatalogViewSet, put="give_grant", delete="remove_grant"),
+    route("import", "import", TransferViewSet, post="import_items"),
+    route("export", "export", TransferViewSet, get="export_registry"),
+    route("audit", "registry_audit", RegistryAuditViewSet, get="list_registry_audit"),
 ]
 
 draft_routes = [
-    path("publish", drafts.PublishDraftView.as_view(), name="publish_draft"),
-    path("restore", drafts.RestoreDraftView.as_view(), name="restore_draft"),
-    path("revisions", drafts.RevisionListView.as_view(), name="revisions"),
-    path("revisions/<int:revision>", drafts.RevisionView.as_view(), name="revision"),
-    path("revisions/<int:revision>/restore", drafts.RestoreRevisionView.as_view(), name="restore_revision"),
-    path("try", evaluations.TryView.as_view(), name="try"),
-    path("trials", evaluations.TrialListView.as_view(), name="trials"),
-    path("trials/<int:trial>", evaluations.TrialView.as_view(), name="trial"),
-]
-
-agent_routes = [
-    path("runs/<path:run>", rollouts.RunView.as_view(), name="run"),
-    path("release", rollouts.ReleaseView.as_view(), name="release"),
-    path("packages", rollouts.PackageView.as_view(), name="packages"),
-    path("plans", rollouts.PlanView.as_view(), name="plans"),
-    path("activate", rollouts.ActivateView.as_view(), name="activate"),
-    path("promote", rollouts.PromoteView.as_view(), name="promote"),
-    path("rollback", rollouts.RollBackView.as_view(), name="rollback"),
+    route("publish", "publish_draft", OpenDraftViewSet, post="publish_draft"),
+    route("restore", "restore_draft", DraftHistoryViewSet, post="restore_draft"),
+    route(
+        "revisions",
+        "history",
+        DraftHistoryViewSet,
+        get="list_draft_revisions",
+        delete="erase_draft_revisions",
+    ),
+    route("revisions/<int:revision>", "revision", DraftHistoryViewSet, get="get_draft_revision"),
+    route("revisions/<int:revision>/restore", "revert", OpenDraftViewSet, post="restore_draft_revision"),
+    route("try", "try", TrialViewSet, post="try_draft"),
+    route("trials", "trials", TrialViewSet, post="start_trial"),
+    route("trials/<int:trial>", "trial", TrialViewSet, post="advance_trial"),
 ]
 
 v1_routes: list[Any] = [
-    path("content/<path:ref>", resolve.ContentView.as_view(), name="content"),
-    path("resolve", resolve.ResolveManyView.as_view(), name="resolve_many"),
-    path("changes", resolve.ChangesView.as_view(), name="changes"),
-    path("decisions", decisions.DecisionListView.as_view(), name="decisions"),
-    path("decision-log", decisions.DecisionLogView.as_view(), name="decision_log"),
+    route("content/<path:ref>", "content", ResolveViewSet, get="get_content"),
+    route("resolve", "resolve_many", ResolveViewSet, post="resolve_many"),
+    route("changes", "changes", ResolveViewSet, get="list_changes"),
+    route("decisions", "decisions", DecisionViewSet, get="list_decisions", post="decide"),
+    route("decision-log", "decision_log", DecisionViewSet, post="report_decisions"),
+    route("agents/<str:agent>/runs/<path:run>", "run", AgentViewSet, put="admit_run", patch="finish_run"),
     path("registries/<registry>/entries/<name>/", include(entry_routes)),
     path("registries/<registry>/", include(registry_routes)),
-    path("registries/<registry>", registries.RegistryDetailView.as_view(), name="registry"),
-    path("registries", registries.RegistryListView.as_view(), name="registries"),
-    path("agents/<str:agent>/", include(agent_routes)),
-    path("agents/<str:agent>", rollouts.AgentView.as_view(), name="agent"),
-    path("agents", rollouts.AgentListView.as_view(), name="agents"),
-    path("deployments", rollouts.DeploymentView.as_view(), name="deployments"),
-    path("deployments/apply", rollouts.ApplyDeploymentView.as_view(), name="apply_deployment"),
+    route("registries/<registry>", "registry", CatalogViewSet, get="get_registry", patch="change_registry"),
+    route("registries", "registries", RegistryListViewSet, get="list_registries", post="create_registry"),
     path("drafts/<id>/", include(draft_routes)),
-    path("drafts/<id>", drafts.DraftDetailView.as_view(), name="draft"),
-    path("organization", people.OrganizationDetailView.as_view(), name="organization"),
-    path("members", people.MemberListView.as_view(), name="members"),
-    path("members/<email>", people.MemberView.as_view(), name="member"),
-    path("members/<email>/keys", people.MemberKeyListView.as_view(), name="member_keys"),
-    path("invitations", people.InvitationListView.as_view(), name="invitations"),
-    path("invitations/<int:id>", people.InvitationView.as_view(), name="invitation"),
-    path("teams", people.TeamListView.as_view(), name="teams"),
-    path("teams/<team>", people.TeamView.as_view(), name="team"),
-    path("teams/<team>/members/<email>", people.TeamMemberView.as_view(), name="team_member"),
-    path("keys", keys.KeyListView.as_view(), name="keys"),
-    path("keys/<int:id>", keys.KeyView.as_view(), name="key"),
-    path("audit", audit.OrganizationAuditView.as_view(), name="audit"),
+    route(
+        "drafts/<id>", "draft", OpenDraftViewSet, get="get_draft", patch="save_draft", delete="discard_draft"
+    ),
+    route("agents", "agents", AgentViewSet, get="list_agents"),
+    route("agents/<str:agent>", "agent", AgentViewSet, get="get_agent"),
+    route("agents/<str:agent>/release", "release", AgentViewSet, get="get_release"),
+    route("agents/<str:agent>/packages", "packages", AgentViewSet, post="publish_package"),
+    route("agents/<str:agent>/plans", "plans", AgentViewSet, post="submit_plan"),
+    route("agents/<str:agent>/activate", "activate", AgentViewSet, post="activate"),
+    route("agents/<str:agent>/promote", "promote", AgentViewSet, post="promote"),
+    route("agents/<str:agent>/rollback", "rollback", AgentViewSet, post="roll_back"),
+    route("deployments", "deployments", AgentViewSet, post="submit_deployment"),
+    route("deployments/apply", "apply_deployment", AgentViewSet, post="apply_deployment"),
+    route(
+        "organization", "organization", SettingsViewSet, get="get_organization", patch="change_organization"
+    ),
+    route("keys", "keys", SettingsViewSet, get="list_keys", post="create_key"),
+    route("keys/<int:id>", "key", SettingsViewSet, delete="revoke_key"),
+    route("members", "members", PeopleViewSet, get="list_members"),
+    route("members/<email>", "member", PeopleViewSet, put="change_member", delete="remove_member"),
+    route("members/<email>/keys", "member_keys", PeopleViewSet, get="list_member_keys"),
+    route("invitations", "invitations", PeopleViewSet, get="list_invitations", post="invite"),
+    route("invitations/<int:id>", "invitation", PeopleViewSet, delete="cancel_invitation"),
+    route("teams", "teams", PeopleViewSet, get="list_teams", post="create_team"),
+    route("teams/<team>", "team", PeopleViewSet, delete="delete_team"),
+    route(
+        "teams/<team>/members/<email>",
+        "team_member",
+        PeopleViewSet,
+        put="add_team_member",
+        delete="remove_team_member",
+    ),
+    route("audit", "audit", OrganizationAuditViewSet, get="list_audit"),
     path("openapi.json", openapi.document, name="openapi"),
 ]
 
+langfuse_routes = [
+    route(
+        "v2/prompts/<path:name>",
+        "langfuse_prompt",
+        LangfuseViewSet,
+        get="get_prompt",
+        patch="relabel",
+        delete="refuse_deletion",
+    ),
+    route("v2/prompts", "langfuse_prompts", LangfuseViewSet, get="list_prompts", post="create_prompt"),
+    route("v3/prompts", "langfuse_prompts_v3", LangfuseViewSet, get="list_prompts_by_cursor"),
+    route("projects", "langfuse_projects", LangfuseViewSet, get="list_projects"),
+]
+
+not_in_registry = NotInRegistryViewSet.as_view({"get": "http_method_not_allowed"})
+
 urlpatterns = [
-    path("api/v1/resolve/<path:ref>", resolve.ResolveView.as_view(), name="resolve"),
-    path("api/v1/render", resolve.RenderView.as_view(), name="render"),
+    route("api/v1/resolve/<path:ref>", "resolve", ResolveViewSet, get="resolve"),
+    route("api/v1/render", "render", ResolveViewSet, post="render"),
     path("api/v1/", include(v1_routes)),
-    path("api/public/v2/prompts/<path:name>", langfuse.PromptView.as_view(), name="langfuse_prompt"),
-    path("api/public/v2/prompts", langfuse.PromptListView.as_view(), name="langfuse_prompts"),
-    path("api/public/v3/prompts", langfuse.PromptCursorListView.as_view(), name="langfuse_prompts_v3"),
-    path("api/public/projects", langfuse.ProjectListView.as_view(), name="langfuse_projects"),
-    path("beta/litellm_prompt_management", litellm.PromptView.as_view(), name="litellm_prompt"),
-    re_path(r"^api/public/", langfuse.prompts_only, name="langfuse_not_found"),
-    re_path(r"^api/v1/registries/(?P<registry>[^/]+)/", NotInRegistryView.as_view(), name="not_in_registry"),
+    path("api/public/", include(langfuse_routes)),
+    route("beta/litellm_prompt_management", "litellm_prompt", LiteLLMViewSet, get="get_prompt"),
+    re_path(r"^api/public/", prompts_only, name="langfuse_not_found"),
+    re_path(r"^api/v1/registries/(?P<registry>[^/]+)/", not_in_registry, name="not_in_registry"),
     re_path(r"^(?:api|beta)/", not_found, name="not_found"),
 ]

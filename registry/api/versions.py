@@ -7,9 +7,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from imprint_core.content.cautions import cautions
-from registry.api.base import RegistryView
-from registry.api.openapi import CONTENT, list_of, operation
-from registry.api.pagination import PageQuerySerializer, list_response
+from registry.api.base import RegistryViewSet
+from registry.api.openapi import CONTENT, list_of, operation, page_of
 from registry.api.serializers import Flag, Json, Objects, Serializer, Text, Time, extended
 from registry.catalog import inclusions, labels, usage, withdrawals
 from registry.catalog.access import RegistryPermission
@@ -62,7 +61,7 @@ class PublishedSerializer(VersionSerializer):
 
 
 class AcceptanceSerializer(Serializer):
-    acceptBreaking = Flag(default=False)
+    acceptBreaking = Flag(source="accept_breaking", default=False)
 
 
 class PublishOptionsSerializer(AcceptanceSerializer):
@@ -71,30 +70,7 @@ class PublishOptionsSerializer(AcceptanceSerializer):
 
 class PublishRequestSerializer(PublishOptionsSerializer):
     content = Json(CONTENT, allow_null=True, help_text="An optional field that is null or empty is dropped.")
-    version = Text(default=None, allow_null=True)
-
-
-def published_response(published: Published) -> Response:
-    warnings = {"warnings": found} if (found := cautions(published.version.content)) else {}
-    version = extended(published.version, created=published.created, **warnings)
-    return Response(PublishedSerializer(version).data, 201 if published.created else 200)
-
-
-class VersionListView(RegistryView):
-    permission_by_method = {"POST": RegistryPermission.PUBLISH}
-
-    @operation("listVersions", list_of(ListedVersionSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        """Highest first."""
-        return self.paginate(list_versions(self.access, name), "-position", ListedVersionSerializer)
-
-    @operation("publish", {200: PublishedSerializer, 201: PublishedSerializer}, PublishRequestSerializer)
-    def post(self, request: Request, registry: str, name: str) -> Response:
-        """Publishes content. With no number, it takes the smallest bump that the changes need."""
-        data = self.body(PublishRequestSerializer)
-        return published_response(
-            publish(self.access, name, data["content"], data["version"], data["note"], data["acceptBreaking"])
-        )
+    version = Text(source="number", default=None, allow_null=True)
 
 
 class WithdrawalRequestSerializer(Serializer):
@@ -106,26 +82,6 @@ class WithdrawnVersionSerializer(VersionSerializer):
     includedBy = serializers.ListField(child=Text(), help_text="The versions that go on serving its text.")
 
 
-class WithdrawalView(RegistryView):
-    permission = RegistryPermission.PUBLISH
-
-    @operation("withdraw", WithdrawnVersionSerializer, WithdrawalRequestSerializer)
-    def put(self, request: Request, registry: str, name: str, version: str) -> Response:
-        """Takes a version out of ranges and `latest`. It still resolves by number or fingerprint."""
-        gone = withdrawals.withdraw(self.access, name, version, **self.body(WithdrawalRequestSerializer))
-        includers = inclusions.includers(self.access, [gone.pk]).named
-        refs = [each.ref for includer in includers for each in includer.versions]
-        breaks = withdrawals.withdrawal_breaks(self.access, gone)
-        return Response(WithdrawnVersionSerializer(extended(gone, changes=breaks, includedBy=refs)).data)
-
-    @operation("restore", VersionSerializer, query=[AcceptanceSerializer])
-    def delete(self, request: Request, registry: str, name: str, version: str) -> Response:
-        """`acceptBreaking` may be in the query or in a JSON body."""
-        in_query = request.query_params.get("acceptBreaking") == "true"
-        accepted = in_query or self.body(AcceptanceSerializer)["acceptBreaking"]
-        return Response(VersionSerializer(withdrawals.restore(self.access, name, version, accepted)).data)
-
-
 class ExpectedVersionSerializer(Serializer):
     expected = Text(
         required=False, allow_null=True, help_text="The version that it is on now; null for none."
@@ -133,7 +89,7 @@ class ExpectedVersionSerializer(Serializer):
 
 
 class LabelRequestSerializer(ExpectedVersionSerializer, AcceptanceSerializer):
-    version = Text()
+    version = Text(source="selector")
 
 
 class LabelRemovalSerializer(ExpectedVersionSerializer):
@@ -160,37 +116,6 @@ class LabelMoveSerializer(Serializer):
     time = Time()
 
 
-class LabelListView(RegistryView):
-    @operation("listLabels", list_of(LabelSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        return self.paginate(labels.list_labels(self.access, name), "name", LabelSerializer)
-
-
-class LabelHistoryView(RegistryView):
-    @operation("listLabelMoves", list_of(LabelMoveSerializer), query=[PageQuerySerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        return self.paginate(labels.label_history(self.access, name), "-id", LabelMoveSerializer)
-
-
-class LabelView(RegistryView):
-    permission = RegistryPermission.PUBLISH
-
-    @operation("moveLabel", MovedLabelSerializer, LabelRequestSerializer)
-    def put(self, request: Request, registry: str, name: str, label: str) -> Response:
-        data = self.body(LabelRequestSerializer)
-        expected = data.get("expected", labels.Unchecked.ANYWHERE)
-        moved = labels.move_label(self.access, name, label, data["version"], expected, data["acceptBreaking"])
-        return Response(MovedLabelSerializer(extended(moved.label, changes=moved.breaks)).data)
-
-    @operation("removeLabel", {204: None}, query=[ExpectedVersionSerializer])
-    def delete(self, request: Request, registry: str, name: str, label: str) -> Response:
-        """`expected` may be in the query or in a JSON body."""
-        data = self.query(ExpectedVersionSerializer) | self.body(LabelRemovalSerializer)
-        expected = data.get("expected", data.get("version", labels.Unchecked.ANYWHERE))
-        labels.remove_label(self.access, name, label, expected)
-        return Response(status=204)
-
-
 class SidesSerializer(Serializer):
     to = Text(help_text="A selector, or `draft:ID`.")
     vars()["from"] = Text(help_text="A selector, or `draft:ID`.")
@@ -202,14 +127,6 @@ class ComparisonSerializer(SidesSerializer):
     text = Objects()
 
 
-class CompareView(RegistryView):
-    @operation("compare", ComparisonSerializer, query=[SidesSerializer])
-    def get(self, request: Request, registry: str, name: str) -> Response:
-        query = self.query(SidesSerializer)
-        old, new = (find_side(self.access, name, query[side]) for side in ("from", "to"))
-        return Response(compare_sides(old, new))
-
-
 class CallerSerializer(Serializer):
     key = Text(source="key.name")
     selector = Text()
@@ -219,10 +136,68 @@ class CallerSerializer(Serializer):
     lastSeen = Time(source="last_seen")
 
 
-class CallerListView(RegistryView):
-    permission = RegistryPermission.OBSERVE
+PUBLISHED = {200: PublishedSerializer, 201: PublishedSerializer}
 
-    @operation("listCallers", list_of(CallerSerializer))
-    def get(self, request: Request, registry: str, name: str) -> Response:
+
+def published_response(published: Published) -> Response:
+    warnings = {"warnings": found} if (found := cautions(published.version.content)) else {}
+    version = extended(published.version, created=published.created, **warnings)
+    return Response(PublishedSerializer.dump(version), 201 if published.created else 200)
+
+
+class VersionViewSet(RegistryViewSet):
+    @operation(page_of(ListedVersionSerializer))
+    def list_versions(self, request: Request, registry: str, name: str) -> Response:
+        """Highest first."""
+        return self.paginate(list_versions(self.access, name), "-position")
+
+    @operation(PUBLISHED, PublishRequestSerializer, permission=RegistryPermission.PUBLISH)
+    def publish(self, request: Request, registry: str, name: str) -> Response:
+        """Publishes content. With no number, it takes the smallest bump that the changes need."""
+        return published_response(publish(self.access, name, **self.body))
+
+    @operation(WithdrawnVersionSerializer, WithdrawalRequestSerializer, permission=RegistryPermission.PUBLISH)
+    def withdraw(self, request: Request, registry: str, name: str, version: str) -> Response:
+        """Takes a version out of ranges and `latest`. It still resolves by number or fingerprint."""
+        gone = withdrawals.withdraw(self.access, name, version, self.body["reason"])
+        includers = inclusions.includers(self.access, [gone.pk]).named
+        refs = [each.ref for includer in includers for each in includer.versions]
+        breaks = withdrawals.withdrawal_breaks(self.access, gone)
+        return self.respond(extended(gone, changes=breaks, includedBy=refs))
+
+    @operation(VersionSerializer, AcceptanceSerializer, AcceptanceSerializer, RegistryPermission.PUBLISH)
+    def restore(self, request: Request, registry: str, name: str, version: str) -> Response:
+        """`acceptBreaking` may be in the query or in a JSON body."""
+        accepted = request.query_params.get("acceptBreaking") == "true" or self.body["accept_breaking"]
+        return self.respond(withdrawals.restore(self.access, name, version, accepted))
+
+    @operation(ComparisonSerializer, query=SidesSerializer)
+    def compare(self, request: Request, registry: str, name: str) -> Response:
+        old, new = (find_side(self.access, name, self.query[side]) for side in ("from", "to"))
+        return Response(compare_sides(old, new))
+
+    @operation(list_of(CallerSerializer), permission=RegistryPermission.OBSERVE)
+    def list_callers(self, request: Request, registry: str, name: str) -> Response:
         """Which keys asked for which selector in the last 30 days, and what they got last."""
-        return list_response(usage.callers(self.access, get_entry(self.access, name)), CallerSerializer)
+        return self.respond_all(usage.callers(self.access, get_entry(self.access, name)))
+
+    @operation(page_of(LabelSerializer))
+    def list_labels(self, request: Request, registry: str, name: str) -> Response:
+        return self.paginate(labels.list_labels(self.access, name), "name")
+
+    @operation(page_of(LabelMoveSerializer))
+    def list_label_moves(self, request: Request, registry: str, name: str) -> Response:
+        return self.paginate(labels.label_history(self.access, name), "-id")
+
+    @operation(MovedLabelSerializer, LabelRequestSerializer, permission=RegistryPermission.PUBLISH)
+    def move_label(self, request: Request, registry: str, name: str, label: str) -> Response:
+        moved = labels.move_label(self.access, name, label, **self.body)
+        return self.respond(extended(moved.label, changes=moved.breaks))
+
+    @operation({204: None}, LabelRemovalSerializer, ExpectedVersionSerializer, RegistryPermission.PUBLISH)
+    def remove_label(self, request: Request, registry: str, name: str, label: str) -> Response:
+        """`expected` may be in the query or in a JSON body."""
+        data = self.query | self.body
+        expected = data.get("expected", data.get("version", labels.Unchecked.ANYWHERE))
+        labels.remove_label(self.access, name, label, expected)
+        return Response(status=204)

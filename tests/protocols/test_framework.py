@@ -8,17 +8,18 @@ import pytest
 from django.test import Client, RequestFactory
 from rest_framework.response import Response
 
-from registry.api.base import View
+from registry.api.base import ViewSet
+from registry.api.openapi import operation
 from registry.api.permissions import DenyAll
-from registry.api.registries import RegistryDetailView
-from registry.api.resolve import ResolveView
-from registry.api.versions import VersionListView
+from registry.api.registries import CatalogViewSet
+from registry.api.resolve import ResolveViewSet
+from registry.api.versions import VersionViewSet
 from tests.support.world import Api, prompt
 
 R = "/registries/support"
 
 
-@pytest.mark.parametrize("view, path", [(ResolveView, "/resolve/support/greeting"), (RegistryDetailView, R)])
+@pytest.mark.parametrize("view, path", [(ResolveViewSet, "/resolve/support/greeting"), (CatalogViewSet, R)])
 def test_a_views_permission_class_decides(world, api, monkeypatch, view, path):
     world.publish("greeting", "Hi")
     assert api.get(path).status_code == 200
@@ -28,12 +29,13 @@ def test_a_views_permission_class_decides(world, api, monkeypatch, view, path):
 
 
 def test_a_view_that_names_no_permission_class_is_closed(world):
-    class Forgetful(View):
-        def get(self, request):
+    class Forgetful(ViewSet):
+        @operation()
+        def show(self, request):
             return Response("secret")
 
     request = RequestFactory().get("/", headers={"Authorization": f"Bearer {world.key()}"})
-    assert Forgetful.as_view()(request).status_code == 403
+    assert Forgetful.as_view({"get": "show"})(request).status_code == 403
 
 
 @pytest.mark.parametrize("method", ["OPTIONS", "DELETE", "BODY"])
@@ -88,7 +90,7 @@ def test_a_request_and_its_response_are_freed_without_the_garbage_collector(worl
     request = RequestFactory().post("/", {"content": prompt("Hi")}, "application/json", headers=headers)
     gc.disable()
     try:
-        response = VersionListView.as_view()(request, registry="support", name="greeting")
+        response = VersionViewSet.as_view({"post": "publish"})(request, registry="support", name="greeting")
         assert response.status_code == 201
         held = weakref.ref(request), weakref.ref(response)
         del request, response

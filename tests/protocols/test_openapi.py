@@ -16,7 +16,7 @@ from tests.support.world import choice, prompt
 def test_it_describes_every_call_once():
     described = [call["operationId"] for calls in document()["paths"].values() for call in calls.values()]
     views = [view for route, view in routes().items() if route.startswith("api/v1/") and hasattr(view, "cls")]
-    calls = sum(len(view.cls().allowed_methods) for view in views)
+    calls = sum(len(view.actions.keys() - {"head"}) for view in views)
     assert len(set(described)) == calls
 
 

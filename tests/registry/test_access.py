@@ -132,7 +132,7 @@ def test_every_route_and_every_method_of_the_api_has_a_row():
     assert covered.keys() == everything.keys()
     for route, view in everything.items():
         if hasattr(view, "cls"):
-            assert covered[route] >= set(view.cls().allowed_methods), route
+            assert covered[route] >= {method.upper() for method in view.actions} - {"HEAD"}, route
 
 
 def test_a_rival_reaches_nothing_of_ours_by_id(world, cast):

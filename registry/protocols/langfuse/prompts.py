@@ -1,12 +1,12 @@
 """Langfuse's names, integers and labels, on top of the catalog."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import clean_label, parse_selector
 from registry.catalog.access import Access
-from registry.catalog.queries import is_mustache
 from registry.catalog.resolving import Resolved, resolve_in
 from registry.protocols.langfuse import queries
 
@@ -21,8 +21,8 @@ class Found:
     integer: int | None = None
 
     @cached_property
-    def is_mustache(self) -> bool:
-        return is_mustache(self.resolved.version)
+    def facts(self) -> queries.VersionFacts:
+        return queries.version_facts(self.resolved.version.pk)
 
 
 def find(access: Access, name: str, integer: int | None = None, label: str | None = None) -> Found:

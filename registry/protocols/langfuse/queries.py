@@ -1,6 +1,6 @@
 """SQL for resolving a prompt by Langfuse's names and integers."""
 
-from typing import NamedTuple
+from collections import namedtuple
 
 from registry.catalog.aliases import MAX_INTEGER, MAX_NAME
 from registry.catalog.queries import last_created_sql
@@ -21,16 +21,14 @@ _BY_INTEGER = """
 
 _LAST_CREATED = f"SELECT number FROM catalog_version WHERE id = ({last_created_sql('%s')})"
 
-_INTEGER_AND_LABELS = f"""
+_FACTS = f"""
     SELECT (SELECT max(number) FROM catalog_versionalias WHERE version_id = v.id),
-    ({last_created_sql("v.entry_id")}), l.name
+    ({last_created_sql("v.entry_id")}), (SELECT mustache FROM catalog_reading WHERE version_id = v.id), l.name
     FROM catalog_version v LEFT JOIN catalog_label l ON l.version_id = v.id WHERE v.id = %s"""
 
 
-class EntryRow(NamedTuple):
-    id: int
-    name: str
-    type: str
+EntryRow = namedtuple("EntryRow", "id name type")
+VersionFacts = namedtuple("VersionFacts", "integer labels is_mustache")
 
 
 def find_entry(registry_id: int, name: str) -> EntryRow | None:
@@ -50,9 +48,10 @@ def last_created_number(entry_id: int) -> str | None:
     return found[0][0] if found else None
 
 
-def integer_and_labels(version_id: int) -> tuple[int, list[str]]:
-    """A version's highest integer, and its labels, with `latest` if it was created last."""
-    found = sql.rows(_INTEGER_AND_LABELS, version_id)
-    integer, last_created, _ = found[0]
+def version_facts(version_id: int) -> VersionFacts:
+    """Its highest integer, and its labels, with `latest` if it was created last."""
+    found = sql.rows(_FACTS, version_id)
+    integer, last_created, is_mustache, _ = found[0]
     labels = sorted(label for *_, label in found if label)
-    return integer, [*labels, "latest"] if last_created == version_id else labels
+    latest = ["latest"] if last_created == version_id else []
+    return VersionFacts(integer, labels + latest, bool(is_mustache))

@@ -1,6 +1,5 @@
 """A version in Langfuse's form, written for the SDK that asks."""
 
-from enum import Enum
 from typing import Any
 
 from imprint_client import templates
@@ -8,34 +7,24 @@ from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import parse_selector, split_reference
 from imprint_core.content import langfuse, mustache
 from registry.catalog.models import Version
-from registry.protocols.langfuse import queries
 from registry.protocols.langfuse.prompts import Found
 
-
-class Sdk(Enum):
-    PYTHON = "python"
-    JAVASCRIPT = "javascript"
-    OTHER = ""
-
-    @classmethod
-    def named(cls, header: str) -> "Sdk":
-        """From X-Langfuse-Sdk-Name. The `langfuse` package on npm has a name of its own."""
-        known = {"python": cls.PYTHON, "javascript": cls.JAVASCRIPT, "langfuse-js": cls.JAVASCRIPT}
-        return known.get(header, cls.OTHER)
+# As they name themselves in X-Langfuse-Sdk-Name. The `langfuse` package on npm has a name of its own.
+PYTHON_SDK = "python"
+JAVASCRIPT_SDKS = ("javascript", "langfuse-js")
 
 
 def as_json(found: Found, prompt: Any = None) -> dict[str, Any]:
     """`prompt` stands in for the version's own text or messages."""
     version = found.resolved.version
-    integer, labels = queries.integer_and_labels(version.pk)
     form = langfuse.from_content(version.content)
     return {
         "id": version.ref,
         "name": found.name,
-        "version": found.integer or integer,
+        "version": found.integer or found.facts.integer,
         **form,
         "prompt": prompt or form["prompt"],
-        "labels": labels,
+        "labels": found.facts.labels,
         "tags": version.entry.tags,
         "commitMessage": version.note or None,
         "createdAt": version.published_at,
@@ -50,20 +39,20 @@ def reads_alike(found: Found) -> bool:
     return all(_escape(found, text, literal) == text for _, text in templates.texts(content))
 
 
-def require_readable(found: Found, sdk: Sdk) -> None:
+def require_readable(found: Found, sdk: str) -> None:
     """Refuses a text that the SDK would fill in wrongly, whatever is escaped in it."""
-    if found.is_mustache:
+    if found.facts.is_mustache:
         return
     version = found.resolved.version
     literal = templates.literals(version.content)
     for _, text in templates.texts(version.content):
-        if sdk is Sdk.PYTHON and (name := mustache.hidden_variable(text, literal)):
+        if sdk == PYTHON_SDK and (name := mustache.hidden_variable(text, literal)):
             raise Invalid(
                 ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"Langfuse's Python SDK would not fill in {name} in {version.ref}, because an earlier "
                 "{{ is still open there. Put a space between those braces.",
             )
-        if sdk is Sdk.JAVASCRIPT and (name := mustache.section(text)):
+        if sdk in JAVASCRIPT_SDKS and (name := mustache.section(text)):
             raise Invalid(
                 ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"{version.ref} has the section {name}, which Langfuse's JavaScript SDK runs and Imprint "
@@ -71,10 +60,10 @@ def require_readable(found: Found, sdk: Sdk) -> None:
             )
 
 
-def prompt_for(found: Found, sdk: Sdk) -> Any:
+def prompt_for(found: Found, sdk: str) -> Any:
     content = found.resolved.version.content
     prompt, literal = langfuse.from_content(content)["prompt"], templates.literals(content)
-    if sdk is not Sdk.JAVASCRIPT:
+    if sdk not in JAVASCRIPT_SDKS:
         return prompt
     return langfuse.rewritten(prompt, lambda text: _escape(found, text, literal))
 
@@ -83,12 +72,8 @@ def unresolved_prompt(found: Found) -> Any:
     """As it was typed, with Langfuse's tags for the includes from its own registry."""
     version = found.resolved.version
     inclusions = version.inclusions.filter(included__entry__registry=version.entry.registry_id)
-    targets = {
-        each.reference: _target(each.reference, each.included)
-        for each in inclusions.select_related("included__entry").defer(
-            "included__canonical", "included__typed"
-        )
-    }
+    inclusions = inclusions.select_related("included__entry").defer("included__canonical", "included__typed")
+    targets = {each.reference: _target(each.reference, each.included) for each in inclusions}
     return langfuse.with_tags(langfuse.from_content(version.typed_content)["prompt"], targets)
 
 
@@ -101,4 +86,4 @@ def _target(reference: str, included: Version) -> tuple[str, str, str]:
 
 
 def _escape(found: Found, text: str, literal: set[str]) -> str:
-    return (mustache.escape_prose if found.is_mustache else mustache.escape)(text, literal)
+    return (mustache.escape_prose if found.facts.is_mustache else mustache.escape)(text, literal)
