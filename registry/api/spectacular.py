@@ -15,13 +15,14 @@ from imprint_core.content.models import openapi_schemas
 from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Json, Serializer, Text
 
-_REF = "#/components/schemas/{name}"
-# The components of the msgspec models that fields have named so far.
-_models = openapi_schemas()
+# The components of the msgspec models that fields have named so far. They are the documents of releases, and
+# get a prefix because content has a Prompt and a Tool too.
+_models: dict[str, Any] = {}
+_MODEL_REF = "#/components/schemas/Release{name}"
 
 
 class ErrorSerializer(Serializer):
-    code = Json(schema={"$ref": _REF.format(name="ErrorCode")})
+    code = Json(schema={"$ref": "#/components/schemas/ErrorCode"})
     message = Text()
     detail = serializers.DictField()
 
@@ -34,8 +35,8 @@ class JsonExtension(OpenApiSerializerFieldExtension):
         # Null is added for a field that allows it.
         schema = self.target.schema or {"type": ["object", "array", "string", "number", "boolean"]}
         if not isinstance(schema, dict):
-            (schema,), components = msgspec.json.schema_components([schema], ref_template=_REF)
-            _models.update(components)
+            (schema,), components = msgspec.json.schema_components([schema], ref_template=_MODEL_REF)
+            _models.update({f"Release{name}": each for name, each in components.items()})
         return schema
 
 
@@ -66,7 +67,6 @@ class Schema(AutoSchema):
 
 def generate() -> dict[str, Any]:
     document = SchemaGenerator().get_schema(public=True)
-    schemas = document["components"]["schemas"]
-    assert not schemas.keys() & _models.keys(), "A serializer and a model have the same name."
-    schemas |= {**_models, "ErrorCode": {"type": "string", "enum": sorted(ErrorCode)}}
+    codes = {"type": "string", "enum": sorted(ErrorCode)}
+    document["components"]["schemas"] |= {**openapi_schemas(), **_models, "ErrorCode": codes}
     return document

@@ -36,6 +36,13 @@ def test_no_schema_carries_the_docstring_of_a_base_class():
     assert not re.search("Django|DRF|msgspec", json.dumps(document()))
 
 
+def test_no_model_takes_the_name_of_a_serializer():
+    from registry.api import spectacular
+
+    from_serializers = spectacular.SchemaGenerator().get_schema(public=True)["components"]["schemas"]
+    assert from_serializers.items() <= document()["components"]["schemas"].items()
+
+
 def test_it_lists_the_error_codes():
     assert set(document()["components"]["schemas"]["ErrorCode"]["enum"]) == set(ErrorCode)
 
