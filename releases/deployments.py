@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_name
 from imprint_core.models import Model, ModelError, parse
-from releases import differences, rollouts
-from releases.documents import (
-    FORMAT,
-    Document,
-    JsonObject,
-    check_digest,
-    digest,
-    digest_mismatch,
-    same,
-    unreadable,
-)
+from releases import differences, documents, rollouts
+from releases.documents import FORMAT, Document, JsonObject, check_digest, digest, digest_mismatch
 from releases.evaluation.report import Report, verify_report
 from releases.packages import PackageFile, as_released, build_package, verify_package
 from releases.plans import Plan, build_plan
@@ -76,7 +67,7 @@ class Deployment(Document, forbid_unknown_fields=False):
     def verify_step(self, step: Step, stable: PackageFile | None) -> Plan:
         """The step's plan, if the stable release and the deployment's files lead to this very step."""
         rebuilt = _build_step(step.agent, step.generation, stable, self.files[step.agent], self.rollout)
-        if not same(step, rebuilt):
+        if not documents.same(step, rebuilt):
             raise _not_rebuilt(step.agent)
         return rebuilt.plan
 
@@ -113,7 +104,9 @@ def plan_deployment(
 
 def verify_deployment(document: Any, source: str) -> Deployment:
     def malformed(cause: str = "its list of agents is malformed") -> Invalid:
-        return unreadable(source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE)
+        return documents.unreadable(
+            source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE
+        )
 
     if not isinstance(document, dict):
         raise malformed("it is not a JSON object")

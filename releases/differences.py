@@ -17,27 +17,18 @@ from releases.worddiff import word_diff
 
 K = TypeVar("K")
 V = TypeVar("V")
-KINDS = (
-    "prompt",
-    "source",
-    "contract",
-    "model",
-    "provider",
-    "configuration",
-    "context_policy",
-    "dependencies",
-)
-_KIND_OF_FIELD = {
-    "source_revision": "source",
-    "builders_sha256": "source",
-    "model": "model",
-    "parameters": "model",
-    "provider": "provider",
-    "configuration_sha256": "configuration",
-    "limits": "configuration",
-    "context_policy": "context_policy",
-    "lock": "dependencies",
+# Each kind of change, in the order in which they are listed, with the fields of a node that count as it.
+KINDS = {
+    "prompt": (),
+    "source": ("source_revision", "builders_sha256"),
+    "contract": (),
+    "model": ("model", "parameters"),
+    "provider": ("provider",),
+    "configuration": ("configuration_sha256", "limits"),
+    "context_policy": ("context_policy",),
+    "dependencies": ("lock",),
 }
+_KIND_OF_FIELD = {name: kind for kind, names in KINDS.items() for name in names}
 Differ = Callable[[str | None, str | None], list[str]]
 # A node's name, and its definition on the older and the newer side.
 NodePairs = Iterator[tuple[str, NodeDefinition | None, NodeDefinition | None]]
@@ -152,11 +143,9 @@ def moved_pins(old: Sequence[Pin], new: Sequence[Pin]) -> list[MovedPin]:
     """The pins that changed, are new or were dropped."""
     dropped, added = _only_in(old, new), _only_in(new, old)
     return [
-        MovedPin(
-            name=name, change="changed" if was and now else "new" if now else "dropped", old=was, new=now
-        )
+        MovedPin(name=name, change="changed" if a and b else "new" if b else "dropped", old=a, new=b)
         for name in sorted(dropped | added)
-        for was, now in zip_longest(dropped[name], added[name])
+        for a, b in zip_longest(dropped[name], added[name])
     ]
 
 
@@ -263,9 +252,8 @@ def _facts(node: NodeDefinition) -> dict[tuple[str, str], Any]:
 
 def _unpinned(prompt: Prompt) -> Prompt:
     """A pin that moves is a change of dependencies, not of the prompt that uses it."""
-    return (
-        replace(prompt, source=str(prompt.source).partition("@")[0]) if prompt.origin == "package" else prompt
-    )
+    name = str(prompt.source).partition("@")[0]
+    return replace(prompt, source=name) if prompt.origin == "package" else prompt
 
 
 def _origin(prompt: Prompt) -> str:

@@ -87,10 +87,13 @@ def read_json(path: str | Path, name: str | None = None) -> Any:
         raise unreadable(name or path, error.message) from None
 
 
+def as_json(value: Document | JsonObject) -> JsonObject:
+    return value.as_json() if isinstance(value, Document) else to_json(value)
+
+
 def json_text(value: Document | JsonObject) -> str:
-    document = value.as_json() if isinstance(value, Document) else value
     # Keys are never sorted: the order of a schema's properties is part of its meaning.
-    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+    return json.dumps(as_json(value), indent=2, ensure_ascii=False) + "\n"
 
 
 def write_json(path: str | Path, value: Document, durable: bool = False) -> None:

@@ -8,7 +8,7 @@ from imprint_client.errors import ErrorCode, Invalid
 from releases.evaluation.report import Labels, Report, not_promotable
 from releases.packages import OVERRIDABLE, Package, PackageFile
 from releases.project import Project, pinned
-from releases.project.providers import PROVIDERS, provider_models
+from releases.project.loader import PROVIDERS
 
 
 def check_evidence(candidate: PackageFile, report: Report) -> None:
@@ -30,7 +30,7 @@ def check_evidence(candidate: PackageFile, report: Report) -> None:
 def check_working_project(project: Project, report: Report) -> None:
     """providers.toml is under no digest, so it may have changed even after the candidate was packaged."""
     if report.recorded_models and project.path(PROVIDERS).exists() and project.has(report.node):
-        _check_models(provider_models(project), report)
+        _check_models(project.provider_models, report)
 
 
 def _check_pins(candidate: PackageFile, report: Report) -> None:

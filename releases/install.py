@@ -10,16 +10,8 @@ from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
 from imprint_client.references import parse_selector
 from imprint_client.transport import Server
 from imprint_core.models import ModelError, parse
-from releases.differences import MovedPin, moved_pins
-from releases.documents import (
-    FORMAT,
-    Document,
-    JsonObject,
-    check_digest,
-    digest,
-    write_atomically,
-    write_json,
-)
+from releases.differences import moved_pins
+from releases.documents import FORMAT, JsonObject, check_digest, digest, write_atomically, write_json
 from releases.project import Project, lock
 from releases.project.lock import LockedPin, LockFile
 from releases.project.manifest import MANIFEST
@@ -27,16 +19,7 @@ from releases.project.manifest import MANIFEST
 EVERYTHING = "*"
 
 
-class Installation(Document):
-    format: int = FORMAT
-    lock: str | None
-    packages: list[LockedPin]
-    moved: list[MovedPin]
-    # The ids of the pins that were fetched.
-    installed: list[str]
-
-
-def install(project: Project, update: str | None = None, frozen: bool = False) -> Installation:
+def install(project: Project, update: str | None = None, frozen: bool = False) -> JsonObject:
     """Nothing is written until every pin is resolved and verified."""
     if not project.path(MANIFEST).exists():
         raise Invalid(ErrorCode.FILE_UNREADABLE, f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
@@ -52,11 +35,10 @@ def install(project: Project, update: str | None = None, frozen: bool = False) -
     for name, content in missing.items():
         write_atomically(paths[name], canonical_bytes(content))
     if not frozen:
-        write_json(
-            project.path(lock.LOCK), LockFile(scope=".", manifest_sha256=manifest.sha256, packages=pins)
-        )
-    identity = digest(lock.graph(pins)) if pins else None
-    return Installation(lock=identity, packages=pins, moved=moved_pins(before, pins), installed=list(missing))
+        written = LockFile(scope=".", manifest_sha256=manifest.sha256, packages=pins)
+        write_json(project.path(lock.LOCK), written)
+    identity, moved = digest(lock.graph(pins)) if pins else None, moved_pins(before, pins)
+    return {"format": FORMAT, "lock": identity, "packages": pins, "moved": moved, "installed": list(missing)}
 
 
 class _Registry:
@@ -82,10 +64,8 @@ class _Registry:
         if pin.archive_sha256 not in self._contents:
             self.resolve(pin.name, pin.version)
         if pin.archive_sha256 not in self._contents:
-            message = (
-                f"The registry holds other content for {pin.id} than its pin. Run pack-install --update."
-            )
-            raise Invalid(ErrorCode.PROMPT_LOCK_GRAPH, message, {"pin": pin.id})
+            cause = f"The registry holds other content for {pin.id} than its pin. Run pack-install --update."
+            raise Invalid(ErrorCode.PROMPT_LOCK_GRAPH, cause, {"pin": pin.id})
         return self._contents[pin.archive_sha256]
 
 
@@ -106,9 +86,8 @@ def _resolve(
     update = update and update.strip().lower()
     if update not in (None, EVERYTHING, *dependencies):
         known = ", ".join(dependencies) or "none"
-        raise NotFound(
-            ErrorCode.DEPENDENCY_NOT_FOUND, f"{MANIFEST} has no dependency {update}. It has: {known}."
-        )
+        message = f"{MANIFEST} has no dependency {update}. It has: {known}."
+        raise NotFound(ErrorCode.DEPENDENCY_NOT_FOUND, message)
     direct = {}
     for name, selector in dependencies.items():
         kept = None if update in (EVERYTHING, name) else _kept(before, name, selector)
@@ -139,9 +118,7 @@ def _pin(pin_id: str, archive: str) -> LockedPin:
     try:
         return parse(LockedPin, pin)
     except ModelError as error:
-        message = (
-            f"The registry's answer for {pin_id} is unusable: {lock.describe_fault(error.faults[0].steps)}."
-        )
+        message = f"The registry's answer for {pin_id} is unusable: {lock.describe_faults(error)}."
         raise Invalid(ErrorCode.UNEXPECTED_ANSWER, message) from None
 
 

@@ -8,21 +8,11 @@ from msgspec.structs import asdict, replace
 
 from imprint_client.errors import ErrorCode
 from imprint_core.models import Model, ModelError, parse, to_json
-from releases.documents import (
-    FORMAT,
-    Document,
-    Format,
-    JsonObject,
-    check_digest,
-    digest,
-    digest_mismatch,
-    read_json,
-    unreadable,
-)
+from releases import documents
+from releases.documents import FORMAT, Document, Format, JsonObject, check_digest, digest, digest_mismatch
 from releases.project import Node, Project, pinned
 from releases.project.definitions import NodeDefinition
 from releases.project.lock import GraphPin, Pin, bare_pins, graph, graph_refusal
-from releases.project.providers import provider_models
 
 Overridable = Literal["model", "provider", "context_policy", "configuration_sha256"]
 OVERRIDABLE: tuple[Overridable, ...] = get_args(Overridable)
@@ -129,7 +119,7 @@ def build_package(
         dependency_graph=DependencyGraph.of(project.pins, project.installed),
     )
     file.check_pins_agree()
-    return replace(file, provider_models=provider_models(project) or UNSET)
+    return replace(file, provider_models=project.provider_models or UNSET)
 
 
 def as_released(project: Project, node: Node, release: PackageFile | None) -> PackageFile:
@@ -138,7 +128,7 @@ def as_released(project: Project, node: Node, release: PackageFile | None) -> Pa
 
 
 def read_package(path: str | Path) -> PackageFile:
-    return verify_package(read_json(path), str(path))
+    return verify_package(documents.read_json(path), str(path))
 
 
 def verify_package(document: Any, source: str) -> PackageFile:
@@ -152,7 +142,7 @@ def verify_package(document: Any, source: str) -> PackageFile:
         problem = str(error)
     if problem:
         cause = f"not a package from prompt-package: {problem}"
-        raise unreadable(source, cause, ErrorCode.PACKAGE_UNREADABLE)
+        raise documents.unreadable(source, cause, ErrorCode.PACKAGE_UNREADABLE)
     package, pins = file.package, graph(file.pins)
     if file.behaviour_sha256 != package.behaviour_sha256():
         raise digest_mismatch(source)

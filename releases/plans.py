@@ -61,9 +61,8 @@ def build_plan(
     rollout = clean_rollout(rollout)
     new = candidate.package
     if baseline and baseline.package_digest == candidate.package_digest:
-        raise Invalid(
-            ErrorCode.PLAN_NO_CHANGE, "The candidate equals the baseline, so there is nothing to release."
-        )
+        message = "The candidate equals the baseline, so there is nothing to release."
+        raise Invalid(ErrorCode.PLAN_NO_CHANGE, message)
     _check_node("report", report.node, new.node)
     candidate.check_pins_agree()
     if baseline and not deploying:
@@ -71,10 +70,8 @@ def build_plan(
         _check_contract(baseline, candidate, allow_contract_change)
     check_evidence(candidate, report)
     if not baseline and rollout != FULL:
-        raise Invalid(
-            ErrorCode.PLAN_FIRST_RELEASE,
-            "A first release has no stable version to share runs with. Use full.",
-        )
+        message = "A first release has no stable version to share runs with. Use full."
+        raise Invalid(ErrorCode.PLAN_FIRST_RELEASE, message)
     counts = report.counts
     plan = Plan(
         plan_digest="",
@@ -122,20 +119,14 @@ def check_lock(project: Project, candidate: PackageFile) -> None:
 
 def _check_node(what: str, other: str, node: str, advice: str = "") -> None:
     if other != node:
-        raise Invalid(
-            ErrorCode.PLAN_OTHER_NODE,
-            f"The {what} belongs to the node {other}, and the candidate to {node}.{advice}",
-            {what: other, "candidate": node},
-        )
+        message = f"The {what} belongs to the node {other}, and the candidate to {node}.{advice}"
+        raise Invalid(ErrorCode.PLAN_OTHER_NODE, message, {what: other, "candidate": node})
 
 
 def _check_contract(old: PackageFile, new: PackageFile, allowed: bool) -> None:
     if widened := differences.widenings(old, new):
-        raise Invalid(
-            ErrorCode.PLAN_PERMISSION_WIDENED,
-            f"{'; '.join(widened)}. That takes deploy plan, and deploy apply with --authorize.",
-            {"widened": widened},
-        )
+        message = f"{'; '.join(widened)}. That takes deploy plan, and deploy apply with --authorize."
+        raise Invalid(ErrorCode.PLAN_PERMISSION_WIDENED, message, {"widened": widened})
     details = differences.running_details(old, new)
     changed = [f"{item.node}: {item.field}" for item in details if item.kind == "contract"]
     if changed and not allowed:

@@ -8,7 +8,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound
 from imprint_core.models import Model, to_json
-from releases.documents import Document, sha256
+from releases.documents import Document, JsonObject, sha256
 
 if TYPE_CHECKING:
     from releases.plans import Plan
@@ -75,7 +75,7 @@ class State(Struct):
 class Request(Struct):
     expected_generation: int | None = None
     # Who and when, as fields of the event.
-    signature: dict[str, Any] = {}
+    signature: JsonObject = {}
 
 
 def clean_rollout(text: str) -> str:
@@ -89,9 +89,8 @@ def clean_rollout(text: str) -> str:
         return f"percent:{int(rest.rstrip('%'))}"
     if kind == "tenants" and tenants and rest.isprintable():
         return f"tenants:{','.join(tenants)}"
-    raise Invalid(
-        ErrorCode.ROLLOUT_INVALID, f"{text!r} is no rollout: write full, percent:N (1 to 100) or tenants:A,B."
-    )
+    message = f"{text!r} is no rollout: write full, percent:N (1 to 100) or tenants:A,B."
+    raise Invalid(ErrorCode.ROLLOUT_INVALID, message)
 
 
 def activate(
@@ -107,27 +106,20 @@ def activate(
         raise head.conflict("The plan's baseline is not the stable version. Plan again against stable.")
     if head.rollout and head.rollout.candidate != candidate:
         raise head.conflict("Another candidate is under way. Promote it or roll it back first.")
-    approval: dict[str, Any] = {
-        "rollout": plan.rollout,
-        "plan_digest": plan.plan_digest,
-        "approver": approver,
-    }
+    approval: JsonObject = {"rollout": plan.rollout, "plan_digest": plan.plan_digest, "approver": approver}
+    facts = approval | {"report_digest": plan.report_digest}
     if head.stable is None or (action == "deploy" and plan.rollout == FULL):
-        stable, under_way = candidate, None
-    else:
-        stable, under_way = head.stable, Rollout(candidate=candidate, **approval)
-    return _next(
-        state, request, action, candidate, stable, under_way, report_digest=plan.report_digest, **approval
-    )
+        return _next(state, request, action, candidate, stable=candidate, **facts)
+    under_way = Rollout(candidate=candidate, **approval)
+    return _next(state, request, action, candidate, stable=head.stable, under_way=under_way, **facts)
 
 
 def promote(state: State, request: Request) -> State:
     head = _checked_head(state, request)
     if not head.rollout:
-        raise Conflict(
-            ErrorCode.NOTHING_TO_PROMOTE, "No rollout is under way.", {"generation": head.generation}
-        )
-    return _next(state, request, "promote", head.rollout.candidate, head.rollout.candidate)
+        message = "No rollout is under way."
+        raise Conflict(ErrorCode.NOTHING_TO_PROMOTE, message, {"generation": head.generation})
+    return _next(state, request, "promote", head.rollout.candidate, stable=head.rollout.candidate)
 
 
 def roll_back(state: State, request: Request, compatible: Callable[[str, str], bool]) -> State:
@@ -145,7 +137,7 @@ def roll_back(state: State, request: Request, compatible: Callable[[str, str], b
     if state.history[-1].action == "rollback" and request.expected_generation is None:
         raise head.conflict(f"The last change was a rollback. To go back further, {_name_generation(head)}.")
     withdrawn = head.rollout.candidate if head.rollout else head.stable
-    return _next(state, request, "rollback", withdrawn, target)
+    return _next(state, request, "rollback", withdrawn, stable=target)
 
 
 def rollback_target(state: State, compatible: Callable[[str, str], bool]) -> str | None:
@@ -178,9 +170,8 @@ def rolled_back(state: State) -> set[str]:
 def package_for(head: Head, subject: str, subject_tenant: str | None) -> str:
     """The package that a new run gets."""
     if head.stable is None:
-        raise NotFound(
-            ErrorCode.NO_STABLE_RELEASE, "This agent has no release yet. Activate or deploy one first."
-        )
+        message = "This agent has no release yet. Activate or deploy one first."
+        raise NotFound(ErrorCode.NO_STABLE_RELEASE, message)
     if head.rollout is None:
         return head.stable
     candidate = head.rollout.candidate
@@ -204,21 +195,7 @@ def _name_generation(head: Head) -> str:
     return f"pass --expect-generation {head.generation}"
 
 
-def _next(
-    state: State,
-    request: Request,
-    action: str,
-    package: str,
-    stable: str,
-    under_way: Rollout | None = None,
-    **approval: Any,
-) -> State:
-    event = Event(
-        generation=len(state.history) + 1,
-        action=action,
-        package_digest=package,
-        stable=stable,
-        under_way=under_way,
-        **approval | request.signature,
-    )
+def _next(state: State, request: Request, action: str, package: str, **facts: Any) -> State:
+    facts = {"under_way": None} | facts | request.signature
+    event = Event(generation=len(state.history) + 1, action=action, package_digest=package, **facts)
     return State([*state.history, event])

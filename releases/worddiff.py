@@ -12,16 +12,12 @@ _LOOK_AHEAD = 8
 _MAX_MARKED_PAIRS = 2000
 
 
-def word_diff(before: str | None, after: str | None) -> list[str]:
-    return _diff(before, after, line_by_line=False)
-
-
 def word_diff_for_digest(before: str | None, after: str | None) -> list[str]:
     """The diff that a plan's digest covers. A change to it would void every approval that waits."""
-    return _diff(before, after, line_by_line=True)
+    return word_diff(before, after, line_by_line=True)
 
 
-def _diff(before: str | None, after: str | None, line_by_line: bool) -> list[str]:
+def word_diff(before: str | None, after: str | None, line_by_line: bool = False) -> list[str]:
     from imprint_core.compare import textdiff
 
     if before is None or after is None:
@@ -40,9 +36,8 @@ def _diff(before: str | None, after: str | None, line_by_line: bool) -> list[str
         for line in stretch["lines"]:
             sign, mark = _SIGNS[line["op"]]
             words = line.get("words", [(line["text"], False)])
-            shown.append(
-                f"{sign} " + "".join(mark.format(text) if changed else text for text, changed in words)
-            )
+            marked = "".join(mark.format(text) if changed else text for text, changed in words)
+            shown.append(f"{sign} {marked}")
     return shown
 
 

@@ -15,10 +15,10 @@ from registry.rollouts.agents import list_agents
 from registry.rollouts.store import DatabaseStore
 from releases.camelcase import camel_case
 from releases.deployments import Deployment, verify_deployment
-from releases.documents import Document
+from releases.documents import Document, JsonObject, as_json
 from releases.evaluation.report import Report, verify_report
 from releases.packages import Package, PackageFile, verify_package
-from releases.stores.base import Proposal
+from releases.stores.base import Approval, Proposal
 
 
 class AgentSummarySerializer(Serializer):
@@ -132,17 +132,13 @@ def _agent(name: str) -> str:
     return clean_name(name, "agent name")
 
 
-def _response(result: Document) -> Response:
-    return Response(camel_case(result.as_json()))
+def _response(result: Document | JsonObject) -> Response:
+    return Response(camel_case(as_json(result)))
 
 
 def _proposal(data: dict[str, Any]) -> Proposal:
-    return Proposal(
-        baseline_digest=data["baselineDigest"],
-        report=verify_report(data["report"], "The report"),
-        rollout=data["rollout"],
-        allow_contract_change=data["allowContractChange"],
-    )
+    report = verify_report(data["report"], "The report")
+    return Proposal(data["baselineDigest"], report, data["rollout"], data["allowContractChange"])
 
 
 class AgentViewSet(OrganizationViewSet):
@@ -181,8 +177,8 @@ class AgentViewSet(OrganizationViewSet):
     def activate(self, request: Request, agent: str) -> Response:
         """Builds the plan from the stored packages, and starts its rollout if it has the approved digest."""
         agent, data = _agent(agent), self.body
-        approval = data["approve"], data["approver"], data["expectedGeneration"]
-        return _response(self.store.activate(agent, data["candidateDigest"], _proposal(data), *approval))
+        approval = Approval(data["approve"], data["approver"], data["expectedGeneration"])
+        return _response(self.store.activate(agent, data["candidateDigest"], _proposal(data), approval))
 
     @operation(AgentStatusSerializer, AtGenerationSerializer)
     def promote(self, request: Request, agent: str) -> Response:

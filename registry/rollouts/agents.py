@@ -37,12 +37,8 @@ def get_agent(store: DatabaseStore, name: str) -> Agent:
 
 
 def waiting_plans(agent: Agent) -> QuerySet[PendingApproval]:
-    return (
-        PendingApproval.objects.filter(agent=agent)
-        .select_related("review")
-        .defer("review__document")
-        .order_by("-pk")
-    )
+    pending = PendingApproval.objects.filter(agent=agent).order_by("-pk")
+    return pending.select_related("review").defer("review__document")
 
 
 def runs_by_version(agent: Agent, digests: list[str]) -> list[VersionRuns]:

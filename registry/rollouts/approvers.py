@@ -21,9 +21,8 @@ def check_approver(store: "DatabaseStore", digest: str, agent: str) -> None:
     review = reviews.exclude(submitter="").first()
     rule = f"In {store.tenant}, a plan is approved on its page by a person other than its"
     if review is None:
-        raise Forbidden(
-            ErrorCode.APPROVER_NOT_ALLOWED, f"{rule} submitter. Plan with this server as the store first."
-        )
+        message = f"{rule} submitter. Plan with this server as the store first."
+        raise Forbidden(ErrorCode.APPROVER_NOT_ALLOWED, message)
     actor, detail = store.actor, {"path": review.get_absolute_url()}
     if not actor.user or actor.identity in _with_makers(review.submitters):
         raise Forbidden(ErrorCode.APPROVER_NOT_ALLOWED, f"{rule} submitter.", detail)

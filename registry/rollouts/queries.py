@@ -11,9 +11,8 @@ from releases.stores.local import Assignment
 
 def agent_id(organization_id: int, name: str) -> int:
     """0 for an agent that has nothing yet, which no row matches."""
-    found = sql.rows(
-        "SELECT id FROM rollouts_agent WHERE organization_id = %s AND name = %s", organization_id, name
-    )
+    statement = "SELECT id FROM rollouts_agent WHERE organization_id = %s AND name = %s"
+    found = sql.rows(statement, organization_id, name)
     return found[0][0] if found else 0
 
 
@@ -25,9 +24,8 @@ def head(agent_id: int) -> Head:
 
 
 def package_text(agent_id: int, digest: str) -> str | None:
-    found = sql.rows(
-        "SELECT document FROM rollouts_package WHERE agent_id = %s AND digest = %s", agent_id, digest
-    )
+    statement = "SELECT document FROM rollouts_package WHERE agent_id = %s AND digest = %s"
+    found = sql.rows(statement, agent_id, digest)
     return found[0][0] if found else None
 
 

@@ -17,7 +17,7 @@ from releases.evaluation.report import Report
 from releases.packages import PackageFile
 from releases.plans import Plan
 from releases.rollouts import Event, Request, State
-from releases.stores.base import Proposal
+from releases.stores.base import Approval, Proposal
 
 
 @dataclass
@@ -34,12 +34,7 @@ class Step:
     @property
     def proposal(self) -> Proposal:
         # A changed contract was allowed when the plan was submitted, and its digest covers the change.
-        return Proposal(
-            baseline_digest=self.plan.baseline_digest,
-            report=self.report,
-            rollout=self.plan.rollout,
-            allow_contract_change=True,
-        )
+        return Proposal(self.plan.baseline_digest, self.report, self.plan.rollout, allow_contract_change=True)
 
 
 @dataclass
@@ -77,9 +72,8 @@ class OpenReview:
         }
         hides = any(pins.hides_any(step.baseline, step.candidate) for step in self.steps)
         hidden = "A pinned prompt that you cannot read adds a tool or changes a type"
-        return list(
-            dict.fromkeys(hidden if hides and reason not in visible else reason for reason in reasons)
-        )
+        shown = (hidden if hides and reason not in visible else reason for reason in reasons)
+        return list(dict.fromkeys(shown))
 
     @property
     def waiting(self) -> bool:
@@ -126,9 +120,8 @@ class OpenReview:
         (step,) = self.steps
         with writing():
             self.store.publish(step.agent, step.candidate)
-            self.store.activate(
-                step.agent, step.plan.candidate_digest, step.proposal, digest, approver, generation
-            )
+            approval = Approval(digest, approver, generation)
+            self.store.activate(step.agent, step.plan.candidate_digest, step.proposal, approval)
 
     def _rebuild(self) -> None:
         """Approving builds the plan again, so the page can say beforehand what that would refuse."""
@@ -137,9 +130,8 @@ class OpenReview:
             return
         (step,) = self.steps
         if self.store.rebuild_plan(step.agent, step.candidate, step.proposal).plan_digest != self.row.digest:
-            raise Conflict(
-                ErrorCode.STORE_CONFLICT, "Its files lead to another plan than this one. Plan again."
-            )
+            message = "Its files lead to another plan than this one. Plan again."
+            raise Conflict(ErrorCode.STORE_CONFLICT, message)
 
     def _generation(self, step: Step) -> int:
         planned = {each.agent: each.generation for each in self.deployment.agents} if self.deployment else {}

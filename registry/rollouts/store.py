@@ -30,28 +30,11 @@ from releases.evaluation.report import Report
 from releases.packages import PackageFile, verify_package
 from releases.plans import Plan
 from releases.rollouts import Event, Head, State
-from releases.stores.base import (
-    AdmittedRun,
-    AppliedDeployment,
-    FinishedRun,
-    PinAuthors,
-    Proposal,
-    Publication,
-    Release,
-    ReviewLink,
-    Status,
-)
+from releases.stores.base import AppliedDeployment, Approval, Proposal, Release, Status
 from releases.stores.local import Assignment, LocalStore
 
-_AUDITED = (
-    "generation",
-    "package_digest",
-    "stable",
-    "rollout",
-    "plan_digest",
-    "deployment_digest",
-    "approver",
-)
+_LISTED = ("plan_digest", "candidate_digest", "rollout", "changes")
+_NOT_AUDITED = ("action", "report_digest", "at", "by", "key_id", "under_way")
 _AUDITED_AS = {
     "activate": Action.AGENT_ACTIVATED,
     "deploy": Action.AGENT_DEPLOYED,
@@ -73,11 +56,11 @@ class DatabaseStore(LocalStore):
 
     # Operations
 
-    def publish(self, agent: str, package: PackageFile) -> Publication:
+    def publish(self, agent: str, package: PackageFile) -> JsonObject:
         with self._releasing():
             return super().publish(agent, package)
 
-    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> ReviewLink:
+    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> JsonObject:
         with self._releasing():
             plan = self.rebuild_plan(agent, candidate, proposal)
             self._put_report(agent, proposal.report)
@@ -87,15 +70,11 @@ class DatabaseStore(LocalStore):
             self._mark_submitted(review, {agent: plan} if approvable else {})
         return self._link(review)
 
-    def submit_deployment(self, deployment: Deployment) -> ReviewLink:
+    def submit_deployment(self, deployment: Deployment) -> JsonObject:
         with self._releasing():
             switches = self.prepare_deployment(deployment, None)
-            review, _ = Review.objects.get_or_create(
-                organization=self.organization,
-                digest=deployment.plan_digest,
-                agent_name="",
-                defaults={"document": _text(deployment)},
-            )
+            where = {"organization": self.organization, "digest": deployment.plan_digest, "agent_name": ""}
+            review, _ = Review.objects.get_or_create(**where, defaults={"document": _text(deployment)})
             self._mark_submitted(review, {agent: plan for agent, (plan, _) in switches.items()})
         return self._link(review)
 
@@ -119,18 +98,10 @@ class DatabaseStore(LocalStore):
         hidden = self.pins.hides_any(package, *quoted)
         return Release(package=self.pins.readable(package), report=None if hidden else report)
 
-    def activate(
-        self,
-        agent: str,
-        candidate_digest: str,
-        proposal: Proposal,
-        approve: str,
-        approver: str,
-        expected_generation: int | None = None,
-    ) -> Status:
+    def activate(self, agent: str, candidate_digest: str, proposal: Proposal, approval: Approval) -> Status:
         with self._releasing():
-            check_approver(self, approve.strip().lower(), agent)
-            return super().activate(agent, candidate_digest, proposal, approve, approver, expected_generation)
+            check_approver(self, approval.approve.strip().lower(), agent)
+            return super().activate(agent, candidate_digest, proposal, approval)
 
     def promote(self, agent: str, expected_generation: int | None = None) -> Status:
         with self._releasing():
@@ -148,13 +119,14 @@ class DatabaseStore(LocalStore):
                 check_approver(self, deployment.plan_digest, "")
             return super().deploy(deployment, approver, authorize)
 
-    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> AdmittedRun:
+    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> JsonObject:
         self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
-        admitted = super().admit(agent, run, subject, subject_tenant)
-        admitted.file = self.pins.readable(admitted.file)
-        return admitted
+        return super().admit(agent, run, subject, subject_tenant)
 
-    def finish(self, agent: str, run: str, model: str) -> FinishedRun:
+    def readable(self, package: PackageFile) -> PackageFile:
+        return self.pins.readable(package)
+
+    def finish(self, agent: str, run: str, model: str) -> JsonObject:
         self.actor.require(OrgPermission.ADMIT_RUNS, self.organization)
         return super().finish(agent, run, model)
 
@@ -176,24 +148,21 @@ class DatabaseStore(LocalStore):
 
     def state(self, agent: str) -> State:
         events = models.Event.objects.filter(agent_id=self._id(agent)).order_by("generation")
-        return State(
-            [Event.from_json(json.loads(text)) for text in events.values_list("document", flat=True)]
-        )
+        texts = events.values_list("document", flat=True)
+        return State([Event.from_json(json.loads(text)) for text in texts])
 
     def append(self, agent: str, event: Event) -> bool:
-        before, after = self.head(agent), event.head
-        row = Agent.objects.filter(pk=self._id(agent), generation=after.generation - 1)
+        agent_id, before, after = self._id(agent), self.head(agent), event.head
+        row = Agent.objects.filter(pk=agent_id, generation=after.generation - 1)
         if not row.update(**to_json(after), changed_at=timezone.now()):
             return False
-        models.Event.objects.create(
-            agent_id=self._id(agent), generation=after.generation, document=_text(event)
-        )
-        outdated = PendingApproval.objects.filter(agent_id=self._id(agent))
+        models.Event.objects.create(agent_id=agent_id, generation=after.generation, document=_text(event))
+        outdated = PendingApproval.objects.filter(agent_id=agent_id)
         if before.stable == after.stable:
             outdated = outdated.filter(Q(plan_digest=given(event.plan_digest)) | Q(review__agent_name=""))
         # A deployment that is outdated for one of its agents stops waiting for the others too.
         PendingApproval.objects.filter(review__in=outdated.values("review")).delete()
-        detail = {key: value for key, value in event.as_json().items() if key in _AUDITED}
+        detail = {key: value for key, value in event.as_json().items() if key not in _NOT_AUDITED}
         self._audit(_AUDITED_AS[event.action], agent, detail)
         return True
 
@@ -263,11 +232,8 @@ class DatabaseStore(LocalStore):
         return self._id(agent) or Agent.objects.create(organization=self.organization, name=name).pk
 
     def _put_report(self, agent: str, report: Report) -> None:
-        models.Report.objects.get_or_create(
-            agent_id=self._made_id(agent),
-            digest=report.report_digest,
-            defaults={"document": _text(report)},
-        )
+        where = {"agent_id": self._made_id(agent), "digest": report.report_digest}
+        models.Report.objects.get_or_create(**where, defaults={"document": _text(report)})
 
     def _put_plan(self, agent: str, plan: Plan, candidate: PackageFile) -> Review:
         where = {"organization": self.organization, "digest": plan.plan_digest, "agent_name": agent}
@@ -282,13 +248,9 @@ class DatabaseStore(LocalStore):
         """`waiting` has each agent's plan, if it could be approved. Sending one that waits is harmless."""
         listed = False
         for agent, plan in waiting.items():
-            shown = {
-                key: getattr(plan, key) for key in ("plan_digest", "candidate_digest", "rollout", "changes")
-            }
-            _, created = PendingApproval.objects.get_or_create(
-                agent_id=self._made_id(agent), review=review, defaults=shown
-            )
-            listed |= created
+            shown = {key: getattr(plan, key) for key in _LISTED}
+            pending = PendingApproval.objects
+            listed |= pending.get_or_create(shown, agent_id=self._made_id(agent), review=review)[1]
         if listed or not review.submitter:
             review.submitter, review.submitted_at = self.actor.name, timezone.now()
         elif self.actor.identity in review.submitters:
@@ -303,10 +265,10 @@ class DatabaseStore(LocalStore):
         stable = {was.stable for was, then in steps if then.report_digest == report.report_digest}
         return [self.published(agent, digest) for digest in stable]
 
-    def _link(self, review: Review) -> ReviewLink:
+    def _link(self, review: Review) -> JsonObject:
         written = review_authors(self, review).items()
-        authors = [PinAuthors(pin=pin, names=names_of(each)) for pin, each in written if each]
-        return ReviewLink(path=review.get_absolute_url(), authors=authors)
+        authors = [{"pin": pin, "names": names_of(each)} for pin, each in written if each]
+        return {"path": review.get_absolute_url(), "authors": authors}
 
     def _audit(self, action: Action, target: str, detail: JsonObject) -> None:
         audit.record(self.actor, self.organization.pk, action, target, camel_case(detail))

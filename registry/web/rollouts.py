@@ -1,6 +1,7 @@
 """Pages for agents and for the plans that change them."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -60,7 +61,7 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
         "share": head.rollout and share_words(head.rollout.rollout),
         "versions": versions,
         "rolled_back": rollouts.rolled_back(state),
-        "target": rollouts.rollback_target(state, store.compatibility(agent.name)),
+        "target": rollouts.rollback_target(state, partial(store.compatible, agent.name)),
         "waiting": [(plan, share_words(plan.rollout)) for plan in agents.waiting_plans(agent)[:SHOWN]],
         "page": page,
         "may_release": store.may_release,

@@ -71,9 +71,8 @@ class Budget:
 
     def stop(self, limit: str, amount: float | None = None) -> str:
         amount = self._limits[limit] if amount is None else amount
-        self.cut_short = (
-            self.cut_short or f"Cut short: the suite's limit on {limit} ({amount:g}) was reached."
-        )
+        reason = f"Cut short: the suite's limit on {limit} ({amount:g}) was reached."
+        self.cut_short = self.cut_short or reason
         return self.cut_short
 
     def tightest(self, price: Price) -> str:

@@ -16,9 +16,8 @@ Texts = Annotated[
 
 
 def _shares_above_one(scores: JsonObject) -> Iterator[Fault]:
-    return (
-        Fault((name,), "must be at most 1") for name in ("success", "evidence") if scores.get(name, 0) > 1
-    )
+    shares = ("success", "evidence")
+    return (Fault((name,), "must be at most 1") for name in shares if scores.get(name, 0) > 1)
 
 
 class Expectation(Model, omit_defaults=True):

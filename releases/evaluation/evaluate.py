@@ -71,10 +71,8 @@ class _Evaluator:
         labels = {"model": node.definition.model, "provider": node.definition.provider}
         self._labels = report.Labels(**labels | options.overrides)
         self._agent = suites[0].agent if suites else Agent(node, project.installed)
-        seconds = options.program_seconds
-        self._worker = (
-            Worker(options.worker, options.worker_sha256, project.root, seconds) if options.worker else None
-        )
+        worker, seconds = options.worker, options.program_seconds
+        self._worker = Worker(worker, options.worker_sha256, project.root, seconds) if worker else None
         self._native = NativeTools(options.native_root, seconds) if options.native_root else None
         self._live: LiveSummary | None = None
         self._models: set[str] = set()
@@ -89,9 +87,7 @@ class _Evaluator:
                 await self._worker.close()
         cases = [case for suite in self._suites for case in suite.cases]
         counts, drift_test = report.Counts.of(results), self._drift_test(results)
-        replayed = [
-            RecordedModel(provider=name, model=model) for name, model in sorted(self._replayed, key=str)
-        ]
+        replayed = sorted(self._replayed, key=str)
         return Evaluation(
             report_digest="",
             format=documents.FORMAT,
@@ -102,7 +98,7 @@ class _Evaluator:
             suites=[suite.name for suite in self._suites],
             recorded_with=self._labels if counts.recorded else None,
             applied_pins=sorted({pin for node in agent.family() for pin in node.applied_pins}) or UNSET,
-            recorded_models=replayed or UNSET,
+            recorded_models=[RecordedModel(provider=name, model=model) for name, model in replayed] or UNSET,
             models=sorted(self._models),
             worker_sha256=self._worker and self._worker.sha256,
             native_tools=dict(sorted(self._native.used.items())) if self._native else {},
@@ -119,9 +115,8 @@ class _Evaluator:
         runner, recordings = CaseRunner(suite, self._worker, self._native), self._recordings(suite)
         offline = [case for case in suite.cases if not case.live]
         results = {case.id: await _run_offline(runner, case, recordings) for case in offline}
-        stale = [
-            case for case in offline if self._options.record and results[case.id].status == "incompatible"
-        ]
+        incompatible = [case for case in offline if results[case.id].status == "incompatible"]
+        stale = incompatible if self._options.record else []
         live = [case for case in suite.cases if case.live and self._options.live]
         if stale or live:
             results |= await self._run_online(runner, recordings, stale, live)
@@ -153,10 +148,10 @@ class _Evaluator:
         if recordings and stale:
             faults = await online.record(list({case.recording: case for case in stale}.values()), recordings)
             for case in stale:
-                fault = faults.get(case.recording)
-                results[case.id] = (
-                    runner.result(case, [], fault) if fault else await _run_offline(runner, case, recordings)
-                )
+                if fault := faults.get(case.recording):
+                    results[case.id] = runner.result(case, [], fault)
+                else:
+                    results[case.id] = await _run_offline(runner, case, recordings)
         if sample:
             results |= await online.run(sample)
             self._live = online.summary(len(live), len(sample))

@@ -57,6 +57,11 @@ class ScriptedResponse(Response):
     error: str | UnsetType = UNSET
 
 
+class RecordedResponse(Response):
+    tokens: Count
+    model: str | None
+
+
 class Request(Struct):
     node: str
     provider: str | None
@@ -86,6 +91,16 @@ class Reply(Struct):
         calls = [replace(call, id=UNSET) for call in written.tool_calls or ()]
         return cls(text, calls, given(written.tokens), model)
 
+    def recorded(self) -> RecordedResponse:
+        value = parse_or_keep(self.text or "")
+        readable = isinstance(value, dict | list) and dump(value) == self.text
+        answer: JsonObject = (
+            {"output": value} if readable else {} if self.text is None else {"text": self.text}
+        )
+        return RecordedResponse(
+            **answer, tool_calls=self.tool_calls or UNSET, tokens=self.tokens or 0, model=self.model
+        )
+
     def estimated_tokens(self) -> int:
         return len(dump([self.text, self.tool_calls])) // CHARACTERS_PER_TOKEN + 1
 
@@ -112,9 +127,8 @@ class Script:
 
     async def answer(self, request: Request) -> Reply:
         if self._used == len(self._responses):
-            raise Abort(
-                f"{request.node} asked for response {self._used + 1}, but the script has {self._used}."
-            )
+            message = f"{request.node} asked for response {self._used + 1}, but the script has {self._used}."
+            raise Abort(message)
         response = self._responses[self._used]
         self._used += 1
         if response.error is not UNSET:

@@ -2,20 +2,28 @@
 
 import re
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from releases.evaluation.report import CaseResult, Evaluation, ScoreChange
+from releases.evaluation.report import Evaluation
 from releases.evaluation.summary import describe_score
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ELEMENTS = {"failed": "failure", "incompatible": "error"}
 
 
+class TestCase(NamedTuple):
+    suite: str
+    id: str
+    status: str
+    reasons: list[str]
+
+
 def junit_xml(report: Evaluation, drift_fails: bool = False) -> bytes:
-    cases = report.cases
-    if drift_fails and report.drift_test:
-        cases = [*cases, *map(_drift_case, report.drift_test.scores)]
+    cases = [TestCase(case.suite, case.id, case.status, case.reasons) for case in report.cases]
+    for score in report.drift_test.scores if drift_fails and report.drift_test else ():
+        status = "passed" if score.verdict in ("unchanged", "better") else "failed"
+        cases.append(TestCase("drift", score.score, status, [describe_score(score)]))
     root = ElementTree.Element("testsuites", name=report.node, **_totals(cases))
     for name, grouped in groupby(cases, lambda case: case.suite):
         members = list(grouped)
@@ -33,24 +41,10 @@ def junit_xml(report: Evaluation, drift_fails: bool = False) -> bytes:
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()
 
 
-def _totals(cases: list[CaseResult]) -> dict[str, Any]:
+def _totals(cases: list[TestCase]) -> dict[str, Any]:
     statuses = [case.status for case in cases]
     return {
         "tests": str(len(cases)),
         "failures": str(statuses.count("failed")),
         "errors": str(statuses.count("incompatible")),
     }
-
-
-def _drift_case(score: ScoreChange) -> CaseResult:
-    return CaseResult(
-        suite="drift",
-        id=score.score,
-        layer="live",
-        status="passed" if score.verdict in ("unchanged", "better") else "failed",
-        reasons=[describe_score(score)],
-        output=None,
-        error=None,
-        calls=[],
-        scores={},
-    )

@@ -25,12 +25,12 @@ from releases.evaluation.exchange import (
 from releases.evaluation.redaction import Redactor
 from releases.project import Project
 from releases.project.definitions import Prompt
-from releases.project.providers import PROVIDERS, read_providers
+from releases.project.loader import PROVIDERS
 
 
 def listed_providers(project: Project, default: str | None) -> dict[str | None, Provider]:
     """The project's providers by name. None stands for `default`, or else for the only one."""
-    listed: dict[str | None, Provider] = {**read_providers(project)}  # type: ignore[dict-item]
+    listed: dict[str | None, Provider] = {**project.providers}  # type: ignore[dict-item]
     if default in listed:
         listed[None] = listed[default]
     elif default is None and len(listed) == 1:
@@ -129,12 +129,10 @@ class LiveSource:
             # JSON is cleaned value by value, which sees through its escapes and keeps it JSON.
             value = clean(parse_or_keep(_storable(text)))
             text = value if isinstance(value, str) else dump(value)
-        calls = [
-            ToolCall(
-                name=clean(_storable(call.name)), arguments=clean(parse_or_keep(_storable(call.arguments)))
-            )
-            for call in answer.tool_calls
-        ]
+        calls = []
+        for call in answer.tool_calls:
+            name, arguments = _storable(call.name), parse_or_keep(_storable(call.arguments))
+            calls.append(ToolCall(name=clean(name), arguments=clean(arguments)))
         return Reply(text or None if calls else text, calls, model=clean(answer.model))
 
     def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
@@ -148,9 +146,8 @@ def _usable(listed: dict[str | None, Provider], name: str | None, priced: bool) 
     if name not in listed:
         wanted = f"has no [providers.{name}]" if name else "must list one provider, or the node must name one"
         hint = 'A provider needs protocol = "openai-chat", a url and a model.'
-        raise Invalid(
-            ErrorCode.PROVIDER_MISSING, f"{PROVIDERS} in the project {wanted}. {hint}", {"provider": name}
-        )
+        message = f"{PROVIDERS} in the project {wanted}. {hint}"
+        raise Invalid(ErrorCode.PROVIDER_MISSING, message, {"provider": name})
     provider = listed[name]
     providers.check_chats(provider)
     if priced and provider.cost(Usage(0, 0)) is None:

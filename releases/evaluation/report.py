@@ -163,9 +163,7 @@ def verify_report(document: Any, source: str) -> Report:
         check_digest(document["report_digest"], content, source)
     try:
         report = parse(Report, document)
-        problem = (
-            None if report.counts == Counts.of(report.cases) else "its counts are not those of its cases"
-        )
+        problem = "" if report.counts == Counts.of(report.cases) else "its counts are not those of its cases"
     except ModelError as error:
         problem = str(error)
     if problem:

@@ -60,12 +60,10 @@ class Session:
         """One response of the model. Each of its tool calls gets an id that is the same in every run."""
         if not self.may_retry_model():
             raise Failure("model_failed", "The model failed, and no retry is left.")
-        offered = (
-            self.agent.tool_list if tools is None else [self._listed(name).declaration for name in tools]
-        )
+        agent = self.agent
+        offered = agent.tool_list if tools is None else [self._listed(name).declaration for name in tools]
         for payer in self._payers:
             payer._check_budget(more_steps=1)
-        agent = self.agent
         request = Request(
             agent.name,
             agent.provider,

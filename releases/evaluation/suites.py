@@ -154,9 +154,8 @@ def _merged(defaults: JsonObject, given: JsonObject) -> JsonObject:
     merged = defaults | given
     for key in defaults.keys() & given.keys() & {"input", "expect", "scores", "limits", "tools"}:
         if isinstance(given[key], dict) and isinstance(defaults[key], dict):
-            merged[key] = (
-                _merged(defaults[key], given[key]) if key == "expect" else defaults[key] | given[key]
-            )
+            pair = defaults[key], given[key]
+            merged[key] = _merged(*pair) if key == "expect" else pair[0] | pair[1]
     return merged
 
 
@@ -186,9 +185,8 @@ def _check_expectation(expect: Expectation, layer: Layer) -> None:
     if expect.error and (expect.output is not UNSET or expect.contains or expect.matches):
         raise ValueError("a run that ends in an error has no output to check")
     if expect.error == "model_failed" and layer != "contract":
-        raise ValueError(
-            "only a scripted case can expect model_failed: a provider that fails, fails the case"
-        )
+        message = "only a scripted case can expect model_failed: a provider that fails, fails the case"
+        raise ValueError(message)
     if "seconds" in expect.scores and layer != "live":
         raise ValueError("only a live case has a time to score")
     if (expect.rubric or expect.claims) and "evidence" not in expect.scores:

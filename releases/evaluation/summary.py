@@ -72,19 +72,14 @@ def _measurements(report: Evaluation) -> Iterator[str]:
             for name, score in case.scores.items() if case.layer == "live" else ():
                 scores.setdefault(name, []).append(score)
         if scores:
-            yield "Mean scores: " + ", ".join(
-                f"{name} {fmean(values):.2f}" for name, values in scores.items()
-            )
+            means = (f"{name} {fmean(values):.2f}" for name, values in scores.items())
+            yield f"Mean scores: {', '.join(means)}"
 
 
 def _regressions(report: Evaluation, baseline: str | None) -> Iterator[str]:
     if report.counts.scripted or report.counts.recorded:
         names = some([entry["id"] for entry in report.contract_regressions], MOST_LISTED) or "none"
-        yield (
-            f"Contract regressions against {baseline}: {names}"
-            if baseline
-            else "Contract regressions: no baseline"
-        )
+        yield "Contract regressions" + (f" against {baseline}: {names}" if baseline else ": no baseline")
 
 
 def _drift(report: Evaluation, baseline: str | None) -> Iterator[str]:

@@ -86,19 +86,16 @@ class Worker:
         try:
             actual = programs.file_sha256(self._path)
         except OSError as error:
-            raise Invalid(
-                ErrorCode.WORKER_UNREADABLE, f"The worker {self._named} cannot be read: {error.strerror}."
-            ) from None
+            message = f"The worker {self._named} cannot be read: {error.strerror}."
+            raise Invalid(ErrorCode.WORKER_UNREADABLE, message) from None
         if actual != self.sha256:
             message = f"The worker {self._named} does not have the digest given, so it was not run."
             raise Invalid(
                 ErrorCode.WORKER_DIGEST_MISMATCH, message, {"expected": self.sha256, "actual": actual}
             )
         if not os.access(self._path, os.X_OK):
-            raise Invalid(
-                ErrorCode.WORKER_UNREADABLE,
-                f"The worker {self._named} is not executable. Run chmod +x on it.",
-            )
+            message = f"The worker {self._named} is not executable. Run chmod +x on it."
+            raise Invalid(ErrorCode.WORKER_UNREADABLE, message)
 
     async def _converse(self, session: Session) -> Output | Error:
         if self._hangs >= MOST_HANGS:
@@ -143,9 +140,8 @@ class Worker:
             self._hangs += 1
             raise Abort(f"The worker took more than {self._seconds:g} seconds, and was stopped.") from None
         except ValueError:
-            raise Abort(
-                f"The worker sent a line of more than {programs.LARGEST_MESSAGE >> 20} MiB."
-            ) from None
+            message = f"The worker sent a line of more than {programs.LARGEST_MESSAGE >> 20} MiB."
+            raise Abort(message) from None
         # Waiting for the model or a tool is not the worker's time.
         self._seconds_left -= time.monotonic() - started
         return line

@@ -24,11 +24,8 @@ class Folder:
             raise documents.unreadable(repr(relative), "not a path")
         path = Path(os.path.realpath(self.root / portable(str(relative))))
         if not path.is_relative_to(self.root):
-            raise Invalid(
-                ErrorCode.PATH_OUTSIDE_PROJECT,
-                f"{relative} leaves the project's folder. No path or link may.",
-                {"file": str(relative)},
-            )
+            message = f"{relative} leaves the project's folder. No path or link may."
+            raise Invalid(ErrorCode.PATH_OUTSIDE_PROJECT, message, {"file": str(relative)})
         return path
 
     def read_text(self, relative: str) -> str:

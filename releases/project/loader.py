@@ -5,7 +5,7 @@ import os
 import tomllib
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
@@ -16,6 +16,10 @@ from releases.project.manifest import MANIFEST, Manifest, read_manifest
 from releases.project.nodes import SUFFIX, Node, NodeReader, node_name, read_outline
 from releases.project.toml import bad_key
 
+if TYPE_CHECKING:
+    from imprint_core.providers import Provider
+
+PROVIDERS = "providers.toml"
 MAX_DELEGATION_DEPTH = 32
 
 
@@ -43,6 +47,18 @@ class Project(Folder):
     def installed(self) -> dict[str, JsonObject]:
         """The content of the pins that are installed, by id."""
         return self.lock.installed if self.lock else {}
+
+    @cached_property
+    def providers(self) -> dict[str, "Provider"]:
+        if not self.path(PROVIDERS).exists():
+            return {}
+        from imprint_core.providers.config import load_providers
+
+        return load_providers(self.path(PROVIDERS))
+
+    @property
+    def provider_models(self) -> dict[str, str]:
+        return {name: provider.model for name, provider in self.providers.items()}
 
     @cached_property
     def configuration_sha256(self) -> str | None:
@@ -109,9 +125,8 @@ class Project(Folder):
         return next((agent for agent, file in self.entries.items() if node_name(file) == node), None)
 
     def _node_file(self, entry: str) -> str:
-        return (
-            self.path(entry if entry.endswith(".ael") else entry + SUFFIX).relative_to(self.root).as_posix()
-        )
+        path = self.path(entry if entry.endswith(".ael") else entry + SUFFIX)
+        return path.relative_to(self.root).as_posix()
 
     def _node_files(self) -> list[str]:
         found: list[str] = []

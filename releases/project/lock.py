@@ -107,10 +107,8 @@ def load_lock(folder: Folder, manifest: Manifest) -> Lock | None:
 def current_pins(folder: Folder, manifest: Manifest) -> list[LockedPin]:
     lock = read_lock(folder)
     if lock.manifest_sha256 != manifest.sha256:
-        raise _refusal(
-            ErrorCode.PROMPT_LOCK_STALE,
-            f"{MANIFEST} has changed since {LOCK} was resolved. Run pack-install.",
-        )
+        message = f"{MANIFEST} has changed since {LOCK} was resolved. Run pack-install."
+        raise _refusal(ErrorCode.PROMPT_LOCK_STALE, message)
     ids = {pin.id for pin in lock.packages}
     for pin in lock.packages:
         for needed in pin.dependencies:
@@ -121,10 +119,8 @@ def current_pins(folder: Folder, manifest: Manifest) -> list[LockedPin]:
 
 def read_lock(folder: Folder) -> LockFile:
     if not folder.path(LOCK).exists():
-        raise _refusal(
-            ErrorCode.PROMPT_LOCK_MISSING,
-            f"{MANIFEST} declares dependencies and there is no {LOCK}. Run pack-install.",
-        )
+        message = f"{MANIFEST} declares dependencies and there is no {LOCK}. Run pack-install."
+        raise _refusal(ErrorCode.PROMPT_LOCK_MISSING, message)
     try:
         document = folder.read_json(LOCK)
     except ImprintError as error:
@@ -134,15 +130,12 @@ def read_lock(folder: Folder) -> LockFile:
     try:
         lock = parse(LockFile, document)
     except ModelError as error:
-        raise _unreadable(f"{LOCK}: {describe_fault(error.faults[0].steps)}.") from None
+        raise _unreadable(f"{LOCK}: {describe_faults(error)}.") from None
     if len({pin.id for pin in lock.packages}) < len(lock.packages):
         raise _unreadable(f"{LOCK}: a package is pinned twice.")
     if (folder.root / lock.scope).resolve() != folder.root:
-        raise _refusal(
-            ErrorCode.PROMPT_LOCK_SCOPE,
-            f"{LOCK} is for the folder {lock.scope}, not this project. Run pack-install --update.",
-            scope=lock.scope,
-        )
+        message = f"{LOCK} is for the folder {lock.scope}, not this project. Run pack-install --update."
+        raise _refusal(ErrorCode.PROMPT_LOCK_SCOPE, message, scope=lock.scope)
     return lock
 
 
@@ -190,11 +183,17 @@ def installed_content(folder: Folder, pin: Pin) -> JsonObject | None:
     return content
 
 
-def describe_fault(steps: tuple[str | int, ...]) -> str:
-    """What is wrong at this place in a lock, or in one of its pins."""
-    if steps[0] == "packages" and len(steps) > 1:
-        return f"packages[{steps[1]}]: {describe_fault(steps[2:]) if steps[2:] else 'not a pin'}"
-    return _PIN_PROBLEMS.get(str(steps[0]), f"{steps[0]} is missing or malformed")
+def describe_faults(error: ModelError) -> str:
+    """The first thing that is wrong with a lock, or with a pin by itself."""
+    # An id is judged by the name and the version, so a fault in those comes first.
+    match min((fault.steps for fault in error.faults), key=lambda steps: steps[-1] == "id"):
+        case "packages", index:
+            return f"packages[{index}]: not a pin"
+        case "packages", index, key, *_:
+            place = f"packages[{index}]: "
+        case key, *_:
+            place = ""
+    return place + _PIN_PROBLEMS.get(str(key), f"{key} is missing or malformed")
 
 
 def _unreadable(problem: str) -> Invalid:

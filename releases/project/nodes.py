@@ -223,9 +223,8 @@ class NodeReader:
         for pattern in map(portable, _tidy(patterns)):
             folder.path(pattern)
             if PurePosixPath(pattern).is_absolute():
-                raise bad_key(
-                    self._file, "builders", f"must be relative to the project, and {pattern} is not"
-                )
+                message = f"must be relative to the project, and {pattern} is not"
+                raise bad_key(self._file, "builders", message)
             matches = [
                 portable(match)
                 for match in glob.iglob(pattern, root_dir=folder.root, recursive=True)

@@ -81,10 +81,8 @@ def _own_settings(node: NodeDefinition) -> Settings:
     settings = {path: value for path, value in settings.items() if value is not None}
     settings |= {("parameter", name): value for name, value in node.parameters.items()}
     for tool in node.contract.tools:
-        stated = (
-            field for field in ("description", "parameters") if getattr(tool, field) != _OPEN_TOOL[field]
-        )
-        settings |= {("tool", tool.name, field): getattr(tool, field) for field in stated}
+        own = {"description": tool.description, "parameters": tool.parameters}
+        settings |= {("tool", tool.name, key): own[key] for key in own if own[key] != _OPEN_TOOL[key]}
     return settings
 
 

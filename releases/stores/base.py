@@ -1,12 +1,11 @@
 """What the commands ask of a store, and what it answers. Packages and reports come in verified."""
 
-from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Protocol
 
-from msgspec import UNSET, UnsetType
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
-from imprint_core.models import Model
 from releases.deployments import Deployment
 from releases.documents import FORMAT, Document, JsonObject
 from releases.evaluation.report import Report
@@ -16,7 +15,7 @@ from releases.rollouts import Event, Rollout
 MAX_IDENTIFIER = 256
 
 
-class Proposal(Document):
+class Proposal(Struct):
     """What a store needs, beside the candidate, to build a plan for itself."""
 
     baseline_digest: str | None
@@ -25,21 +24,17 @@ class Proposal(Document):
     allow_contract_change: bool = False
 
     def as_json(self) -> JsonObject:
-        return super().as_json() | {"report": self.report.as_json()}
+        return asdict(self) | {"report": self.report.as_json()}
 
 
-class Result(Document, forbid_unknown_fields=False):
-    """A store's answer. A server of a later release may add fields to it."""
+class Approval(Struct):
+    # The digest that was approved.
+    approve: str
+    approver: str
+    expected_generation: int | None = None
 
 
-class Publication(Result):
-    package_digest: str
-    lock: str | None
-    pins: int
-    created: bool
-
-
-class Release(Result):
+class Release(Document):
     package: PackageFile
     # None if it was never activated, or if it may quote a prompt that the caller cannot read.
     report: Report | None
@@ -48,7 +43,7 @@ class Release(Result):
         return {"package": self.package.as_json(), "report": self.report and self.report.as_json()}
 
 
-class Status(Result):
+class Status(Document, forbid_unknown_fields=False):
     format: int = FORMAT
     tenant: str
     agent: str
@@ -58,54 +53,18 @@ class Status(Result):
     history: list[Event]
 
 
-class PinAuthors(Model):
-    pin: str
-    names: list[str]
-
-
-class ReviewLink(Result):
-    # The plan's page: a path in the server's answer, and a whole URL for the commands.
-    path: str | UnsetType = UNSET
-    review_url: str | UnsetType = UNSET
-    authors: list[PinAuthors]
-
-
-class AppliedDeployment(Result):
+class AppliedDeployment(Document, forbid_unknown_fields=False):
     plan_digest: str
     agents: list[Status]
 
 
-class AdmittedRun(Result):
-    """As JSON, the fields of the package file stand beside the run's own."""
-
-    run: str
-    generation: int
-    file: PackageFile
-
-    @classmethod
-    def from_json(cls, document: Any) -> Self:
-        file = {key: document[key] for key in PackageFile.__struct_fields__ if key in document}
-        return super().from_json(document | {"file": file})
-
-    def as_json(self) -> JsonObject:
-        return {"run": self.run, "generation": self.generation} | self.file.as_json()
-
-
-class FinishedRun(Result):
-    run: str
-    package_digest: str
-    model: str
-
-
-class Store(ABC):
+class Store(Protocol):
     """The agents of one tenant."""
 
     tenant: str
 
-    @abstractmethod
-    def publish(self, agent: str, package: PackageFile) -> Publication: ...
+    def publish(self, agent: str, package: PackageFile) -> JsonObject: ...
 
-    @abstractmethod
     def release(self, agent: str, name: str) -> Release:
         """`name` is stable, candidate, a digest or its start, or a source revision."""
 
@@ -117,43 +76,30 @@ class Store(ABC):
                 raise
             return None
 
-    @abstractmethod
     def status(self, agent: str) -> Status: ...
 
-    @abstractmethod
     def activate(
-        self,
-        agent: str,
-        candidate_digest: str,
-        proposal: Proposal,
-        approve: str,
-        approver: str,
-        expected_generation: int | None = None,
+        self, agent: str, candidate_digest: str, proposal: Proposal, approval: Approval
     ) -> Status: ...
 
-    @abstractmethod
     def promote(self, agent: str, expected_generation: int | None = None) -> Status: ...
 
-    @abstractmethod
     def roll_back(self, agent: str, expected_generation: int | None = None) -> Status: ...
 
-    @abstractmethod
     def deploy(
         self, deployment: Deployment, approver: str | None, authorize: str | None
     ) -> AppliedDeployment: ...
 
-    @abstractmethod
-    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> AdmittedRun: ...
+    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> JsonObject: ...
 
-    @abstractmethod
-    def finish(self, agent: str, run: str, model: str) -> FinishedRun: ...
+    def finish(self, agent: str, run: str, model: str) -> JsonObject: ...
 
-    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> ReviewLink | None:
-        """Put a plan up for review, if the store has pages."""
-        return None
+    def submit(self, agent: str, candidate: PackageFile, proposal: Proposal) -> JsonObject:
+        """Put a plan up for review, if the store has pages. Gives its link, and who wrote its pins."""
+        return {}
 
-    def submit_deployment(self, deployment: Deployment) -> ReviewLink | None:
-        return None
+    def submit_deployment(self, deployment: Deployment) -> JsonObject:
+        return {}
 
 
 def identifier(text: str, what: str) -> str:

@@ -1,10 +1,11 @@
 """A store in a folder. It needs no lock: a generation is a file, and creating it is the swap."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import ValidationError
+from msgspec import ValidationError, convert
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
@@ -26,9 +27,8 @@ class Completion(Document, forbid_unknown_fields=False):
 class FolderStore(LocalStore):
     def __init__(self, root: Path, tenant: str) -> None:
         if root.exists() and not root.is_dir():
-            raise documents.unreadable(
-                root, "a store is a folder, and this is a file", ErrorCode.STORE_UNREADABLE
-            )
+            message = "a store is a folder, and this is a file"
+            raise documents.unreadable(root, message, ErrorCode.STORE_UNREADABLE)
         self.root, self.tenant = root, clean_name(tenant, "tenant")
 
     def head(self, agent: str) -> Head:
@@ -122,16 +122,15 @@ def _create(path: Path, record: JsonObject) -> bool:
 def _read(model: type[D], path: Path) -> D:
     try:
         record = documents.read_json(path)
-        parsed = model.from_json(record)
     except Invalid as error:
         raise Invalid(ErrorCode.STORE_UNREADABLE, error.message, error.detail) from None
-    except ValidationError:
-        parsed = None
-    if parsed is None or record.pop("format", None) != FORMAT:
-        raise _damaged(path, f"not a record of format {FORMAT}")
-    if record.pop("sha256", None) != documents.digest(record):
-        raise _damaged(path, "it was edited or damaged")
-    return parsed
+    if isinstance(record, dict) and record.pop("format", None) == FORMAT and record:
+        if record.pop("sha256", None) != documents.digest(record):
+            raise _damaged(path, "it was edited or damaged")
+        with suppress(ValidationError):
+            # Not strict, because the digest takes 2.0 for 2.
+            return convert(record, model, strict=False)
+    raise _damaged(path, f"not a record of format {FORMAT}")
 
 
 def _damaged(path: Path, cause: str) -> Invalid:

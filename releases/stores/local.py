@@ -2,8 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
@@ -16,17 +16,7 @@ from releases.evaluation.report import Report
 from releases.packages import PackageFile
 from releases.plans import Plan
 from releases.rollouts import Event, Head, Request, State
-from releases.stores.base import (
-    AdmittedRun,
-    AppliedDeployment,
-    FinishedRun,
-    Proposal,
-    Publication,
-    Release,
-    Status,
-    Store,
-    identifier,
-)
+from releases.stores.base import AppliedDeployment, Approval, Proposal, Release, Status, Store, identifier
 
 
 class Assignment(Document, forbid_unknown_fields=False):
@@ -78,25 +68,25 @@ class LocalStore(Store):
     def signature(self) -> JsonObject:
         return {"at": timestamp()}
 
-    def publish(self, agent: str, package: PackageFile) -> Publication:
+    def readable(self, package: PackageFile) -> PackageFile:
+        """The package, without any pinned text that the caller may not read."""
+        return package
+
+    def publish(self, agent: str, package: PackageFile) -> JsonObject:
         stored = self.package(agent, package.package_digest)
         package = replace(package, provider_models=UNSET)
         merged = package.with_text_of(stored) if stored else package
         if merged != stored:
             self.put_package(agent, merged)
         lock, pins = given(package.package.lock), len(package.pins)
-        return Publication(package_digest=package.package_digest, lock=lock, pins=pins, created=not stored)
+        return {"package_digest": package.package_digest, "lock": lock, "pins": pins, "created": not stored}
 
     def release(self, agent: str, name: str) -> Release:
         state = self.state(agent)
         digest = self._named(agent, state.head, name.strip())
-        reports = [
-            each.report_digest
-            for each in state.history
-            if each.package_digest == digest and each.report_digest
-        ]
-        package = self.published(agent, digest)
-        return Release(package=package, report=self.report(agent, reports[-1]) if reports else None)
+        reports = {each.package_digest: each.report_digest for each in state.history if each.report_digest}
+        package, report = self.published(agent, digest), reports.get(digest)
+        return Release(package=package, report=self.report(agent, report) if report else None)
 
     def status(self, agent: str) -> Status:
         return self._status(agent, self.state(agent))
@@ -105,41 +95,28 @@ class LocalStore(Store):
         baseline = None
         if proposal.baseline_digest and not (baseline := self.package(agent, proposal.baseline_digest)):
             raise self.head(agent).conflict("The plan's baseline is not in the store. Plan against stable.")
-        return plans.build_plan(
-            baseline, candidate, proposal.report, proposal.rollout, proposal.allow_contract_change
-        )
+        terms = proposal.rollout, proposal.allow_contract_change
+        return plans.build_plan(baseline, candidate, proposal.report, *terms)
 
-    def activate(
-        self,
-        agent: str,
-        candidate_digest: str,
-        proposal: Proposal,
-        approve: str,
-        approver: str,
-        expected_generation: int | None = None,
-    ) -> Status:
+    def activate(self, agent: str, candidate_digest: str, proposal: Proposal, approval: Approval) -> Status:
         plan = self.rebuild_plan(agent, self.published(agent, candidate_digest), proposal)
-        plans.check_approval(plan.plan_digest, approve)
-        request = Request(expected_generation, self.signature())
-        state = rollouts.activate(self.state(agent), request, plan, identifier(approver, "approver"))
+        plans.check_approval(plan.plan_digest, approval.approve)
+        request = Request(approval.expected_generation, self.signature())
+        state = rollouts.activate(self.state(agent), request, plan, identifier(approval.approver, "approver"))
         self.put_evidence(agent, plan, proposal.report)
         return self._swap(agent, state)
 
     def promote(self, agent: str, expected_generation: int | None = None) -> Status:
-        return self._swap(
-            agent, rollouts.promote(self.state(agent), Request(expected_generation, self.signature()))
-        )
+        request = Request(expected_generation, self.signature())
+        return self._swap(agent, rollouts.promote(self.state(agent), request))
 
     def roll_back(self, agent: str, expected_generation: int | None = None) -> Status:
-        request = Request(expected_generation, self.signature())
-        return self._swap(agent, rollouts.roll_back(self.state(agent), request, self.compatibility(agent)))
+        request, compatible = Request(expected_generation, self.signature()), partial(self.compatible, agent)
+        return self._swap(agent, rollouts.roll_back(self.state(agent), request, compatible))
 
-    def compatibility(self, agent: str) -> Callable[[str, str], bool]:
-        def compatible(current: str, earlier: str) -> bool:
-            packages = (self.published(agent, digest) for digest in (current, earlier))
-            return not differences.incompatibilities(*packages)
-
-        return compatible
+    def compatible(self, agent: str, current: str, earlier: str) -> bool:
+        packages = self.published(agent, current), self.published(agent, earlier)
+        return not differences.incompatibilities(*packages)
 
     def deploy(
         self, deployment: Deployment, approver: str | None, authorize: str | None
@@ -160,18 +137,13 @@ class LocalStore(Store):
     ) -> dict[str, tuple[Plan, State]]:
         """Build each agent's plan again, and the state that it leads to, without writing anything."""
         if deployment.tenant != self.tenant:
-            raise Invalid(
-                ErrorCode.PLAN_OTHER_TENANT, f"The plan is for {deployment.tenant}, not {self.tenant}."
-            )
+            message = f"The plan is for {deployment.tenant}, not {self.tenant}."
+            raise Invalid(ErrorCode.PLAN_OTHER_TENANT, message)
         approver = approver and identifier(approver, "approver")
         signature = self.signature() | {"deployment_digest": deployment.plan_digest}
         states = {step.agent: self.state(step.agent) for step in deployment.agents}
-        switched = {
-            agent
-            for agent, state in states.items()
-            if state.history and state.history[-1].deployment_digest == deployment.plan_digest
-        }
-        left = [step for step in deployment.agents if step.agent not in switched]
+        last = {name: state.history[-1].deployment_digest for name, state in states.items() if state.history}
+        left = [step for step in deployment.agents if last.get(step.agent) != deployment.plan_digest]
         switches = {}
         # An apply that was killed between two agents finishes the rest. One that finished is stale.
         for step in left or deployment.agents:
@@ -187,45 +159,36 @@ class LocalStore(Store):
     def check_authorization(self, deployment: Deployment, authorize: str | None) -> None:
         reasons = deployment.authorization_reasons
         if reasons and (authorize or "").strip().lower() != deployment.plan_digest:
-            raise Forbidden(
-                ErrorCode.AUTHORIZATION_REQUIRED,
-                f"{'; '.join(reasons)}. To allow that, pass --authorize with the plan's digest.",
-                {"reasons": reasons},
-            )
+            message = f"{'; '.join(reasons)}. To allow that, pass --authorize with the plan's digest."
+            raise Forbidden(ErrorCode.AUTHORIZATION_REQUIRED, message, {"reasons": reasons})
         if authorize:
             plans.check_approval(deployment.plan_digest, authorize)
 
-    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> AdmittedRun:
+    def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> JsonObject:
         run, subject = identifier(run, "run id"), identifier(subject, "subject")
         record = self.run(agent, run)
         if record is None:
             head = self.head(agent)
             chosen = rollouts.package_for(head, subject, subject_tenant and subject_tenant.strip())
             record = self.put_run(agent, run, Assignment(package_digest=chosen, generation=head.generation))
-        file = self.published(agent, record.package_digest)
-        return AdmittedRun(run=run, generation=record.generation, file=file)
+        package = self.readable(self.published(agent, record.package_digest))
+        return {"run": run, "generation": record.generation} | package.as_json()
 
-    def finish(self, agent: str, run: str, model: str) -> FinishedRun:
+    def finish(self, agent: str, run: str, model: str) -> JsonObject:
         run, model = identifier(run, "run id"), identifier(model, "model identity")
         record = self.run(agent, run)
         if record is None:
             raise NotFound(ErrorCode.RUN_NOT_FOUND, f"No run {run} was admitted for {agent}.", {"run": run})
         if (kept := self.put_model(agent, run, model)) != model:
-            raise Conflict(
-                ErrorCode.STORE_CONFLICT,
-                f"The run {run} has finished with the model {kept}.",
-                {"model": kept},
-            )
-        return FinishedRun(run=run, package_digest=record.package_digest, model=model)
+            message = f"The run {run} has finished with the model {kept}."
+            raise Conflict(ErrorCode.STORE_CONFLICT, message, {"model": kept})
+        return {"run": run, "package_digest": record.package_digest, "model": model}
 
     def published(self, agent: str, digest: str) -> PackageFile:
         package = self.package(agent, digest)
         if package is None:
-            raise NotFound(
-                ErrorCode.PACKAGE_NOT_PUBLISHED,
-                f"The package {digest[:12]} is not in the store for {agent}. Run prompt-publish first.",
-                {"package_digest": digest},
-            )
+            message = f"The package {digest[:12]} is not in the store for {agent}. Run prompt-publish first."
+            raise NotFound(ErrorCode.PACKAGE_NOT_PUBLISHED, message, {"package_digest": digest})
         return package
 
     def _named(self, agent: str, head: Head, name: str) -> str:
@@ -236,9 +199,8 @@ class LocalStore(Store):
             prefix = name.lower() if re.fullmatch("[0-9a-fA-F]{4,64}", name) else None
             found = self.find_packages(agent, prefix, name) if name.isprintable() else []
         if not found:
-            raise NotFound(
-                ErrorCode.RELEASE_NOT_FOUND, f"{agent} has no release {name!r}.", {"release": name}
-            )
+            message = f"{agent} has no release {name!r}."
+            raise NotFound(ErrorCode.RELEASE_NOT_FOUND, message, {"release": name})
         if len(found) > 1:
             message = f"{name!r} names {len(found)} packages of {agent}. Give a digest."
             raise Invalid(ErrorCode.RELEASE_AMBIGUOUS, message, {"packages": sorted(found)})

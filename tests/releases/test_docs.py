@@ -29,10 +29,10 @@ def test_the_walk_through_and_the_release_in_ci(server, world, tmp_path):
     actions = [event.action for event in store.status("advisor").history]
     assert actions == ["activate", "activate", "promote", "rollback", "deploy", "activate", "promote"]
     revisions = [
-        store.admit("advisor", run, "anyone").file.package.source_revision for run in ("run-1", "run-2")
+        store.admit("advisor", run, "anyone")["package"]["source_revision"] for run in ("run-1", "run-2")
     ]
     assert revisions == ["r1", "r2"]
-    assert store.admit("advisor", "run-3", "anyone").file.package.pins[0].id == "shared/tone@1.0.1"
+    assert store.admit("advisor", "run-3", "anyone")["package"]["pins"][0]["id"] == "shared/tone@1.0.1"
     assert re.search(f'"review_url": "{server.url}/plans/[0-9a-f]{{64}}"', done.stdout)
 
 

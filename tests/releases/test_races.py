@@ -12,7 +12,7 @@ import pytest
 from imprint_client.errors import ImprintError
 from releases import rollouts
 from releases.stores import open_store, store_location
-from releases.stores.base import Proposal, Status
+from releases.stores.base import Approval, Proposal, Status
 from tests.releases.support import PROMPT, REPOSITORY, Workshop
 
 # Runs a command, and kills it just before its Nth operation on a file of the store.
@@ -162,12 +162,12 @@ def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(store
                 share = choose(["full", "percent:30", "percent:70"])
                 plan = build_plan(packages.get(baseline), packages[candidate], report, share)
                 digest = "0" * 64 if candidate == unapproved else plan.plan_digest
-                proposal = Proposal(baseline_digest=baseline, report=report, rollout=share)
-                store.activate("advisor", candidate, proposal, digest, "reviewer", expected)
+                proposal = Proposal(baseline, report, share)
+                store.activate("advisor", candidate, proposal, Approval(digest, "reviewer", expected))
                 approved.add(candidate)
             elif action == "admit":
                 run = f"run-{choose(range(40))}"
-                given = store.admit("advisor", run, f"subject-{choose(range(99))}").file.package_digest
+                given = store.admit("advisor", run, f"subject-{choose(range(99))}")["package_digest"]
                 assert run in runs or given in (before["stable"], (before["rollout"] or {}).get("candidate"))
                 assert runs.setdefault(run, given) == given
             else:
@@ -185,4 +185,4 @@ def test_no_sequence_of_requests_moves_a_run_or_activates_without_approval(store
         elif action == "promote":
             withdrawn.discard(after["stable"])
     assert len(done) == 4 and unapproved not in approved
-    assert {run: store.admit("advisor", run, "anyone").file.package_digest for run in runs} == runs
+    assert {run: store.admit("advisor", run, "anyone")["package_digest"] for run in runs} == runs

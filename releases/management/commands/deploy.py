@@ -1,14 +1,26 @@
 import shlex
-from argparse import ArgumentParser
-from typing import Any
+
+from django.core.management.base import CommandParser
 
 from releases import deployments, differences, evidence, summaries
-from releases.documents import Document, JsonObject, read_json, write_json
-from releases.management.base import ReleaseCommand, wrong_call
-from releases.management.options import Target, add_rollout, add_store, label
+from releases.documents import read_json, write_json
+from releases.management.base import Output, ReleaseCommand, wrong_call
+from releases.management.options import JSON, REVISION, ROLLOUT, ROOT, STORE, TENANT, flag, label
 from releases.rollouts import FULL
 
 DEFAULT_PLAN = "deploy-plan.json"
+ACTION_FLAGS = {
+    "plan": [
+        flag("--output", f"where to save the plan (default: {DEFAULT_PLAN})", metavar="FILE"),
+        ROLLOUT,
+        REVISION,
+    ],
+    "apply": [
+        flag("--plan", "the file that deploy plan saved", metavar="FILE"),
+        flag("--approver", "who approved", type=label, metavar="NAME"),
+        flag("--authorize", "allow changed types, new tools and wider permissions", metavar="PLAN_DIGEST"),
+    ],
+}
 
 
 class Command(ReleaseCommand):
@@ -20,86 +32,65 @@ class Command(ReleaseCommand):
         imprint deploy plan --rollout percent:10
         imprint deploy apply --plan {DEFAULT_PLAN} --approver NAME
     """
+    flags = [flag("action", choices=list(ACTION_FLAGS)), ROOT, STORE, TENANT, JSON]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("action", choices=["plan", "apply"])
-        add_store(parser, agent=False)
-        parser.add_argument("--json", action="store_true", help="print JSON")
-        plan = parser.add_argument_group("deploy plan")
-        plan.add_argument(
-            "--output", metavar="FILE", help=f"where to save the plan (default: {DEFAULT_PLAN})"
-        )
-        add_rollout(plan)
-        plan.add_argument("--source-revision", type=label, metavar="REVISION", help="such as a commit")
-        apply = parser.add_argument_group("deploy apply")
-        apply.add_argument("--plan", metavar="FILE", help="the file that deploy plan saved")
-        apply.add_argument("--approver", type=label, metavar="NAME", help="who approved")
-        apply.add_argument(
-            "--authorize", metavar="PLAN_DIGEST", help="allow changed types, new tools and wider permissions"
-        )
-        # Unset rather than full, so that apply can tell that it was given.
-        parser.set_defaults(rollout=None)
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        for action, flags in ACTION_FLAGS.items():
+            group = parser.add_argument_group(f"deploy {action}")
+            for name, options in flags:
+                # No defaults, so that the other action can tell that a flag was given.
+                group.add_argument(name, **options | {"default": None})
 
-    def run(self, **options: Any) -> Document | JsonObject | str:
-        planning = options["action"] == "plan"
-        for flag in (
-            ("plan", "approver", "authorize") if planning else ("output", "rollout", "source_revision")
-        ):
-            if options[flag] is not None:
-                raise wrong_call(f"--{flag.replace('_', '-')} is not a flag of deploy {options['action']}")
-        return _plan(options) if planning else _apply(options)
+    def run(self) -> Output:
+        action = self.options.action
+        for name, _ in ACTION_FLAGS["apply" if action == "plan" else "plan"]:
+            if getattr(self.options, name[2:].replace("-", "_")) is not None:
+                raise wrong_call(f"{name} is not a flag of deploy {action}")
+        return self._plan() if action == "plan" else self._apply()
 
+    def _plan(self) -> Output:
+        options, output = self.options, self.options.output or DEFAULT_PLAN
+        rollout, revision = options.rollout or FULL, options.source_revision
+        deployment = deployments.plan_deployment(self.project, self.store, rollout, revision)
+        write_json(output, deployment)
+        words = ["imprint", "deploy", "apply", "--plan", output]
+        for name in ("root", "store", "tenant"):
+            words += [f"--{name}", value] if (value := getattr(options, name)) else []
+        words += ["--authorize", deployment.plan_digest] if deployment.authorization_reasons else []
+        command = shlex.join(words)
+        link = self.store.submit_deployment(deployment) if deployment.agents else {}
+        if options.json:
+            return (
+                deployment.as_json()
+                | {"saved_to": output, "apply_command": command, "review_url": None}
+                | link
+            )
+        pins = {}
+        for step in deployment.agents:
+            agent, stable = step.agent, step.plan.baseline_digest
+            baseline = self.store.release(agent, stable).package if stable else None
+            pins[agent] = differences.pin_differences(baseline, deployment.files[agent].candidate)
+        text = summaries.deployment_text(deployment, pins)
+        text += f"\n\nPlan {deployment.plan_digest} is saved in {output}.\n"
+        text += f"Review it at {link['review_url']}\n" if link else ""
+        return text + (f"Apply it with:\n  {command}" if deployment.agents else "There is nothing to deploy.")
 
-def _plan(options: dict[str, Any]) -> JsonObject | str:
-    target, output = Target(options), options["output"] or DEFAULT_PLAN
-    deployment = deployments.plan_deployment(
-        target.project, target.store, options["rollout"] or FULL, options["source_revision"]
-    )
-    write_json(output, deployment)
-    command = ["imprint", "deploy", "apply", "--plan", output]
-    for flag in ("root", "store", "tenant"):
-        command += [f"--{flag}", options[flag]] if options[flag] else []
-    if deployment.authorization_reasons:
-        command += ["--authorize", deployment.plan_digest]
-    link = target.store.submit_deployment(deployment) if deployment.agents else None
-    if options["json"]:
-        saved = {"saved_to": output, "apply_command": shlex.join(command), "review_url": None}
-        return deployment.as_json() | saved | (link.as_json() if link else {})
-    pins = {}
-    for step in deployment.agents:
-        agent, stable = step.agent, step.plan.baseline_digest
-        baseline = target.store.release(agent, stable).package if stable else None
-        pins[agent] = differences.pin_differences(baseline, deployment.files[agent].candidate)
-    lines = [
-        summaries.deployment_text(deployment, pins),
-        "",
-        f"Plan {deployment.plan_digest} is saved in {output}.",
-    ]
-    lines += [f"Review it at {link.review_url}"] if link else []
-    lines.append(
-        f"Apply it with:\n  {shlex.join(command)}" if deployment.agents else "There is nothing to deploy."
-    )
-    return "\n".join(lines)
-
-
-def _apply(options: dict[str, Any]) -> Document | str:
-    if not options["plan"]:
-        raise wrong_call("deploy apply needs --plan")
-    deployment = deployments.verify_deployment(read_json(options["plan"]), options["plan"])
-    target = Target(options)
-    target.tenant = target.tenant or deployment.tenant
-    for files in deployment.files.values():
-        evidence.check_working_project(target.project, files.report)
-    result = target.store.deploy(deployment, options["approver"], options["authorize"])
-    if options["json"]:
-        return result
-    lines = []
-    for status in result.agents:
-        rollout = status.rollout
-        now = (
-            f"{rollout.candidate[:12]} is at {rollout.rollout}"
-            if rollout
-            else f"{str(status.stable)[:12]} is stable"
-        )
-        lines.append(f"Agent {status.agent}: {now} (generation {status.generation}).")
-    return "\n".join(lines) or "There is nothing to deploy."
+    def _apply(self) -> Output:
+        options = self.options
+        if not options.plan:
+            raise wrong_call("deploy apply needs --plan")
+        deployment = deployments.verify_deployment(read_json(options.plan), options.plan)
+        self.tenant = self.tenant or deployment.tenant
+        for files in deployment.files.values():
+            evidence.check_working_project(self.project, files.report)
+        applied = self.store.deploy(deployment, options.approver, options.authorize)
+        if options.json:
+            return applied
+        lines = []
+        for status in applied.agents:
+            now = f"{str(status.stable)[:12]} is stable"
+            if status.rollout:
+                now = f"{status.rollout.candidate[:12]} is at {status.rollout.rollout}"
+            lines.append(f"Agent {status.agent}: {now} (generation {status.generation}).")
+        return "\n".join(lines) or "There is nothing to deploy."

@@ -1,34 +1,25 @@
-from argparse import ArgumentParser
-from typing import Any
+from django.core.management.base import CommandParser
 
-from releases.documents import Document
 from releases.install import EVERYTHING, install
-from releases.management.base import ReleaseCommand
-from releases.management.options import add_root
-from releases.project import Project
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import ROOT
 
 
 class Command(ReleaseCommand):
     help = "Pin the dependencies of pack.ael in pack.lock and install them, from the registry at IMPRINT_URL."
-    example = """
-        imprint pack-install --update shared/tone
-    """
+    example = "imprint pack-install --update shared/tone"
+    flags = [ROOT]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_root(parser)
-        mode = parser.add_mutually_exclusive_group()
-        mode.add_argument(
-            "--update",
-            nargs="?",
-            const=EVERYTHING,
-            metavar="NAME",
-            help="move this pin, or every pin, to its best match",
-        )
-        mode.add_argument(
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_mutually_exclusive_group().add_argument
+        update = "move this pin, or every pin, to its best match"
+        add("--update", nargs="?", const=EVERYTHING, metavar="NAME", help=update)
+        add(
             "--frozen",
             action="store_true",
             help="install what pack.lock pins, and refuse if it is out of date",
         )
 
-    def run(self, **options: Any) -> Document:
-        return install(Project(options["root"] or "."), options["update"], options["frozen"])
+    def run(self) -> Output:
+        return install(self.project, self.options.update, self.options.frozen)

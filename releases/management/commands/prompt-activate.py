@@ -1,10 +1,7 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_generation, add_plan, label
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import GENERATION, PLAN, flag, label
 from releases.plans import check_approval
+from releases.stores.base import Approval
 
 
 class Command(ReleaseCommand):
@@ -16,18 +13,15 @@ class Command(ReleaseCommand):
         imprint prompt-activate --baseline stable --candidate candidate.json \\
             --report report.json --rollout percent:10 --approver NAME --approve PLAN_DIGEST
     """
+    flags = [
+        *PLAN,
+        flag("--approver", "who approved", required=True, type=label, metavar="NAME"),
+        flag("--approve", "the digest that they approved", required=True, metavar="PLAN_DIGEST"),
+        GENERATION,
+    ]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_plan(parser)
-        parser.add_argument("--approver", required=True, type=label, metavar="NAME", help="who approved")
-        parser.add_argument(
-            "--approve", required=True, metavar="PLAN_DIGEST", help="the digest that they approved"
-        )
-        add_generation(parser)
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        plan, candidate, proposal = target.plan()
-        check_approval(plan.plan_digest, options["approve"])
-        approval = options["approve"], options["approver"], options["expect_generation"]
-        return target.store.activate(target.agent(candidate), candidate.package_digest, proposal, *approval)
+    def run(self) -> Output:
+        plan, candidate, proposal = self.plan()
+        check_approval(plan.plan_digest, self.options.approve)
+        approval = Approval(self.options.approve, self.options.approver, self.options.expect_generation)
+        return self.store.activate(self.agent(candidate), candidate.package_digest, proposal, approval)

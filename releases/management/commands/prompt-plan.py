@@ -1,9 +1,6 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import JsonObject, write_json
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_plan
+from releases.documents import write_json
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import PLAN, flag
 from releases.stores import is_url
 
 
@@ -16,17 +13,11 @@ class Command(ReleaseCommand):
         imprint prompt-plan --baseline stable --candidate candidate.json \\
             --report report.json --rollout percent:10
     """
+    flags = [*PLAN, flag("--output", "also save the plan here", metavar="FILE")]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_plan(parser)
-        parser.add_argument("--output", metavar="FILE", help="also save the plan here")
-
-    def run(self, **options: Any) -> JsonObject:
-        target = Target(options)
-        plan, candidate, proposal = target.plan()
-        link = None
-        if target.location and is_url(target.location):
-            link = target.store.submit(target.agent(candidate), candidate, proposal)
-        if options["output"]:
-            write_json(options["output"], plan)
-        return plan.as_json() | (link.as_json() if link else {})
+    def run(self) -> Output:
+        plan, candidate, proposal = self.plan()
+        link = self.store.submit(self.agent(candidate), candidate, proposal) if is_url(self.location) else {}
+        if self.options.output:
+            write_json(self.options.output, plan)
+        return plan.as_json() | link

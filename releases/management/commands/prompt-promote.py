@@ -1,21 +1,11 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_generation, add_store
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import AGENT_IN_STORE, GENERATION
 
 
 class Command(ReleaseCommand):
     help = "Make the candidate that is being rolled out the stable version."
-    example = """
-        imprint prompt-promote --store ./releases --tenant acme --agent advisor
-    """
+    example = "imprint prompt-promote --store ./releases --tenant acme --agent advisor"
+    flags = [*AGENT_IN_STORE, GENERATION]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_store(parser)
-        add_generation(parser)
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        return target.store.promote(target.agent(), options["expect_generation"])
+    def run(self) -> Output:
+        return self.store.promote(self.agent(), self.options.expect_generation)

@@ -1,9 +1,5 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_store
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import AGENT, LOCKED_ROOT, STORE, TENANT, flag
 
 
 class Command(ReleaseCommand):
@@ -11,12 +7,14 @@ class Command(ReleaseCommand):
     example = """
         imprint prompt-publish --store ./releases --tenant acme --agent advisor --package candidate.json
     """
+    flags = [
+        LOCKED_ROOT,
+        STORE,
+        TENANT,
+        AGENT,
+        flag("--package", "a package file from prompt-package", required=True),
+    ]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_store(parser, checks_lock=True)
-        parser.add_argument("--package", required=True, help="a package file from prompt-package")
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        package = target.candidate("package")
-        return target.store.publish(target.agent(package), package)
+    def run(self) -> Output:
+        package = self.read_candidate(self.options.package)
+        return self.store.publish(self.agent(package), package)

@@ -1,20 +1,11 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_store
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import AGENT_IN_STORE
 
 
 class Command(ReleaseCommand):
     help = "Print an agent's generation, stable version, rollout and history."
-    example = """
-        imprint prompt-status --store ./releases --tenant acme --agent advisor
-    """
+    example = "imprint prompt-status --store ./releases --tenant acme --agent advisor"
+    flags = AGENT_IN_STORE
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_store(parser)
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        return target.store.status(target.agent())
+    def run(self) -> Output:
+        return self.store.status(self.agent())

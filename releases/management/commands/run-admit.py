@@ -1,9 +1,5 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_store
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import AGENT_IN_STORE, flag
 
 
 class Command(ReleaseCommand):
@@ -12,19 +8,14 @@ class Command(ReleaseCommand):
         imprint run-admit --store ./releases --tenant acme --agent advisor \\
             --run r-1001 --subject customer-7
     """
+    flags = [
+        *AGENT_IN_STORE,
+        flag("--run", "an id that no other run has", required=True, metavar="ID"),
+        flag("--subject", "whom the run is for; decides the side of a percent rollout", required=True),
+        flag("--subject-tenant", "the subject's tenant, for a rollout by tenants", metavar="TENANT"),
+    ]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_store(parser)
-        parser.add_argument("--run", required=True, metavar="ID", help="an id that no other run has")
-        parser.add_argument(
-            "--subject", required=True, help="whom the run is for; decides the side of a percent rollout"
-        )
-        parser.add_argument(
-            "--subject-tenant", metavar="TENANT", help="the subject's tenant, for a rollout by tenants"
-        )
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        return target.store.admit(
-            target.agent(), options["run"], options["subject"], options["subject_tenant"]
+    def run(self) -> Output:
+        return self.store.admit(
+            self.agent(), self.options.run, self.options.subject, self.options.subject_tenant
         )

@@ -1,9 +1,5 @@
-from argparse import ArgumentParser
-from typing import Any
-
-from releases.documents import Document
-from releases.management.base import ReleaseCommand
-from releases.management.options import Target, add_store
+from releases.management.base import Output, ReleaseCommand
+from releases.management.options import AGENT_IN_STORE, flag
 
 
 class Command(ReleaseCommand):
@@ -12,14 +8,11 @@ class Command(ReleaseCommand):
         imprint run-finish --store ./releases --tenant acme --agent advisor \\
             --run r-1001 --model advisor-model-2026-03
     """
+    flags = [
+        *AGENT_IN_STORE,
+        flag("--run", "the id that the run was admitted under", required=True, metavar="ID"),
+        flag("--model", "as the provider returned it", required=True, metavar="IDENTITY"),
+    ]
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        add_store(parser)
-        parser.add_argument(
-            "--run", required=True, metavar="ID", help="the id that the run was admitted under"
-        )
-        parser.add_argument("--model", required=True, metavar="IDENTITY", help="as the provider returned it")
-
-    def run(self, **options: Any) -> Document:
-        target = Target(options)
-        return target.store.finish(target.agent(), options["run"], options["model"])
+    def run(self) -> Output:
+        return self.store.finish(self.agent(), self.options.run, self.options.model)
