@@ -12,8 +12,8 @@ from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
 from registry.catalog import drafts, editing, reviewing
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
-from registry.catalog.models import Draft
-from registry.catalog.publishing import Published, judge
+from registry.catalog.models import Draft, Entry
+from registry.catalog.publishing import judge
 from registry.catalog.resolving import get_version
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
@@ -35,27 +35,25 @@ class PublishForm(NumberForm):
     note.widget.attrs["placeholder"] = "What changed, and why?"
 
 
-@in_registry(RegistryPermission.EDIT)
-def new(request: HttpRequest, access: Access, name: str) -> HttpResponse:
+@in_registry(RegistryPermission.EDIT, find=get_entry)
+def new(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
     """A GET with `?version=` checks that number, which is how the page checks it as it is typed."""
-    entry = get_entry(access, name)
     source = (submitted(request) or request.GET).get("from")
-    base = get_version(access, name, source or (None if entry.latest_id else version_numbers(entry)[0]))
+    base = get_version(access, entry.name, source or (None if entry.latest_id else version_numbers(entry)[0]))
     typed = submitted(request) or (request.GET if "version" in request.GET else None)
     form = NumberForm(typed, initial={"version": drafts.suggest_number(entry, base)})
     if form.is_valid():
         with form.catch_errors():
             number = drafts.check_number(access, entry, form.cleaned_data["version"])
             if request.method == "POST":
-                return redirect(drafts.open_draft(access, name, number, base.number))
+                return redirect(drafts.open_draft(access, entry.name, number, base.number))
     numbers, others = version_numbers(entry, base.number), drafts_of(access, entry)
     context = {"entry": entry, "base": base, "numbers": numbers, "drafts": others}
     return render_page(request, "catalog/new_draft.html", form=form, **context)
 
 
-@in_registry(RegistryPermission.EDIT)
-def review(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
-    draft = drafts.get_draft(access, name, id)
+@in_registry(RegistryPermission.EDIT, find=drafts.get_draft)
+def review(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     typed = (submitted(request) or request.GET).copy()
     form = PublishForm(typed)
     if request.method != "POST":
@@ -76,24 +74,15 @@ def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str,
         messages.success(request, f"This draft will be {draft.number}.")
         return redirect("draft_publish", access.registry.slug, draft.entry.name, draft.pk)
     published = editing.publish_reviewed(access, draft, **typed)
-    _announce(request, published)
-    return redirect(published.version)
-
-
-def _announce(request: HttpRequest, published: Published) -> None:
-    version = published.version
+    version, known = published.version, f"This content was already published as {published.version.number}"
     if published.created:
         messages.success(request, f"Published {version.ref}.")
     elif version.pk == version.entry.latest_id:
-        messages.info(
-            request, f"This content was already published as {version.number}. The draft is closed."
-        )
+        messages.info(request, f"{known}. The draft is closed.")
     else:
-        messages.warning(
-            request,
-            f"This content was already published as {version.number}, so latest did not move. To bring "
-            "callers back to it, point their label at it, or withdraw the versions above it.",
-        )
+        advice = "To bring callers back to it, point their label at it, or withdraw the versions above it."
+        messages.warning(request, f"{known}, so latest did not move. {advice}")
+    return redirect(version)
 
 
 def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str, Any]:

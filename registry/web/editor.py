@@ -150,9 +150,8 @@ def _collision(theirs: dict[str, Any], mine: ContentJson) -> Conflict:
         "digest": content_digest(theirs["content"]),
         "html": render_to_string("catalog/editor/collision.html", context),
     }
-    return Conflict(
-        ErrorCode.STALE_DRAFT, f"{theirs['savedBy']} saved this draft while you were editing it.", detail
-    )
+    message = f"{theirs['savedBy']} saved this draft while you were editing it."
+    return Conflict(ErrorCode.STALE_DRAFT, message, detail)
 
 
 @_json_call
@@ -216,9 +215,8 @@ def _marks(text: str, literal: set[str]) -> list[tuple[int, int, str]]:
 
 def _preview(content: ContentJson, samples: dict[str, str]) -> dict[str, Any]:
     """A variable with no sample and no default stays in the text as it was written."""
-    body: dict[str, Any] = {
-        key: content[key] for key in ("type", "template", "messages", "inputs", "literal") if key in content
-    }
+    rendered_fields = ("type", "template", "messages", "inputs", "literal")
+    body: ContentJson = {key: content[key] for key in rendered_fields if key in content}
     if validation.problems(body):
         return {"fault": "Fix the problems to see a preview."}
     declared = templates.declared_inputs(body)

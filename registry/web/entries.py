@@ -20,11 +20,11 @@ from registry.catalog.withdrawals import withdrawal_history
 from registry.database.transactions import writing
 from registry.web import snippets
 from registry.web.forms import EditForm, ProseField
-from registry.web.paging import paginate
+from registry.web.paging import UncountedPaginator, paginate
 from registry.web.shortcuts import in_registry, render_page, submitted
 
 _SETTINGS = {"config": "Config", "tools": "Tools", "outputSchema": "Output schema"}
-_RECENT_VERSIONS = 6
+_RECENT = 6
 _VERSIONS_TO_CHOOSE_FROM = 200
 
 
@@ -55,11 +55,12 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
     context = {"entry": entry, "tab": "entry", "drafts": drafts_of(access, entry)}
     if entry.published_at is None:
         return render_page(request, "catalog/unpublished.html", **context)
-    recent = list(list_versions(access, name).defer("canonical", "typed")[: _RECENT_VERSIONS + 1])
+    recent = UncountedPaginator(list_versions(access, name).defer("canonical", "typed"), _RECENT).page(1)
     if selector is None and entry.latest_id is None:
         selector = recent[0].number
     shown = get_version(access, name, selector)
     _add_withdrawals(access, entry, [shown])
+    included = [shown.pk] if shown.withdrawn else entry.versions.values_list("pk", flat=True)
     labels = [label.name for label in shown.labels.all()]
     callers = usage.callers(access, entry) if access.allows(RegistryPermission.OBSERVE) else []
     return render_page(
@@ -72,13 +73,10 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         inputs=list(templates.declared_inputs(shown.content).items()),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],
         labels=labels,
-        recent=recent[:_RECENT_VERSIONS],
-        more=len(recent) > _RECENT_VERSIONS,
+        recent=recent,
         references=snippets.references(request, access, shown, labels),
         includes=inclusions.includes_of(access, shown),
-        includers=inclusions.includers(
-            access, [shown.pk] if shown.withdrawn else entry.versions.values_list("pk", flat=True)
-        ),
+        includers=inclusions.includers(access, included),
         callers=[each for each in callers if each.version_id == shown.pk],
     )
 
@@ -90,18 +88,16 @@ def _add_withdrawals(access: Access, entry: Entry, shown: list[Any]) -> None:
         each.withdrawals = records.get(each.number, [])
 
 
-@in_registry()
-def versions(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    entry = get_entry(access, name)
-    page = paginate(request, list_versions(access, name).defer("canonical", "typed"))
+@in_registry(find=get_entry)
+def versions(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
+    page = paginate(request, list_versions(access, entry.name).defer("canonical", "typed"))
     _add_withdrawals(access, entry, list(page))
     drafts = drafts_of(access, entry)
     return render_page(request, "catalog/versions.html", entry=entry, page=page, drafts=drafts)
 
 
-@in_registry(RegistryPermission.OBSERVE)
-def callers(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    entry = get_entry(access, name)
+@in_registry(RegistryPermission.OBSERVE, find=get_entry)
+def callers(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
     return render_page(request, "catalog/callers.html", entry=entry, callers=usage.callers(access, entry))
 
 
@@ -111,20 +107,19 @@ def compare(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     new = find_side(access, name, request.GET.get("to") or "latest")
     old = find_side(access, name, request.GET.get("from") or _before(entry, new))
     published = [side.selector for side in (old, new) if isinstance(side.source, Version)]
-    choices = [(f"{DRAFT}{draft.pk}", f"Draft {draft.number}") for draft in drafts_of(access, entry)]
+    choices = {f"{DRAFT}{draft.pk}": f"Draft {draft.number}" for draft in drafts_of(access, entry)}
     withdrawn = set(entry.versions.exclude(withdrawal=None).values_list("number", flat=True))
-    choices += [
-        (each, each + " (withdrawn)" * (each in withdrawn)) for each in version_numbers(entry, *published)
-    ]
+    for number in version_numbers(entry, *published):
+        choices[number] = f"{number} (withdrawn)" if number in withdrawn else number
     return render_page(
         request,
         "catalog/compare.html",
         entry=entry,
         tab="entry_versions",
         comparison=compare_sides(old, new),
-        choices=choices,
-        old=dict(choices)[old.selector],
-        new=dict(choices)[new.selector],
+        choices=choices.items(),
+        old=choices[old.selector],
+        new=choices[new.selector],
         split=request.GET.get("view") != "unified",
         note=new.source.note if isinstance(new.source, Version) else "",
     )

@@ -17,7 +17,8 @@ _HEADINGS_AND_ICONS = {
 
 def error_page(request: HttpRequest, error: ImprintError) -> HttpResponse:
     heading, symbol = _HEADINGS_AND_ICONS.get(error.status, ("That didn’t work", "warning"))
-    signed_out = error.code in (ErrorCode.FORBIDDEN, ErrorCode.CSRF_FAILED) and not _signed_in(request)
+    denied = error.code in (ErrorCode.FORBIDDEN, ErrorCode.CSRF_FAILED)
+    signed_out = denied and not (hasattr(request, "user") and request.user.is_authenticated)
     message = error.message
     if signed_out:
         heading, message = _HEADINGS_AND_ICONS[401][0], "You are not signed in, or your sign-in has expired."
@@ -29,10 +30,6 @@ def error_page(request: HttpRequest, error: ImprintError) -> HttpResponse:
     knows_visitor = error.status < 500 and hasattr(request, "user")
     page = render_to_string("error.html", context, request if knows_visitor else None)
     return HttpResponse(page, status=error.status)
-
-
-def _signed_in(request: HttpRequest) -> bool:
-    return hasattr(request, "user") and request.user.is_authenticated
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:

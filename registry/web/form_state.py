@@ -8,11 +8,12 @@ import json
 import re
 from typing import Any
 
+import msgspec
+
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core import jsontext
-from imprint_core.content import schemas
 from imprint_core.content.inputs import allowed_types, type_fault, value_text
 from imprint_core.content.models import ContentJson
 from imprint_core.jsontext import Problem, join, problem
@@ -33,19 +34,8 @@ _LISTS = {
     "inputs": ("name", "type", "description", "default", _NOT_TEXT),
 }
 _TEXTS = ("type", "mode", "template", "kind", "instructions", *JSON_FIELDS, OTHER_FIELDS)
-_TEXT = {"type": "string"}
-_SCHEMA = {
-    "type": "object",
-    "required": [*_TEXTS, *_LISTS, "literal"],
-    "properties": {
-        **dict.fromkeys(_TEXTS, _TEXT),
-        **{
-            name: {"type": "array", "items": {"type": "object", "additionalProperties": _TEXT}}
-            for name in _LISTS
-        },
-        "literal": {"type": "array", "items": _TEXT},
-    },
-}
+_TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_LISTS, list[dict[str, str]]) | {"literal": list[str]}
+_WellFormed = msgspec.defstruct("FormState", _TYPES.items())
 
 
 def from_content(content: ContentJson, kind: str) -> FormState:
@@ -75,8 +65,10 @@ def from_content(content: ContentJson, kind: str) -> FormState:
 
 
 def to_content(state: Any) -> ContentJson:
-    if not schemas.validator(_SCHEMA).is_valid(state):
-        raise Invalid(ErrorCode.INVALID_REQUEST, "That is not the editor's form. Reload the page.")
+    try:
+        msgspec.convert(state, _WellFormed)
+    except msgspec.ValidationError:
+        raise Invalid(ErrorCode.INVALID_REQUEST, "That is not the editor's form. Reload the page.") from None
     content = _form_fields(state)
     if state[OTHER_FIELDS].strip():
         other = _read_box(state[OTHER_FIELDS])

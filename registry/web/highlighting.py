@@ -49,9 +49,8 @@ def excerpt(text: str, words: list[str]) -> SafeString:
     return SafeString("…" * (start > 0) + html + "…" * (start + _EXCERPT_LENGTH < len(text)))
 
 
-def tally(lines: list[Any]) -> dict[str, int]:
-    operations = [line["op"] for line in lines]
-    return {"added": operations.count("added"), "removed": operations.count("removed")}
+def count_lines(lines: list[Any], operation: str) -> int:
+    return sum(line["op"] == operation for line in lines)
 
 
 def diff(lines: list[Any], split: bool) -> SafeString:

@@ -57,9 +57,8 @@ def _published_lately(actor: Actor) -> list[Version]:
     # The newest version is usually the latest. Only after a fix to an older line is a history searched.
     usual = dict(newest.filter(pk__in=latest.values()).values_list("entry", "pk"))
     found = newest.filter(Q(pk__in=usual.values()) | Q(entry__in=latest.keys() - usual.keys()))
-    return list(
-        found.select_related("entry__registry").defer("canonical", "typed").order_by("-published_at")[:8]
-    )
+    found = found.select_related("entry__registry").defer("canonical", "typed")
+    return list(found.order_by("-published_at")[:8])
 
 
 def search(request: HttpRequest) -> HttpResponse:
@@ -87,9 +86,8 @@ def new_registry(request: HttpRequest) -> HttpResponse:
     # Another tab may switch organizations at any time, so a form that names none is not guessed at.
     named = request.GET.get("organization")
     if named is None and request.method == "POST" and len(actor.organizations) > 1:
-        raise Invalid(
-            ErrorCode.INVALID_REQUEST, "The form does not say which organization it is for. Open it again."
-        )
+        message = "The form does not say which organization it is for. Open it again."
+        raise Invalid(ErrorCode.INVALID_REQUEST, message)
     organization = access_organization(actor, OrgPermission.CREATE_REGISTRY, named)
     form = RegistryForm(submitted(request))
     if form.is_valid():

@@ -50,12 +50,11 @@ class WithdrawalForm(PageForm):
     error_fields = {ErrorCode.INVALID_REQUEST: "reason"}
 
 
-@in_registry()
-def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    entry, current = get_entry(access, name), labels.list_labels(access, name)
-    history = None
+@in_registry(find=get_entry)
+def overview(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
+    current, history = labels.list_labels(access, entry.name), None
     if access.allows(RegistryPermission.OBSERVE):
-        history = paginate(request, labels.label_history(access, name))
+        history = paginate(request, labels.label_history(access, entry.name))
         left = entry.versions.filter(number__in=[each.detail["from"] for each in history], withdrawal=None)
         standing, pointing = set(left.values_list("number", flat=True)), _numbers_by_label(current)
         for record in history:
@@ -64,11 +63,10 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     return render_page(request, "catalog/labels.html", entry=entry, labels=current, history=history)
 
 
-@in_registry(RegistryPermission.PUBLISH)
-def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    entry = get_entry(access, name)
+@in_registry(RegistryPermission.PUBLISH, find=get_entry)
+def move(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
     asked = submitted(request) or request.GET
-    target = get_version(access, name, asked.get("version") or None)
+    target = get_version(access, entry.name, asked.get("version") or None)
     form = LabelForm(submitted(request), initial={"label": asked.get("label"), "version": target.number})
     numbers = version_numbers(entry, target.number, standing=True)
     form.fields["version"].widget = forms.Select(choices=[(number, number) for number in numbers])
@@ -80,20 +78,19 @@ def move(request: HttpRequest, access: Access, name: str) -> HttpResponse:
             # A box that was ticked for one move does not accept another that was typed after it.
             shown = asked.get("judged") == f"{label}@{target.number}"
             accepted = shown and form.cleaned_data["accept_breaking"]
-            labels.move_label(access, name, label, target.number, expected, accepted)
+            labels.move_label(access, entry.name, label, target.number, expected, accepted)
             messages.success(request, f"{label} now points to {target.number}.")
             return redirect("entry_labels", access.registry.slug, entry.name)
     return _label_page(request, access, form, entry, asked.get("label", ""), target)
 
 
-@in_registry(RegistryPermission.PUBLISH)
-def remove(request: HttpRequest, access: Access, name: str) -> HttpResponse:
-    entry = get_entry(access, name)
+@in_registry(RegistryPermission.PUBLISH, find=get_entry)
+def remove(request: HttpRequest, access: Access, entry: Entry) -> HttpResponse:
     label = clean_label(request.GET.get("label", ""))
     form = RemoveLabelForm(submitted(request))
     if form.is_valid():
         with form.catch_errors():
-            labels.remove_label(access, name, label, request.POST.get(f"seen.{label}"))
+            labels.remove_label(access, entry.name, label, request.POST.get(f"seen.{label}"))
             messages.success(request, f"Removed the label {label}.")
             return redirect("entry_labels", access.registry.slug, entry.name)
     return _label_page(request, access, form, entry, label, None)

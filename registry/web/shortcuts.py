@@ -16,14 +16,22 @@ View = Callable[..., HttpResponseBase]
 require_form_methods = require_http_methods(["GET", "HEAD", "POST"])
 
 
-def in_registry(permission: RegistryPermission = RegistryPermission.READ) -> Callable[[View], View]:
-    """Checks the permission before anything else, and passes the view an `Access` in place of the slug."""
+def in_registry(
+    permission: RegistryPermission = RegistryPermission.READ, find: Callable[..., Any] | None = None
+) -> Callable[[View], View]:
+    """Checks the permission before anything else, and passes the view an `Access` in place of the slug.
+
+    With `find`, such as `get_entry`, the view gets what that returns in place of the name and the id.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def checked(request: HttpRequest, slug: str, **parameters: Any) -> HttpResponseBase:
+        def checked(request: HttpRequest, slug: str, **rest: Any) -> HttpResponseBase:
             access = request.access = access_registry(visitor(request), slug, permission)  # type: ignore[attr-defined]
-            return view(request, access, **parameters)
+            if find:
+                found = find(access, *(rest.pop(key) for key in ("name", "id") if key in rest))
+                return view(request, access, found, **rest)
+            return view(request, access, **rest)
 
         return checked
 

@@ -39,9 +39,8 @@ class FilesForm(PageForm):
         paths = self.data.getlist("paths")  # type: ignore[attr-defined]
         paths = paths if len(paths) == len(chosen) else [each.name for each in chosen]
         if len(set(paths)) < len(paths):
-            raise Invalid(
-                ErrorCode.INVALID_IMPORT, "Two files have the same name. Choose their folder instead."
-            )
+            message = "Two files have the same name. Choose their folder instead."
+            raise Invalid(ErrorCode.INVALID_IMPORT, message)
         title = self.data.get("folder") or (paths[0] if len(paths) == 1 else f"{len(paths):,} files")
         given = {name: partial(bytes, file.read()) for name, file in zip(paths, chosen, strict=True)}
         return title[:200], sources.read_files(given, encoding=self.cleaned_data["encoding"] or UTF8)
@@ -59,10 +58,6 @@ class LangfuseForm(PageForm):
 
         keys = self.cleaned_data
         return "Langfuse", langfuse.read(settings.LANGFUSE_URL, keys["public_key"], keys["secret_key"])
-
-
-def _server_url(request: HttpRequest) -> str:
-    return request.build_absolute_uri("/").rstrip("/")
 
 
 @require_form_methods
@@ -83,7 +78,6 @@ def choose(request: HttpRequest, access: Access) -> HttpResponse:
         "langfuse_form": langfuse_form,
         "encodings": ENCODINGS,
         "langfuse_url": settings.LANGFUSE_URL,
-        "server_url": _server_url(request),
         "recent": uploads.own_uploads(access).annotate(unfinished=Count("batches")),
         "most_bytes": settings.DATA_UPLOAD_MAX_MEMORY_SIZE,
         "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
@@ -104,14 +98,9 @@ def review(request: HttpRequest, access: Access, upload_id: UUID) -> HttpRespons
     shown = request.GET.get("status", "")
     shown = shown if shown in uploads.KINDS else ""
     outcomes = uploads.outcomes_of(upload)
-    context = {
-        "tab": "import",
-        "upload": upload,
-        "standing": uploads.standing(upload),
-        "shown": shown,
-        "page": paginate(request, outcomes.filter(kind=shown) if shown else outcomes),
-    }
-    return render_page(request, "transfer/review.html", **context)
+    page = paginate(request, outcomes.filter(kind=shown) if shown else outcomes)
+    context = {"upload": upload, "standing": uploads.standing(upload), "shown": shown, "page": page}
+    return render_page(request, "transfer/review.html", tab="import", **context)
 
 
 def _confirm_or_set_options(request: HttpRequest, access: Access, upload: Upload) -> None:
@@ -144,4 +133,4 @@ def step(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
 @in_registry()
 def export(request: HttpRequest, access: Access) -> HttpResponse:
     require_export(access)
-    return render_page(request, "transfer/export.html", server_url=_server_url(request))
+    return render_page(request, "transfer/export.html")

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from allauth.core.exceptions import ImmediateHttpResponse
@@ -30,16 +31,6 @@ EVERY_TENANT = (
 )
 
 
-@require_POST
-def start(request: HttpRequest, provider_id: str) -> HttpResponse:
-    return _through_allauth("login", request, provider_id)
-
-
-@require_GET
-def finish(request: HttpRequest, provider_id: str) -> HttpResponse:
-    return _through_allauth("callback", request, provider_id)
-
-
 def _through_allauth(step: str, request: HttpRequest, provider_id: str) -> HttpResponse:
     if not settings.OIDC_ISSUER:
         raise Http404
@@ -55,6 +46,10 @@ def _through_allauth(step: str, request: HttpRequest, provider_id: str) -> HttpR
     except (OSError, KeyError, TypeError, ValueError) as error:
         # allauth lets these rise when the provider is down, or is no OpenID Connect provider.
         return _provider_failed(request, error, next_path(request))
+
+
+start = require_POST(partial(_through_allauth, "login"))
+finish = require_GET(partial(_through_allauth, "callback"))
 
 
 class SocialAdapter(DefaultSocialAccountAdapter):
@@ -86,16 +81,9 @@ class SocialAdapter(DefaultSocialAccountAdapter):
         except ImprintError as error:
             raise ImmediateHttpResponse(_sign_in_again(request, error.message, destination)) from None
 
-    def on_authentication_error(
-        self,
-        request: HttpRequest,
-        provider: Any,
-        error: Any = None,
-        exception: Exception | None = None,
-        extra_context: Any = None,
-    ) -> None:
-        destination = extra_context.get("state", {}).get("next")
-        if exception:
+    def on_authentication_error(self, request: HttpRequest, provider: Any, **details: Any) -> None:
+        destination = details["extra_context"].get("state", {}).get("next")
+        if exception := details.get("exception"):
             raise ImmediateHttpResponse(_provider_failed(request, exception, destination))
         cause = "Signing in was cancelled, refused or took too long. Try again."
         raise ImmediateHttpResponse(_sign_in_again(request, cause, destination))

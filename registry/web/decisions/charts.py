@@ -92,9 +92,8 @@ class Charts:
         for each in versions:
             for start, counts in each.series.items():
                 for outcome, number in counts.items():
-                    columns[(start - first) // width][outcome if outcome in self._coloured else None] += (
-                        number
-                    )
+                    shown_as = outcome if outcome in self._coloured else None
+                    columns[(start - first) // width][shown_as] += number
         every = [each for each in self._series.values() if each.outcome in self._coloured]
         every.append(Series(None, "Others", f"c{COLOURS}"))
         legend = [each for each in every if any(counts[each.outcome] for counts in columns.values())]

@@ -54,11 +54,6 @@ class FilterForm(PageForm):
         one = forms.CharField(max_length=1000, strip=False)
         return [one.clean(each) for each in self.cleaned_data["without"]]
 
-    def chosen(self) -> log.Filters:
-        return log.Filters(
-            **{name: None if value == "" else value for name, value in self.cleaned_data.items()}
-        )
-
 
 def _decisions_of(entry: Entry) -> dict[str, str]:
     """Each decision that a version allows, the highest version's first, with its label."""
@@ -67,9 +62,8 @@ def _decisions_of(entry: Entry) -> dict[str, str]:
     labels: dict[str, str] = {}
     for version in entry.versions.filter(pk__in=samples).order_by("-position").iterator():
         if isinstance(schema := version.parsed, DecisionSchema):
-            labels |= {
-                each: outcome_label(each, schema.kind) for each in schema.outcomes if each not in labels
-            }
+            for outcome in schema.outcomes:
+                labels.setdefault(outcome, outcome_label(outcome, schema.kind))
     return labels
 
 
@@ -84,7 +78,8 @@ def records(request: HttpRequest, access: Access, name: str | None = None) -> Ht
     cursor = None
     if form.is_valid():
         with form.catch_errors():
-            matching = log.in_registry(access, name, form.chosen())
+            chosen = {field: None if value == "" else value for field, value in form.cleaned_data.items()}
+            matching = log.in_registry(access, name, log.Filters(**chosen))
             if (suffix := request.GET.get("format")) in ("csv", "jsonl"):
                 return download(log.export(matching, suffix), "decisions", suffix)
             found, cursor = log.page(matching, request.GET.get("cursor"), PAGE_SIZE)

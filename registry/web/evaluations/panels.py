@@ -1,8 +1,6 @@
 """Try, Examples and Replay: the panels that the editor loads beneath a draft."""
 
 import json
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -22,20 +20,13 @@ from registry.evaluations.models import Source, Trial
 from registry.responses import Deferred
 from registry.web.evaluations.examples import add_file
 from registry.web.evaluations.inputs import input_fields, posted_inputs
-from registry.web.shortcuts import View, in_registry
+from registry.web.shortcuts import in_registry
 
 CASES_SHOWN = 200
 # A wider matrix cannot be read. The lists of cases say the same.
 MAX_MATRIX = 20
 
-
-def _with_draft(view: Callable[..., HttpResponse]) -> View:
-    @in_registry(RegistryPermission.EDIT)
-    @wraps(view)
-    def found(request: HttpRequest, access: Access, name: str, id: str, **more: Any) -> HttpResponse:
-        return view(request, access, get_draft(access, name, id), **more)
-
-    return found
+_with_draft = in_registry(RegistryPermission.EDIT, find=get_draft)
 
 
 def _render(name: str, draft: Draft, **context: Any) -> HttpResponse:
@@ -134,15 +125,11 @@ def _report(access: Access, trial: Trial, outage: str = "") -> HttpResponse:
         return _render("running", trial.draft, report=report, outage=outage)
     replay = trial.source == Source.LOG
     published = f"Published {report['published']}"
-    matrices = (
-        [("What would change", "Logged", "Draft", result["moves"])]
-        if replay
-        else [
-            (title, "Expected", "Decided", side["matrix"])
-            for title, side in (("Draft", result["draft"]), (published, result["published"]))
-            if side
-        ]
-    )
+    if replay:
+        matrices = [("What would change", "Logged", "Draft", result["moves"])]
+    else:
+        sides = {"Draft": result["draft"], published: result["published"]}
+        matrices = [(title, "Expected", "Decided", side["matrix"]) for title, side in sides.items() if side]
     return _render(
         "report",
         trial.draft,

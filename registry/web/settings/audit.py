@@ -59,12 +59,9 @@ class FilterForm(PageForm):
 
 
 class TrailView(SettingsView):
-    def trail(self) -> QuerySet[AuditRecord]:
-        raise NotImplementedError
-
-    def get(self, request: HttpRequest) -> HttpResponseBase:
-        form = FilterForm(request.GET)
-        choices = self.choices("filter")
+    def render_trail(self, trail: QuerySet[AuditRecord], **choices: Any) -> HttpResponseBase:
+        """A filter that is given no choices is left out."""
+        request, form = self.request, FilterForm(self.request.GET)
         for name in ("action", "registry"):
             if name in choices:
                 field: Any = form.fields[name]
@@ -72,42 +69,29 @@ class TrailView(SettingsView):
             else:
                 del form.fields[name]
         valid = form.is_valid()
-        records = narrow(self.trail(), **form.cleaned_data) if valid else AuditRecord.objects.none()
+        records = narrow(trail, **form.cleaned_data) if valid else AuditRecord.objects.none()
         if valid and request.GET.get("format") == "csv":
             return _download(records)
         page = paginate(request, records)
-        context = {
-            "form": form,
-            "page": page,
-            "records": [(record, _words(record.action).capitalize(), _facts(record)) for record in page],
-            "filtered": form.has_changed(),
-        }
-        return render(
-            request, self.template_name, self.get_context_data(**context), status=200 if valid else 400
-        )
+        rows = [(record, _words(record.action).capitalize(), _facts(record)) for record in page]
+        context = self.get_context_data(form=form, page=page, records=rows, filtered=form.has_changed())
+        return render(request, self.template_name, context, status=200 if valid else 400)
 
 
 class OrganizationTrail(TrailView, OrganizationView):
     template_name = "settings/organization_audit.html"
 
-    def trail(self) -> QuerySet[AuditRecord]:
-        return organization_trail(self.actor, self.organization)
-
-    def choices(self, action: str) -> dict[str, Any]:
-        return {
-            "action": (IN_A_REGISTRY | IN_AN_ORGANIZATION).items(),
-            "registry": self.organization.registries.order_by("slug").values_list("slug", "slug"),
-        }
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        trail = organization_trail(self.actor, self.organization)
+        slugs = self.organization.registries.order_by("slug").values_list("slug", "slug")
+        return self.render_trail(trail, action=(IN_A_REGISTRY | IN_AN_ORGANIZATION).items(), registry=slugs)
 
 
 class RegistryTrail(TrailView, RegistryView):
     template_name = "settings/registry_audit.html"
 
-    def trail(self) -> QuerySet[AuditRecord]:
-        return registry_trail(self.access)
-
-    def choices(self, action: str) -> dict[str, Any]:
-        return {"action": IN_A_REGISTRY.items()}
+    def get(self, request: HttpRequest) -> HttpResponseBase:
+        return self.render_trail(registry_trail(self.access), action=IN_A_REGISTRY.items())
 
 
 def _download(records: QuerySet[AuditRecord]) -> StreamingHttpResponse:

@@ -58,9 +58,6 @@ class Rules(RegistryView):
             named.setdefault(registry.provider, f"{registry.provider} (no longer set up)")
         return {"provider": [("", default), *named.items()]}
 
-    def context(self) -> dict[str, Any]:
-        return {"providers_fault": self.providers_fault}
-
     def save(self, **fields: Any) -> HttpResponse:
         update_registry(self.access, **fields)
         return self.done("The settings are saved.")

@@ -38,9 +38,8 @@ class Teams(OrganizationView):
         if action != "add":
             return {}
         people = [each.user for each in organizations.list_members(self.actor, self.organization)]
-        return {
-            "email": [("", "Choose a member"), *((one.email, f"{one.name} ({one.email})") for one in people)]
-        }
+        named = [(one.email, f"{one.name} ({one.email})") for one in people]
+        return {"email": [("", "Choose a member"), *named]}
 
     def context(self) -> dict[str, Any]:
         page = paginate(self.request, teams.list_teams(self.actor, self.organization), size=24)
@@ -48,14 +47,7 @@ class Teams(OrganizationView):
         held = TeamGrant.objects.filter(group__team__organization=self.organization)
         for group, slug, role in held.values_list("group", "content_object__slug", "permission__codename"):
             grants[group].append((slug, role))
-        cards = [
-            (
-                team,
-                sorted(team.group.user_set.all(), key=lambda user: user.email),
-                sorted(grants[team.group_id]),
-            )
-            for team in page
-        ]
+        cards = [(team, sorted(grants[team.group_id])) for team in page]
         return {"page": page, "teams": cards}
 
     def create(self, slug: str) -> HttpResponse:

@@ -151,18 +151,7 @@ def diff(
     split: bool = True,
     summary: bool = True,
 ) -> dict[str, Any]:
-    sections = [
-        section | highlighting.tally(section["lines"]) | {"html": highlighting.diff(section["lines"], split)}
-        for section in comparison["text"]
-    ]
-    return {
-        "comparison": comparison,
-        "sections": sections,
-        "old": old,
-        "new": new,
-        "split": split,
-        "summary": summary,
-    }
+    return {"comparison": comparison, "old": old, "new": new, "split": split, "summary": summary}
 
 
 @register.filter
@@ -174,6 +163,8 @@ register.simple_tag(icons.icon, name="icon")
 register.filter("caret", snippets.caret)
 register.filter("describe", describe)
 register.filter("prompt_text", highlighting.prompt_text)
+register.filter("diff_lines", highlighting.diff)
+register.filter("count_lines", highlighting.count_lines)
 register.filter("revealed", highlighting.revealed)
 register.filter("json_text", form_state.json_text)
 
@@ -199,12 +190,9 @@ def dialog(content: str, id: str, title: str, open: Any = False, wide: bool = Fa
 def menu(content: str, label: str, icon: str = "", style: str = "") -> SafeString:
     """`style` holds the button's classes. With an icon, the label is for screen readers alone."""
     if icon:
-        button = format_html(
-            '<summary class="btn icon {}" aria-label="{}">{}</summary>',
-            *(style or "quiet small", label, icons.icon(icon)),
-        )
+        summary = '<summary class="btn icon {}" aria-label="{}">{}</summary>'
+        button = format_html(summary, style or "quiet small", label, icons.icon(icon))
     else:
-        button = format_html(
-            '<summary class="btn {}">{}{}</summary>', style, label, icons.icon("chevron-down")
-        )
+        summary = '<summary class="btn {}">{}{}</summary>'
+        button = format_html(summary, style, label, icons.icon("chevron-down"))
     return format_html('<details class="menu">{}<div class="menu-items">{}</div></details>', button, content)
