@@ -90,9 +90,8 @@ class Actor:
         role, scope, allows_limited_key = permission.value
         if self.key:
             whole = "" if allows_limited_key else " that is not limited to some registries"
-            raise Forbidden(
-                ErrorCode.FORBIDDEN, f"This takes the organization's key of scope {scope}{whole}."
-            )
+            message = f"This takes the organization's key of scope {scope}{whole}."
+            raise Forbidden(ErrorCode.FORBIDDEN, message)
         if self.user:
             raise Forbidden(ErrorCode.FORBIDDEN, f"This takes the organization's {role} role.")
         raise Forbidden(ErrorCode.FORBIDDEN, "Sign in, or send an API key as 'Authorization: Bearer KEY'.")

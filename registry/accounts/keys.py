@@ -49,9 +49,8 @@ def create_key(
         created_by=actor.identity,
     )
     if not (_reaches(actor, key) and _outlives(actor, key)):
-        raise Forbidden(
-            ErrorCode.FORBIDDEN, "A key cannot make one that reaches more registries or lasts longer."
-        )
+        message = "A key cannot make one that reaches more registries or lasts longer."
+        raise Forbidden(ErrorCode.FORBIDDEN, message)
     with writing():
         # Asked again, so that no key slips past the removal of whoever makes it.
         reauthenticate(actor).require(OrgPermission.MANAGE_KEYS, organization)

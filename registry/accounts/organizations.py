@@ -28,9 +28,8 @@ def find_organization(slug: str) -> Organization:
     """For the operator's commands. Everyone else goes through `access_organization`."""
     if organization := Organization.objects.filter(slug=clean_name(slug, "organization")).first():
         return organization
-    raise NotFound(
-        ErrorCode.ORGANIZATION_NOT_FOUND, f"There is no organization {slug}. See create-organization."
-    )
+    message = f"There is no organization {slug}. See create-organization."
+    raise NotFound(ErrorCode.ORGANIZATION_NOT_FOUND, message)
 
 
 def update_organization(

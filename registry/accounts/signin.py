@@ -29,9 +29,8 @@ def join_with_password(token: str, name: str, password: str) -> User:
     with writing():
         email = find_invitation(token).email
         if User.objects.filter(email=email).exists():
-            raise Conflict(
-                ErrorCode.ACCOUNT_EXISTS, f"{email} has an account. Sign in to accept the invitation."
-            )
+            message = f"{email} has an account. Sign in to accept the invitation."
+            raise Conflict(ErrorCode.ACCOUNT_EXISTS, message)
         user = User.objects.create(email=email, name=name, password=hashed)
         accept_invitation(token, user)
     return user
@@ -46,17 +45,13 @@ def link_identity(identity: SocialAccount, email: str, name: str, token: str | N
         user = User.objects.filter(email=email, is_active=True).first()
         invited = token is not None and find_invitation(token).email == email
         if not invited and not (user and user.memberships.exists()):
-            raise Forbidden(
-                ErrorCode.NOT_INVITED,
-                f"{email} is not a member. Ask an admin for an invitation, and open its link.",
-            )
+            message = f"{email} is not a member. Ask an admin for an invitation, and open its link."
+            raise Forbidden(ErrorCode.NOT_INVITED, message)
         if user is None:
             user = User.objects.create(email=email, name=name, password=make_password(None))
         if SocialAccount.objects.filter(user=user, provider=identity.provider).exists():
-            raise Forbidden(
-                ErrorCode.OTHER_IDENTITY,
-                f"{email} belongs to another identity. Ask the operator for a reset link.",
-            )
+            message = f"{email} belongs to another identity. Ask the operator for a reset link."
+            raise Forbidden(ErrorCode.OTHER_IDENTITY, message)
         doubted = user.has_usable_password() and not EmailAddress.objects.filter(user=user).exists()
         if doubted:
             # A new hash also ends every session.
@@ -125,9 +120,8 @@ def reset_path(email: str) -> str:
 def find_reset(token: str) -> User:
     link = find_link(token)
     if link is None or link.user is None:
-        raise NotFound(
-            ErrorCode.LINK_NOT_FOUND, "This link was used or has expired. Ask the operator for a new one."
-        )
+        message = "This link was used or has expired. Ask the operator for a new one."
+        raise NotFound(ErrorCode.LINK_NOT_FOUND, message)
     return link.user
 
 

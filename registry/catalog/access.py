@@ -104,7 +104,7 @@ class Access:
 
     def record(
         self,
-        action: Action | str,
+        action: Action,
         target: str,
         detail: dict[str, Any] | None = None,
         unpublished: bool = False,
@@ -122,9 +122,8 @@ def access_registry(
     """Checks and fetches together. `organization` is a reference's prefix."""
     own = [each.pk for each in actor.organizations if each.slug == organization] if organization else []
     if organization and not own:
-        raise Forbidden(
-            ErrorCode.FOREIGN_ORGANIZATION, "The reference names an organization that is not yours."
-        )
+        message = "The reference names an organization that is not yours."
+        raise Forbidden(ErrorCode.FOREIGN_ORGANIZATION, message)
     slug = slug.strip().lower()
     registry = queries.find_registry(slug) if slug.isprintable() else None
     if registry is None or (organization and registry.organization_id not in own):

@@ -3,18 +3,12 @@
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
+from registry.catalog.models import Entry, EntryAlias, Version
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
 MAX_NAME = 512
 MAX_INTEGER = 999_999_999
-
-last_created_sql = queries.last_created_sql
-
-
-def last_created(entry_id: int) -> int | None:
-    return getattr(queries.last_created(entry_id), "pk", None)
 
 
 def make_last_created(access: Access, version: Version) -> None:
@@ -28,9 +22,7 @@ def add_integers(access: Access, version: Version, integers: list[int]) -> None:
     for integer in integers:
         if not 1 <= integer <= MAX_INTEGER:
             raise Invalid(ErrorCode.INVALID_ALIAS, f"A version's integer is from 1 to {MAX_INTEGER}.")
-        alias, added = VersionAlias.objects.get_or_create(
-            entry=version.entry, number=integer, defaults={"version": version}
-        )
+        alias, added = version.entry.version_aliases.get_or_create({"version": version}, number=integer)
         if alias.version_id != version.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"Integer {integer} already names {alias.version.ref}.")
         if added:
@@ -42,9 +34,7 @@ def add_name(access: Access, entry: Entry, name: str) -> None:
     if not 0 < len(name) <= MAX_NAME:
         raise Invalid(ErrorCode.INVALID_ALIAS, f"A name has from 1 to {MAX_NAME} characters.")
     with writing():
-        alias, added = EntryAlias.objects.get_or_create(
-            registry=access.registry, name=name, defaults={"entry": entry}
-        )
+        alias, added = EntryAlias.objects.get_or_create({"entry": entry}, registry=access.registry, name=name)
         if alias.entry_id != entry.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"The name {name!r} already stands for {alias.entry.ref}.")
         if added:

@@ -107,11 +107,8 @@ def require_acceptance(
     )
     if callers := sorted({name for change in breaks for name in change.get("callers", ())}):
         detail["callers"] = callers
-    raise Conflict(
-        ErrorCode.BREAKING_CHANGE,
-        f"{move} would break callers. {causes} {way_out}{otherwise}.",
-        {"changes": breaks, **detail},
-    )
+    message = f"{move} would break callers. {causes} {way_out}{otherwise}."
+    raise Conflict(ErrorCode.BREAKING_CHANGE, message, {"changes": breaks, **detail})
 
 
 def audit_detail(breaks: list[Change], key: str = "acceptedBreaking") -> dict[str, list[str]]:

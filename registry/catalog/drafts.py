@@ -9,16 +9,26 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
+from imprint_client.references import clean_name
 from imprint_core.content import validation
 from imprint_core.content.cautions import cautions, unusable
 from imprint_core.jsontext import Problem, problem
 from registry.accounts.actors import Actor
-from registry.catalog import closed_drafts, numbers, revisions
+from registry.catalog import numbers, revisions
 from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for
 from registry.catalog.entries import check_type, create_entry, entry_not_found, find_entry
 from registry.catalog.history import History
 from registry.catalog.includes import pin_includes
-from registry.catalog.models import AbstractDraft, ClosedDraft, Draft, Entry, EntryType, Version
+from registry.catalog.models import (
+    AbstractDraft,
+    ClosedDraft,
+    DiscardedEntry,
+    Draft,
+    DraftRevision,
+    Entry,
+    EntryType,
+    Version,
+)
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
@@ -53,7 +63,7 @@ def get_any_draft(access: Access, name: str, draft_id: UUID | str) -> Draft | Cl
     try:
         return _find(list_drafts(access, name).defer("text"), draft_id)
     except NotFound:
-        return _find(closed_drafts.list_closed(access, name), draft_id)
+        return _find(list_closed(access, name), draft_id)
 
 
 def get_draft(access: Access, name: str, draft_id: UUID | str) -> Draft:
@@ -75,10 +85,21 @@ def open_drafts(actor: Actor) -> QuerySet[Draft]:
     return drafts.select_related("entry__registry").defer("text").order_by("-saved_at")
 
 
+def list_closed(access: Access, name: str | None = None) -> QuerySet[ClosedDraft]:
+    """A registry's closed drafts, or those of one name, last closed first."""
+    access.require(RegistryPermission.EDIT)
+    closed = access.registry.closed_drafts.order_by("-closed_at")
+    return closed if name is None else closed.filter(name=clean_name(name))
+
+
+def list_discarded(access: Access, name: str | None = None) -> QuerySet[ClosedDraft]:
+    return list_closed(access, name).filter(published_as=None)
+
+
 def suggest_number(entry: Entry | None, base: Version | None = None) -> str:
     """The next patch number that is neither published nor a draft's."""
     history = History.of(entry)
-    after = base.number if base else history.highest[0] if history.highest else None
+    after = base.number if base else history.summary.number
     return history.first_free(numbers.bumped(after, "patch") if after else numbers.FIRST)
 
 
@@ -133,8 +154,7 @@ def save_draft(
         if text and content.get("type") == EntryType.DECISION and _holds_a_blank_name(draft):
             draft.entry.type = EntryType.DECISION
             draft.entry.save(update_fields=["type"])
-        _advance(access, draft, text or draft.text)
-        revisions.record(draft, writer=f"{access.actor.identity} {tab}")
+        _advance(access, draft, text or draft.text, writer=f"{access.actor.identity} {tab}")
     return draft
 
 
@@ -143,8 +163,7 @@ def restore_revision(access: Access, draft: Draft, revision: int, earlier: int) 
     access.require(RegistryPermission.EDIT)
     with writing():
         draft = _at_revision(access, draft, revision)
-        _advance(access, draft, revisions.get_revision(access, draft, earlier).text)
-        revisions.record(draft, restored_from=earlier)
+        _advance(access, draft, revisions.get_revision(access, draft, earlier).text, restored_from=earlier)
     return draft
 
 
@@ -154,7 +173,7 @@ def discard_draft(access: Access, draft: Draft, revision: int | None = None) -> 
     with writing():
         draft = _at_revision(access, draft, revision)
         access.record(Action.DRAFT_DISCARDED, f"{draft.entry.ref}@{draft.number}")
-        closed_drafts.close(access, draft)
+        _close(access, draft)
 
 
 def publish_draft(
@@ -169,7 +188,7 @@ def publish_draft(
         if published.created:
             writers = [{"identity": identity, "name": writer} for identity, writer in draft.writers.items()]
             access.record(Action.DRAFT_PUBLISHED, published.version.ref, {"writers": writers})
-        closed_drafts.close(access, draft, published.version)
+        _close(access, draft, published.version)
     return published
 
 
@@ -209,7 +228,7 @@ def as_text(content: Any) -> str:
     return text
 
 
-def _advance(access: Access, draft: Draft, text: str) -> None:
+def _advance(access: Access, draft: Draft, text: str, **how: Any) -> None:
     if text != draft.text:
         draft.writers[access.actor.identity] = access.actor.name
     draft.text = text
@@ -217,6 +236,33 @@ def _advance(access: Access, draft: Draft, text: str) -> None:
     draft.saved_by = access.actor.name
     draft.saved_at = timezone.now()
     draft.save(update_fields=["number", "text", "writers", "revision", "saved_by", "saved_at"])
+    revisions.record(draft, **how)
+
+
+def _close(access: Access, draft: Draft, published_as: Version | None = None) -> None:
+    """Frees the draft's number, and a name that holds nothing else."""
+    entry = draft.entry
+    access.registry.closed_drafts.create(
+        **draft.lasting_fields(), name=entry.name, published_as=published_as, closed_by=access.actor.name
+    )
+    if published_as:
+        DraftRevision.objects.filter(draft_id=draft.pk, interim=True).delete()
+    draft.delete()
+    if not (published_as or entry.published_at or entry.drafts.exists()):
+        _discard_entry(access, entry)
+
+
+def _discard_entry(access: Access, entry: Entry) -> None:
+    columns = [field.name for field in entry.examples.model._meta.fields if field.name not in ("id", "entry")]
+    gone = DiscardedEntry.objects.create(
+        type=entry.type,
+        title=entry.title,
+        description=entry.description,
+        tags=entry.tags,
+        examples=list(entry.examples.order_by("pk").values(*columns)),
+    )
+    list_closed(access, entry.name).filter(discarded_entry=None).update(discarded_entry=gone)
+    entry.delete()
 
 
 def _holds_a_blank_name(draft: Draft) -> bool:
@@ -229,9 +275,8 @@ def _find(drafts: QuerySet[_AnyDraft], draft_id: UUID | str) -> _AnyDraft:
     try:
         return drafts.get(pk=UUID(str(draft_id)))
     except (ValueError, ObjectDoesNotExist):
-        raise NotFound(
-            ErrorCode.DRAFT_NOT_FOUND, "There is no such draft. It may have been published or discarded."
-        ) from None
+        message = "There is no such draft. It may have been published or discarded."
+        raise NotFound(ErrorCode.DRAFT_NOT_FOUND, message) from None
 
 
 def _at_revision(access: Access, draft: Draft, revision: int | None) -> Draft:

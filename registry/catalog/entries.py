@@ -41,9 +41,8 @@ def check_type(entry: Entry | None, content: Any) -> None:
     kind = content.get("type") if isinstance(content, dict) else None
     if entry is not None and kind in EntryType.values and kind != entry.type:
         held = "a prompt" if entry.type == EntryType.PROMPT else "a decision schema"
-        raise Conflict(
-            ErrorCode.NAME_TAKEN, f"The name {entry.name} is held by {held}.", {"type": entry.type}
-        )
+        message = f"The name {entry.name} is held by {held}."
+        raise Conflict(ErrorCode.NAME_TAKEN, message, {"type": entry.type})
 
 
 def create_entry(access: Access, name: str, kind: str) -> Entry:

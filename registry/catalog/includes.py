@@ -44,9 +44,8 @@ def includable(access: Access, reference: str) -> Version:
     resolved = resolve(access.actor, reference)
     source = resolved.access.registry
     if source != access.registry and not source.public:
-        raise Invalid(
-            ErrorCode.INVALID_CONTENT, "An include must be in the same registry or in a public one."
-        )
+        message = "An include must be in the same registry or in a public one."
+        raise Invalid(ErrorCode.INVALID_CONTENT, message)
     return resolved.version
 
 

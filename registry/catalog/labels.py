@@ -73,9 +73,8 @@ def move_label(
         entry = version.entry
         before = _current(entry, label, expected)
         if version.withdrawn:
-            raise Conflict(
-                ErrorCode.VERSION_WITHDRAWN, f"{version.ref} is withdrawn. Restore it before labelling it."
-            )
+            message = f"{version.ref} is withdrawn. Restore it before labelling it."
+            raise Conflict(ErrorCode.VERSION_WITHDRAWN, message)
         if before == version:
             return Moved(entry.labels.select_related("version").get(name=label), [])
         check = MoveCheck() if replayed else _check(label, before, version, protocol)
@@ -153,9 +152,8 @@ def _movable(access: Access, label: str) -> str:
     access.require(RegistryPermission.PUBLISH)
     label = clean_label(label)
     if label in access.registry.protected_labels and not access.allows(RegistryPermission.ADMINISTER):
-        raise Forbidden(
-            ErrorCode.FORBIDDEN, f"The label {label} is protected: only the registry's admin moves it."
-        )
+        message = f"The label {label} is protected: only the registry's admin moves it."
+        raise Forbidden(ErrorCode.FORBIDDEN, message)
     return label
 
 

@@ -12,8 +12,6 @@ from registry.events.audit import Action
 # How many versions with the text and config that were sent are compared in full, last first.
 _CANDIDATES = 20
 
-is_mustache = queries.is_mustache
-
 
 def run_sections(access: Access, version: Version) -> bool:
     """Makes a version Mustache if the JavaScript SDKs are refused it. Nothing else about it ever changes."""

@@ -3,11 +3,12 @@
 from typing import Any
 
 from imprint_client.errors import Conflict, ErrorCode, NotFound
-from registry.catalog import closed_drafts, drafts, revisions
+from imprint_client.references import clean_name
+from registry.catalog import drafts, revisions
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.entries import find_entry
+from registry.catalog.entries import create_entry, describe_entry, find_entry
 from registry.catalog.history import History
-from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision
+from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision, Entry
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
@@ -23,10 +24,9 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
             return closed
         if closed.published_as:
             number = closed.published_as.number
-            raise Conflict(
-                ErrorCode.DRAFT_PUBLISHED, f"This draft was published as {number}.", {"version": number}
-            )
-        entry = closed_drafts.entry_for(access, closed, name)
+            message = f"This draft was published as {number}."
+            raise Conflict(ErrorCode.DRAFT_PUBLISHED, message, {"version": number})
+        entry = _entry_for(access, closed, name)
         last = revisions.list_revisions(access, closed)[0]
         fields = closed.lasting_fields() | {"number": History.of(entry).first_free(closed.number)}
         reopened = entry.drafts.create(
@@ -49,7 +49,7 @@ def fork_draft(access: Access, name: str, draft_id: str, content: dict[str, Any]
         entry = find_entry(access, name)
         if entry is None:
             assert isinstance(source, ClosedDraft)
-            entry = closed_drafts.entry_for(access, source)
+            entry = _entry_for(access, source)
         # A second click, or a second try after an answer was lost.
         for earlier in entry.drafts.filter(created_at=source.created_at, revision=1).exclude(pk=source.pk):
             if earlier.content == content:
@@ -72,9 +72,8 @@ def erase_history(access: Access, draft: Draft | ClosedDraft, revision: int | No
         draft = drafts.access_any_draft(access.actor, draft.pk)[1]
         kept = DraftRevision.objects.filter(draft_id=draft.pk)
         if revision is not None and kept.filter(revision__gt=revision).exists():
-            raise Conflict(
-                ErrorCode.STALE_DRAFT, "This draft has been saved since you saw it, so nothing was erased."
-            )
+            message = "This draft has been saved since you saw it, so nothing was erased."
+            raise Conflict(ErrorCode.STALE_DRAFT, message)
         if isinstance(draft, Draft):
             name = draft.entry.name
             if not kept.filter(revision__lt=draft.revision).delete()[0]:
@@ -85,3 +84,24 @@ def erase_history(access: Access, draft: Draft | ClosedDraft, revision: int | No
             draft.delete()
             DiscardedEntry.objects.filter(pk=draft.discarded_entry_id or 0, drafts=None).delete()
         access.record(Action.DRAFT_HISTORY_ERASED, f"{access.registry.slug}/{name}@{draft.number}")
+
+
+def _entry_for(access: Access, closed: ClosedDraft, name: str | None = None) -> Entry:
+    """An entry that is gone comes back, under its own name or as `name`."""
+    gone = closed.discarded_entry
+    name = closed.name if name is None else clean_name(name)
+    entry = find_entry(access, name)
+    if gone is None:
+        if name != closed.name:
+            message = f"This draft belongs to {closed.name}, which cannot be renamed."
+            raise Conflict(ErrorCode.ENTRY_EXISTS, message)
+        assert entry
+        return entry
+    if entry:
+        message = f"The name {name} has been taken since this draft was discarded. Choose another."
+        raise Conflict(ErrorCode.NAME_TAKEN, message, {"type": entry.type})
+    entry = create_entry(access, name, gone.type)
+    entry.examples.bulk_create([entry.examples.model(entry=entry, **row) for row in gone.examples], 500)
+    gone.drafts.update(discarded_entry=None, name=name)
+    gone.delete()
+    return describe_entry(access, name, gone.title, gone.description, gone.tags)

@@ -13,7 +13,7 @@ from imprint_client.references import Number, format_number, parse_number, parse
 from registry.accounts.models import ApiKey
 from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import Entry, Protocol, Usage, Version, VersionAlias
+from registry.catalog.models import Entry, Protocol, Usage, Version
 from registry.catalog.queries import Use
 from registry.catalog.resolving import Resolved
 from registry.database.transactions import impatient
@@ -110,16 +110,14 @@ def moved_by_withdrawal(access: Access, version: Version, among: list[Usage] | N
     after = [each for each in standing_numbers(version.entry) if each != gone]
     before = sorted([gone, *after], reverse=True)
     fallback = queries.last_created(version.entry_id, without_id=version.pk)
-    was_last = (
-        VersionAlias.objects.filter(version__in=[version, fallback]).latest("number").version_id == version.pk
-    )
-    return [
-        Move(
-            each, (fallback.number if fallback else None) if each.follows_last_created else _gets(each, after)
-        )
-        for each in floating
-        if (was_last if each.follows_last_created else _gets(each, before) == version.number)
-    ]
+    newest = version.entry.version_aliases.filter(version__in=[version, fallback]).latest("number")
+    moves = []
+    for each in floating:
+        if not each.follows_last_created and _gets(each, before) == version.number:
+            moves.append(Move(each, _gets(each, after)))
+        elif each.follows_last_created and newest.version_id == version.pk:
+            moves.append(Move(each, fallback.number if fallback else None))
+    return moves
 
 
 def moved_by_label(access: Access, entry: Entry, label: str, number: str | None) -> list[Move]:

@@ -22,9 +22,8 @@ def withdraw(access: Access, name: str, number: str, reason: str) -> Version:
     """Never refused for a break: it is the way back from a bad version. `withdrawal_breaks` tells of them."""
     access.require(RegistryPermission.PUBLISH)
     if not reason.strip():
-        raise Invalid(
-            ErrorCode.INVALID_REQUEST, "Give a reason, for those who use this version.", {"field": "reason"}
-        )
+        message = "Give a reason, for those who use this version."
+        raise Invalid(ErrorCode.INVALID_REQUEST, message, {"field": "reason"})
     with writing():
         version = get_version(access, name, numbers.clean_number(number))
         if labels := [label.name for label in version.labels.all()]:

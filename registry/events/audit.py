@@ -101,7 +101,7 @@ class Action(StrEnum):
 def record(
     actor: Actor,
     organization_id: int,
-    action: Action | str,
+    action: Action,
     target: str,
     detail: dict[str, Any] | None = None,
     *,
@@ -113,8 +113,6 @@ def record(
 
     An `unpublished` entry has no answers to outdate, and the feed must not reveal its name.
     """
-    action = Action._value2member_map_[action]  # type: ignore[assignment]
-    assert isinstance(action, Action)
     event = AuditRecord(
         organization_id=organization_id,
         time=time or timezone.now(),

@@ -35,13 +35,11 @@ def setup_path() -> str | None:
 
 def check_link(token: str) -> None:
     if User.objects.exists():
-        raise NotFound(
-            ErrorCode.LINK_NOT_FOUND, "Imprint is already set up. Sign in, or ask an admin to invite you."
-        )
+        message = "Imprint is already set up. Sign in, or ask an admin to invite you."
+        raise NotFound(ErrorCode.LINK_NOT_FOUND, message)
     if find_link(token) is None:
-        raise NotFound(
-            ErrorCode.LINK_NOT_FOUND, "This link is wrong or has expired. Restart Imprint for a new one."
-        )
+        message = "This link is wrong or has expired. Restart Imprint for a new one."
+        raise NotFound(ErrorCode.LINK_NOT_FOUND, message)
 
 
 def set_up(

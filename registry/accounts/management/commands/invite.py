@@ -24,9 +24,8 @@ class Command(DatabaseCommand):
         try:
             email = forms.EmailField(max_length=254).clean(options["email"])
         except forms.ValidationError:
-            raise Invalid(
-                ErrorCode.INVALID_REQUEST, f"{options['email']!r} is not an email address."
-            ) from None
+            message = f"{options['email']!r} is not an email address."
+            raise Invalid(ErrorCode.INVALID_REQUEST, message) from None
         organization = find_organization(options["organization"])
         _, path = invite(Actor(operator=True), organization, email, options["role"])
         return {"link": server_url() + path}
