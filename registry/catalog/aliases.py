@@ -3,7 +3,7 @@
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.catalog import queries
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import Entry, EntryAlias, Version
+from registry.catalog.models import Entry, EntryAlias, Version, VersionAlias
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
@@ -19,10 +19,11 @@ def make_last_created(access: Access, version: Version) -> None:
 
 def add_integers(access: Access, version: Version, integers: list[int]) -> None:
     """Call inside `writing()`."""
+    entry = version.entry
     for integer in integers:
         if not 1 <= integer <= MAX_INTEGER:
             raise Invalid(ErrorCode.INVALID_ALIAS, f"A version's integer is from 1 to {MAX_INTEGER}.")
-        alias, added = version.entry.version_aliases.get_or_create({"version": version}, number=integer)
+        alias, added = VersionAlias.objects.get_or_create({"version": version}, entry=entry, number=integer)
         if alias.version_id != version.pk:
             raise Conflict(ErrorCode.ALIAS_TAKEN, f"Integer {integer} already names {alias.version.ref}.")
         if added:
