@@ -157,7 +157,7 @@ class OpenDraftViewSet(DraftViewSet):
         return self.respond(draft_json(self.access, draft))
 
 
-class DraftHistoryViewSet(DraftViewSet):
+class HistoryViewSet(DraftViewSet):
     finds_closed = True
 
     @operation(page_of(ListedRevisionSerializer))

@@ -88,7 +88,7 @@ class Serializer(serializers.Serializer):
     def parse(cls, data: Any) -> dict[str, Any]:
         """The validated data of a JSON body, or of a query, whose unknown parameters are ignored."""
         if isinstance(data, QueryDict):
-            data = {name: data[name] for name in _shared(cls).fields if name in data}
+            data = {name: value for name, value in data.items() if name in _shared(cls).fields}
         elif not isinstance(data, dict):
             raise Invalid(ErrorCode.INVALID_REQUEST, "The body must be a JSON object.")
         return _shared(cls).run_validation(data)
@@ -108,7 +108,7 @@ class Serializer(serializers.Serializer):
     @cached_property
     def _readers(self) -> list[tuple[str, Any, Any]]:
         return [
-            (name, field.get_attribute if field.source == "*" else attrgetter(field.source), field)
+            (name, field.get_attribute if field.source == "*" else attrgetter(str(field.source)), field)
             for name, field in self.fields.items()
         ]
 

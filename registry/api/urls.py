@@ -10,7 +10,7 @@ from registry.api import openapi
 from registry.api.audit import OrganizationAuditViewSet, RegistryAuditViewSet
 from registry.api.base import RegistryViewSet
 from registry.api.decisions import DecisionViewSet, StatisticsViewSet
-from registry.api.drafts import DraftHistoryViewSet, DraftListViewSet, OpenDraftViewSet
+from registry.api.drafts import DraftListViewSet, HistoryViewSet, OpenDraftViewSet
 from registry.api.evaluations import ExampleViewSet, TrialViewSet
 from registry.api.organization import PeopleViewSet, SettingsViewSet
 from registry.api.protocols import LangfuseViewSet, LiteLLMViewSet, prompts_only
@@ -70,15 +70,9 @@ registry_routes = [
 
 draft_routes = [
     route("publish", "publish_draft", OpenDraftViewSet, post="publish_draft"),
-    route("restore", "restore_draft", DraftHistoryViewSet, post="restore_draft"),
-    route(
-        "revisions",
-        "history",
-        DraftHistoryViewSet,
-        get="list_draft_revisions",
-        delete="erase_draft_revisions",
-    ),
-    route("revisions/<int:revision>", "revision", DraftHistoryViewSet, get="get_draft_revision"),
+    route("restore", "restore_draft", HistoryViewSet, post="restore_draft"),
+    route("revisions", "history", HistoryViewSet, get="list_draft_revisions", delete="erase_draft_revisions"),
+    route("revisions/<int:revision>", "revision", HistoryViewSet, get="get_draft_revision"),
     route("revisions/<int:revision>/restore", "revert", OpenDraftViewSet, post="restore_draft_revision"),
     route("try", "try", TrialViewSet, post="try_draft"),
     route("trials", "trials", TrialViewSet, post="start_trial"),
