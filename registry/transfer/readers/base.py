@@ -48,6 +48,11 @@ def file_item(path: str, content: dict[str, Any], **fields: Any) -> Item:
     return Item(source=path, title=os.path.splitext(path)[0], content=content, current=True, **fields)
 
 
+def read_plain(folder: Folder, path: str) -> Iterable[Found]:
+    """The simplest reader: the whole file is one prompt."""
+    yield file_item(path, {"type": "prompt", "template": folder.read_text(path)})
+
+
 def mark_history(items: list[Item], history: History, labels: Maybe[list[str]]) -> None:
     """Marks the items as all that could be read of one entry's versions. `labels` is UNSET if unknown."""
     for item in items:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import UNSET
 
 from registry.transfer.items import Found, skipped, unreadable
-from registry.transfer.readers import handlebars, picoschema
+from registry.transfer.readers import bounded_yaml, handlebars, picoschema
 from registry.transfer.readers.base import Folder, file_item
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
@@ -57,8 +57,6 @@ def _partial_text(folder: Folder, user: str, name: str) -> str:
 
 def _split(text: str) -> tuple[dict[str, Any], str, int]:
     """The front matter, the body and the body's first line. Comments may come before the front matter."""
-    from registry.transfer.readers import bounded_yaml
-
     opening = _FENCE.search(text)
     if not opening or any(line.strip()[:1] not in "#" for line in text[: opening.start()].split("\n")):
         return {}, text, 1

@@ -5,27 +5,25 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from django.utils.module_loading import import_string
+
 from imprint_client.errors import ImprintError
 from imprint_core import files
 from registry.transfer.export_format import MANIFEST
 from registry.transfer.items import Found, Item, Outcome, refused, unreadable
-from registry.transfer.readers import dotprompt, export, spreadsheets
-from registry.transfer.readers.base import Files, Folder, Reader, file_item
+from registry.transfer.readers import export
+from registry.transfer.readers.base import Files, Folder, Reader
 
-
-def read_plain(folder: Folder, path: str) -> Iterator[Found]:
-    yield file_item(path, {"type": "prompt", "template": folder.read_text(path)})
-
-
-READERS: dict[str, Reader] = {
-    ".md": read_plain,
-    ".markdown": read_plain,
-    ".txt": read_plain,
-    ".csv": spreadsheets.read,
-    ".tsv": spreadsheets.read,
-    ".xlsx": spreadsheets.read,
-    ".xls": spreadsheets.read,  # Refuses it, and says how to convert it.
-    ".prompt": dotprompt.read,
+# By suffix, a `Reader` in this package. It is imported on first use, so that commands start quickly.
+READERS = {
+    ".md": "base.read_plain",
+    ".markdown": "base.read_plain",
+    ".txt": "base.read_plain",
+    ".csv": "spreadsheets.read",
+    ".tsv": "spreadsheets.read",
+    ".xlsx": "spreadsheets.read",
+    ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
+    ".prompt": "dotprompt.read",
 }
 # Those that help texts and messages name.
 SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".xls")]
@@ -66,11 +64,12 @@ def read_files(given: Files, beside: Files | None = None, encoding: str = files.
 
 
 def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
-    read = READERS.get(os.path.splitext(path)[1].lower())
-    if read is None:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix not in READERS:
         message = f"Not a {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file."
         yield Outcome(path, "refused" if alone else "skipped", message=message)
         return
+    read: Reader = import_string(f"{__package__}.{READERS[suffix]}")
     try:
         for each in read(folder, path):
             if isinstance(each, Item):
