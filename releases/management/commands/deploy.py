@@ -40,7 +40,7 @@ class Command(ReleaseCommand):
             group = parser.add_argument_group(f"deploy {action}")
             for name, options in flags:
                 # No defaults, so that the other action can tell that a flag was given.
-                group.add_argument(name, **options | {"default": None})
+                group.add_argument(name, **options).default = None
 
     def run(self) -> Output:
         action = self.options.action
