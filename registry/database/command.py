@@ -9,7 +9,6 @@ from django.core.management.base import BaseCommand, OutputWrapper
 
 from imprint_client.errors import ImprintError
 from registry.database import faults, setup
-from registry.database.migrating import migrate
 from registry.responses import json_bytes
 
 
@@ -26,7 +25,7 @@ class DatabaseCommand(BaseCommand):
         with reporting(self.stdout):
             setup.connect()
             if self.migrates:
-                migrate()
+                setup.migrate()
             report = self.run(**options)
         if report is not None:
             self.stdout.write(json_bytes(report).decode())

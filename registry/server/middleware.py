@@ -1,23 +1,21 @@
-"""The one place where an error becomes a response, and the compression of pages."""
+"""The one place where an error becomes a response."""
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 from asgiref.sync import async_to_sync
 from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
-from django.middleware.gzip import GZipMiddleware
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from registry.database import faults, threads
 from registry.responses import Deferred, error_response, with_retry_after
 from registry.web.errors import error_page
+from registry.web.middleware import FOR_PROGRAMS
 
 log = logging.getLogger("imprint")
 
-FOR_PROGRAMS = ("/api/", "/beta/", "/healthz", "/metrics")
 _DJANGO_ANSWERS = (Http404, PermissionDenied, BadRequest, SuspiciousOperation, MultiPartParserError)
 
 
@@ -29,9 +27,8 @@ def refusal_for(error: Exception, where: str) -> ImprintError:
     refusal = faults.explain(error)
     if refusal is None:
         log.error("Fault in %s", where, exc_info=error)
-        return ServerError(
-            ErrorCode.SERVER_ERROR, "Imprint failed on this request. The server's log says where."
-        )
+        message = "Imprint failed on this request. The server's log says where."
+        return ServerError(ErrorCode.SERVER_ERROR, message)
     if refusal is not error:
         log.error("%s (%s)", refusal.message, type(error.__cause__ or error).__name__)
     return refusal
@@ -70,12 +67,3 @@ class ErrorMiddleware:
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return None if isinstance(error, _DJANGO_ANSWERS) else refuse(request, error)
-
-
-class CompressPages(GZipMiddleware):
-    """Leaves the API alone: gateways are near, and compressing costs more than it saves them."""
-
-    def process_response(self, request: HttpRequest, response: Any) -> Any:
-        if request.path.startswith(FOR_PROGRAMS) or response.status_code == 206:
-            return response
-        return super().process_response(request, response)

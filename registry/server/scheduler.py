@@ -131,9 +131,8 @@ class Scheduler:
 
     def lane(self, caller: Caller, changes: bool) -> Lane:
         group = self._groups.get(caller.group) or self._groups.setdefault(caller.group, Group())
-        return group.lanes.get((caller, changes)) or group.lanes.setdefault(
-            (caller, changes), Lane(caller, changes)
-        )
+        key = (caller, changes)
+        return group.lanes.get(key) or group.lanes.setdefault(key, Lane(caller, changes))
 
     def add(self, job: Job) -> None:
         lane = job.lane
@@ -173,9 +172,8 @@ class Scheduler:
         now = time.monotonic()
         for lane in [lane for group in self._queue for lane in group.queue]:
             while lane.waiting and (oldest := next(iter(lane.waiting))).deadline <= now:
-                busy = Unavailable(
-                    ErrorCode.SERVER_BUSY, "The server is too busy to answer. Try again in a moment."
-                )
+                message = "The server is too busy to answer. Try again in a moment."
+                busy = Unavailable(ErrorCode.SERVER_BUSY, message)
                 self.drop(oldest, TooManyRequests() if lane.costly and oldest.first else busy)
 
     def _start_next(self) -> bool:

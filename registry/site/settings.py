@@ -43,10 +43,9 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "registry.server.middleware.CompressPages",
+    "registry.web.middleware.PageMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "registry.web.middleware.ContentSecurityPolicy",
-    "registry.web.submissions.SubmitOnce",
+    "registry.web.submissions.SubmitOnceMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

@@ -1,20 +1,21 @@
-from collections.abc import Callable
+from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest
+from django.middleware.gzip import GZipMiddleware
 
+FOR_PROGRAMS = ("/api/", "/beta/", "/healthz", "/metrics")
 # No form-action: signing in by OpenID Connect posts a form that redirects to the provider.
 POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
 
-class ContentSecurityPolicy:
-    """Pages run no inline code and load nothing from elsewhere. No shared cache keeps one."""
+class PageMiddleware(GZipMiddleware):
+    """Compresses pages, and keeps them from running inline code, loading from elsewhere or being shared."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: Any) -> Any:
         if response.get("Content-Type", "").startswith("text/html"):
             response.headers.setdefault("Content-Security-Policy", POLICY)
             response.headers.setdefault("Cache-Control", "private, no-cache")
-        return response
+        # Gateways are near, and compressing costs more than it saves them.
+        if request.path.startswith(FOR_PROGRAMS) or response.status_code == 206:
+            return response
+        return super().process_response(request, response)

@@ -32,7 +32,7 @@ POLL_SECONDS = 0.05
 _FORMS = ("application/x-www-form-urlencoded", "multipart/form-data")
 
 
-class SubmitOnce:
+class SubmitOnceMiddleware:
     """Goes before the session and CSRF middleware, because signing in changes both of their cookies."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:

@@ -1,10 +1,11 @@
 """A connection whose every wait is watched, and which keeps nothing on the server if a pooler shares it."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, cast
 
 import psycopg
+from django.utils.functional import cached_property
 from psycopg.conninfo import conninfo_attempts
 from psycopg.pq import TransactionStatus
 
