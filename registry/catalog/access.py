@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -12,7 +12,7 @@ from guardian.shortcuts import get_objects_for_user
 
 from imprint_client.errors import ErrorCode, Forbidden, NotFound
 from registry.accounts.actors import Actor, OrgPermission, reauthenticate
-from registry.accounts.models import Scope
+from registry.accounts.models import Scope, User
 from registry.catalog import queries
 from registry.catalog.models import Registry, Role, Visibility
 from registry.events import audit, feed, topics
@@ -40,7 +40,7 @@ class Reach(NamedTuple):
     organizations: Collection[int] = ()
     slugs: Collection[str] | None = None
     # Those on which guardian finds one of these roles for the person, or for a team of theirs.
-    roles: list[str] = []
+    roles: tuple[str, ...] = ()
 
 
 def _reach(actor: Actor, permission: RegistryPermission) -> Reach:
@@ -57,7 +57,7 @@ def _reach(actor: Actor, permission: RegistryPermission) -> Reach:
     # An organization's admins hand out grants in all its registries, but need one to read.
     own = actor.memberships if permission is RegistryPermission.MANAGE_GRANTS else ()
     administered = [pk for pk in own if actor.may(OrgPermission.ADMINISTER, pk)]
-    roles = [each.value for each in Role if each.includes(role)]
+    roles = tuple(each.value for each in Role if each.includes(role))
     return Reach(public=reading, organizations=administered, roles=roles)
 
 
@@ -68,11 +68,14 @@ class Access:
     actor: Actor
     registry: Registry
 
+    # Not guardian's `get_perms`, which would give a superuser every role, and always asks about teams too.
     @cached_property
-    def _roles(self) -> set[str]:
-        # Not `get_perms`, which would give a superuser every role.
-        checker = ObjectPermissionChecker(self.actor.user)
-        return {*checker.get_user_perms(self.registry), *checker.get_group_perms(self.registry)}
+    def _own_roles(self) -> set[str]:
+        return set(ObjectPermissionChecker(self.actor.user).get_user_perms(self.registry).order_by())
+
+    @cached_property
+    def _team_roles(self) -> set[str]:
+        return set(ObjectPermissionChecker(self.actor.user).get_group_perms(self.registry).order_by())
 
     def _within(self, reach: Reach) -> bool:
         registry = self.registry
@@ -81,7 +84,8 @@ class Access:
             reach.everywhere
             or (reach.public and registry.public)
             or (listed and registry.organization_id in reach.organizations)
-            or any(role in self._roles for role in reach.roles)
+            or any(role in self._own_roles for role in reach.roles)
+            or any(role in self._team_roles for role in reach.roles)
         )
 
     def allows(self, permission: RegistryPermission) -> bool:
@@ -143,13 +147,18 @@ def registries_for(
         allowed &= Q(slug__in=reach.slugs)
     if reach.public:
         allowed |= Q(visibility=Visibility.PUBLIC)
-    if reach.roles:
-        # Only a grant on the registry itself counts: neither being a superuser nor a global permission does.
-        granted = get_objects_for_user(
-            actor.user, reach.roles, Registry, any_perm=True, with_superuser=False, accept_global_perms=False
-        )
-        allowed |= Q(pk__in=granted.values("pk"))
+    if actor.user:
+        allowed |= Q(pk__in=_granted(actor.user, actor.user.is_active, reach.roles))
     return Registry.objects.all() if reach.everywhere else Registry.objects.filter(allowed)
+
+
+@lru_cache(maxsize=256)
+def _granted(user: User, active: bool, roles: tuple[str, ...]) -> QuerySet[Any]:
+    """A subquery, kept because it is slow to build. It holds no rows, but it depends on `active`."""
+    # Only a grant on the registry itself counts: neither being a superuser nor a global permission does.
+    return get_objects_for_user(
+        user, list(roles), Registry, any_perm=True, with_superuser=False, accept_global_perms=False
+    ).values("pk")
 
 
 def changes_since(actor: Actor, cursor: int | None) -> feed.Page:

@@ -58,7 +58,8 @@ def test_guardian_decides(world, monkeypatch):
     assert allowed(actor, RegistryPermission.PUBLISH) == set()
     remove_perm("editor", person, world.registry)
     assert allowed(actor) == set()
-    monkeypatch.setattr(ObjectPermissionChecker, "get_group_perms", lambda self, registry: ["admin"])
+    every_role = Permission.objects.values_list("codename", flat=True)
+    monkeypatch.setattr(ObjectPermissionChecker, "get_group_perms", lambda self, registry: every_role)
     assert Access(actor, world.registry).allows(RegistryPermission.ADMINISTER)
 
 
