@@ -1,5 +1,6 @@
 """The `imprint` program, which is also `manage.py`."""
 
+import gc
 import io
 import os
 import sys
@@ -38,7 +39,12 @@ def main() -> None:
     if module := _command_without_database(sys.argv[1]):
         # Django's own entry point loads its URL and model layers, which would double the start.
         os.environ["DJANGO_SETTINGS_MODULE"] = command_settings.__name__
-        import_module(module).Command().run_from_argv(arguments)
+        # What is imported lives to the end, so collecting it would only slow the start and the exit.
+        gc.disable()
+        command = import_module(module).Command()
+        gc.freeze()
+        gc.enable()
+        command.run_from_argv(arguments)
         return
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
