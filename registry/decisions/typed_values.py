@@ -1,1 +1,0 @@
-from registry.evaluations.parsing import parse_inputs as typed_inputs  # noqa: F401
