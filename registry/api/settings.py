@@ -22,10 +22,8 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_PATCH": False,
     # A serializer's docstring is for those who read the code.
     "DISABLE_DOCSTRING_DESCRIPTIONS": True,
-    "AUTHENTICATION_WHITELIST": [],
     "POSTPROCESSING_HOOKS": [],
     # It would warn that each path parameter is taken for a string, which each is.
     "DISABLE_ERRORS_AND_WARNINGS": True,
     "APPEND_COMPONENTS": {"securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
-    "SECURITY": [{"key": []}],
 }

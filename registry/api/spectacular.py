@@ -54,6 +54,9 @@ class Schema(AutoSchema):
         """An action's own docstring. Its class's is written for those who read the code."""
         return inspect.cleandoc(self.action.__doc__ or "")
 
+    def get_auth(self) -> list[Any]:
+        return [{"key": []}]
+
     def get_override_parameters(self) -> list[Any]:
         paged = any(getattr(each, "paged", False) for each in self.action.operation.responses.values())
         return [each for each in (self.action.operation.query, paged and PageQuerySerializer) if each]
