@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
 
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 from imprint_client.errors import ErrorCode, Forbidden, Unauthorized
 from registry.accounts import queries, tokens

@@ -8,7 +8,6 @@ from django.utils import timezone
 from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound
 from registry.accounts import tokens
 from registry.accounts.actors import Actor, OrgPermission, reauthenticate
-from registry.accounts.actors import authenticate as authenticate
 from registry.accounts.invitations import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Organization, Scope
 from registry.database.transactions import writing

@@ -3,8 +3,6 @@ from django.contrib.auth.models import Group, PermissionsMixin
 from django.db import models
 from django.utils import timezone
 
-from registry.events.models import AuditRecord  # noqa: F401
-
 
 class OrderedChoices(models.TextChoices):
     """Choices of which each includes those before it."""

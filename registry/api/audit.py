@@ -2,7 +2,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.accounts.trail import narrow, organization_trail
+from registry.accounts.audit_log import narrow, organization_trail
 from registry.api.base import OrganizationViewSet, RegistryViewSet
 from registry.api.openapi import operation, page_of
 from registry.api.serializers import Serializer, Text, Time

@@ -12,7 +12,7 @@ from registry.api.base import DraftViewSet, RegistryViewSet
 from registry.api.openapi import DRAFT_CONTENT, operation, page_of
 from registry.api.serializers import Json, Serializer, Text, Time, extended
 from registry.api.versions import PUBLISHED, PublishOptionsSerializer, published_response
-from registry.catalog import closed_drafts, drafts, recovery, revisions
+from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import RegistryPermission
 from registry.catalog.drafts import draft_json
 from registry.catalog.models import ClosedDraft
@@ -126,7 +126,7 @@ class DraftListViewSet(RegistryViewSet):
     @operation(page_of(DiscardedDraftSerializer), query=DiscardedQuerySerializer)
     def list_discarded_drafts(self, request: Request, registry: str) -> Response:
         """Last discarded first."""
-        return self.paginate(closed_drafts.list_discarded(self.access, self.query["name"]), "-closed_at")
+        return self.paginate(drafts.list_discarded(self.access, self.query["name"]), "-closed_at")
 
 
 class OpenDraftViewSet(DraftViewSet):

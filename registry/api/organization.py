@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from imprint_client.errors import ErrorCode, Invalid
-from registry.accounts import departures, invitations, keys, organizations, teams
+from registry.accounts import invitations, keys, memberships, organizations, teams
 from registry.accounts.actors import OrgPermission
 from registry.accounts.models import MemberRole, Scope, Team
 from registry.api.base import OrganizationViewSet
@@ -115,7 +115,7 @@ class PeopleViewSet(OrganizationViewSet):
     @operation(ChangedMemberSerializer, RoleRequestSerializer)
     def change_member(self, request: Request, email: str) -> Response:
         """An admin who loses that role loses their invitations and keys too."""
-        changed = departures.set_member_role(self.actor, self.organization, email, **self.body)
+        changed = memberships.set_member_role(self.actor, self.organization, email, **self.body)
         return self.respond(extended(changed.membership, revoked=changed.revoked, kept=changed.kept))
 
     # Any member may leave. `departures` asks for more where it is somebody else.
@@ -126,13 +126,13 @@ class PeopleViewSet(OrganizationViewSet):
             # A wish to keep the keys must never go unheard.
             message = "This call takes no body. To keep keys, add ?keepKeys=true."
             raise Invalid(ErrorCode.INVALID_REQUEST, message)
-        changed = departures.remove_member(self.actor, self.organization, email, **self.query)
+        changed = memberships.remove_member(self.actor, self.organization, email, **self.query)
         return self.respond(changed) if changed.revoked or changed.kept else Response(status=204)
 
     @operation(list_of(KeySerializer), permission=OrgPermission.SEE)
     def list_member_keys(self, request: Request, email: str) -> Response:
         """The working keys that the member made, directly or through their keys."""
-        return self.respond_all(departures.keys_of_member(self.actor, self.organization, email))
+        return self.respond_all(memberships.keys_of_member(self.actor, self.organization, email))
 
     @operation(page_of(InvitationSerializer))
     def list_invitations(self, request: Request) -> Response:

@@ -12,7 +12,7 @@ from registry.api.serializers import Flag, Serializer, Text, Time
 from registry.catalog import entries, grants, registries
 from registry.catalog.access import RegistryPermission, registries_for
 from registry.catalog.models import EntryType, Role, Visibility
-from registry.decisions.choosing import choose_provider
+from registry.decisions.providers import choose_provider
 
 
 class RegistryRequestSerializer(Serializer):

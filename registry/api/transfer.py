@@ -15,12 +15,12 @@ from registry.transfer.batches import ENVELOPE, MOST_ITEMS
 from registry.transfer.exporting import export_zip
 from registry.transfer.importing import import_items
 from registry.transfer.importing.previews import new_preview
-from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM, OVERWRITE, STATUSES, Options
+from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM_SCHEMA, OVERWRITE, STATUSES, Options
 
 
 class ImportSerializer(Serializer):
     # The importer checks each item, so that a malformed one is refused alone.
-    items = serializers.ListField(child=Json(ITEM, allow_null=True), max_length=2 * MOST_ITEMS)
+    items = serializers.ListField(child=Json(ITEM_SCHEMA, allow_null=True), max_length=2 * MOST_ITEMS)
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")

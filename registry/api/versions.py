@@ -10,9 +10,9 @@ from imprint_core.content.cautions import cautions
 from registry.api.base import RegistryViewSet
 from registry.api.openapi import CONTENT, list_of, operation, page_of
 from registry.api.serializers import Flag, Json, Objects, Serializer, Text, Time, extended
-from registry.catalog import inclusions, labels, usage, withdrawals
+from registry.catalog import includes, labels, usage, withdrawals
 from registry.catalog.access import RegistryPermission
-from registry.catalog.comparing import compare_sides, find_side
+from registry.catalog.diffs import compare_sides, find_side
 from registry.catalog.entries import get_entry
 from registry.catalog.models import EntryType, Protocol, Version
 from registry.catalog.publishing import Published, publish
@@ -160,7 +160,7 @@ class VersionViewSet(RegistryViewSet):
     def withdraw(self, request: Request, registry: str, name: str, version: str) -> Response:
         """Takes a version out of ranges and `latest`. It still resolves by number or fingerprint."""
         gone = withdrawals.withdraw(self.access, name, version, self.body["reason"])
-        includers = inclusions.includers(self.access, [gone.pk]).named
+        includers = includes.includers(self.access, [gone.pk]).named
         refs = [each.ref for includer in includers for each in includer.versions]
         breaks = withdrawals.withdrawal_breaks(self.access, gone)
         return self.respond(extended(gone, changes=breaks, includedBy=refs))

@@ -6,7 +6,7 @@ class CatalogConfig(AppConfig):
     name = "registry.catalog"
 
     def ready(self) -> None:
-        from registry.accounts.departures import member_leaving
+        from registry.accounts.memberships import member_leaving
         from registry.accounts.teams import team_ending
         from registry.catalog.grants import end_grants, end_team_grants
         from registry.catalog.immutability import install_triggers

@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from django.db.models import Max, QuerySet
+from django.utils.functional import cached_property
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode

@@ -93,7 +93,7 @@ def move_label(
     return Moved(moved, check.breaks)
 
 
-def judge_move(access: Access, label: str, version: Version) -> MoveCheck:
+def check_move(access: Access, label: str, version: Version) -> MoveCheck:
     """What `move_label` would find. It writes nothing."""
     access.require(RegistryPermission.OBSERVE)
     return _check(label, _current(version.entry, label, Unchecked.ANYWHERE), version)

@@ -1,11 +1,11 @@
 import json
 import uuid
-from functools import cached_property
 from typing import Any
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from imprint_core.content.models import Content, ContentJson, load
@@ -314,9 +314,6 @@ class LangfuseMetadata(models.Model):
     class Meta:
         db_table = "catalog_reading"
         indexes = [models.Index(fields=["entry", "digest", "version"], name="readings_by_digest")]
-
-
-Reading = LangfuseMetadata
 
 
 class Usage(models.Model):

@@ -166,6 +166,3 @@ def _predecessor_id(new: Publication, draft: Draft | None) -> int | None:
         return draft.base_id
     beneath = new.history.served_below(new.number)
     return beneath.version_id if beneath else None
-
-
-judge = Publication

@@ -17,9 +17,9 @@ from registry.catalog.models import Entry, EntryType, Version
 from registry.catalog.resolving import resolve_in
 from registry.database.threads import in_thread
 from registry.decisions import idempotency, recording
-from registry.decisions.choosing import choose_provider
 from registry.decisions.log import answer_json
 from registry.decisions.models import Record
+from registry.decisions.providers import choose_provider
 
 
 @dataclass

@@ -16,7 +16,7 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import check_type
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Version
-from registry.decisions.choosing import choose_provider
+from registry.decisions.providers import choose_provider
 from registry.evaluations.examples import published_beside
 
 # A prompt's `config` may hold anything. Only these mean something to a chat endpoint.

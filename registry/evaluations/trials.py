@@ -21,9 +21,9 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import Draft
 from registry.database.threads import in_thread
 from registry.decisions import log
-from registry.decisions.choosing import choose_provider
 from registry.decisions.deciding import require_schema
 from registry.decisions.models import FAILED, Record
+from registry.decisions.providers import choose_provider
 from registry.evaluations import side_by_side
 from registry.evaluations.examples import Examples, examples_for
 from registry.evaluations.models import Source, Trial, TrialCase

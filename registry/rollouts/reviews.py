@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, ImprintError, NotFound
 from imprint_client.references import clean_name

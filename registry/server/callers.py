@@ -14,7 +14,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.http.cookie import parse_cookie
 
 from imprint_client.errors import Unauthorized
-from registry.accounts.keys import authenticate
+from registry.accounts.actors import authenticate
 from registry.accounts.models import Membership
 from registry.addresses import network
 from registry.database.threads import in_thread

@@ -8,7 +8,7 @@ from itertools import count
 from django.contrib.sessions.backends.db import SessionStore
 
 from imprint_client.errors import Unavailable
-from registry.accounts import lapses
+from registry.accounts import audit_log
 from registry.catalog import usage
 from registry.database.threads import in_thread
 from registry.decisions import retention
@@ -18,7 +18,7 @@ from registry.transfer import uploads
 
 TICK_SECONDS = 2
 HOURLY: list[Callable[[], object]] = [
-    lapses.record_expiries,
+    audit_log.record_expiries,
     usage.prune,
     retention.forget_expired,
     trials.prune,

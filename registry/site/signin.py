@@ -40,7 +40,7 @@ def _oidc() -> dict[str, str]:
 PROXIES = _proxies()
 
 # The provider's app is slow to import and has no tables. The others' tables exist in every installation.
-SIGNIN_APPS = ["registry.signin", "allauth.account", "allauth.socialaccount"]
+SIGNIN_APPS = ["registry.onboarding", "allauth.account", "allauth.socialaccount"]
 SIGNIN_MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
 
 AUTHENTICATION_BACKENDS = [
@@ -65,7 +65,7 @@ ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
-# allauth counts in one process's cache. registry.signin.attempts counts in the database.
+# allauth counts in one process's cache. registry.accounts.attempts counts in the database.
 ACCOUNT_RATE_LIMITS = False
 SOCIALACCOUNT_ADAPTER = "registry.web.accounts.oidc.SocialAdapter"
 

@@ -107,8 +107,8 @@ class Item(Model, rename="camel", omit_defaults=True):
 
 # `Item` as one JSON Schema, which the API publishes.
 _SCHEMAS = msgspec.json.schema_components([Item])[1]
-ITEM = _SCHEMAS["Item"] | {"anyOf": [{"required": [key]} for key in ("name", "title", "langfuseName")]}
-ITEM["properties"]["history"] = _SCHEMAS["History"]
+ITEM_SCHEMA = _SCHEMAS["Item"] | {"anyOf": [{"required": [key]} for key in ("name", "title", "langfuseName")]}
+ITEM_SCHEMA["properties"]["history"] = _SCHEMAS["History"]
 
 
 @dataclass(frozen=True)

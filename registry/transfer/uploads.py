@@ -181,7 +181,7 @@ def outcomes_of(upload: Upload) -> QuerySet[Any]:
     return upload.outcomes.annotate(kind=kind).order_by(urgency, "pk")
 
 
-def standing(upload: Upload) -> Summary:
+def summary(upload: Upload) -> Summary:
     outcomes = outcomes_of(upload).order_by()
     flags = {"warnings": "warning", "to_overwrite": "can_overwrite", "to_accept": "can_accept_breaking"}
     return Summary(

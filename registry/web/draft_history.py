@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 
 from imprint_client.errors import Conflict, Invalid
 from imprint_core.compare.contents import compare
-from registry.catalog import closed_drafts, drafts, recovery, revisions
+from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry, get_entry
 from registry.catalog.models import ClosedDraft, Draft
@@ -28,14 +28,14 @@ class NameForm(PageForm):
 @in_registry(RegistryPermission.EDIT)
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     entry = get_entry(access, name, drafts=True)
-    page = paginate(request, closed_drafts.list_closed(access, name).filter(discarded_entry=None))
+    page = paginate(request, drafts.list_closed(access, name).filter(discarded_entry=None))
     opened = drafts_of(access, entry)
     return render_page(request, "catalog/drafts/overview.html", entry=entry, drafts=opened, page=page)
 
 
 @in_registry(RegistryPermission.EDIT)
 def discarded(request: HttpRequest, access: Access) -> HttpResponse:
-    page = paginate(request, closed_drafts.list_discarded(access))
+    page = paginate(request, drafts.list_discarded(access))
     return render_page(request, "catalog/drafts/discarded.html", tab="registry", page=page)
 
 

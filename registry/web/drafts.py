@@ -9,11 +9,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
-from registry.catalog import drafts, editing, reviewing
+from registry.catalog import drafts, editing, publish_review
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft, Entry
-from registry.catalog.publishing import judge
+from registry.catalog.publishing import Publication
 from registry.catalog.resolving import get_version
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
@@ -92,10 +92,10 @@ def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str
         with form.catch_errors():
             number = drafts.check_number(access, draft.entry, form.cleaned_data["version"], draft)
     try:
-        judged = judge(access, draft.entry.name, draft.content, number, draft)
+        judged = Publication(access, draft.entry.name, draft.content, number, draft)
     except (Invalid, TooLarge, Conflict) as error:
         return {"problems": error.detail.get("problems") or [{"path": "", "message": error.message}]}
     if judged.existing:
         return {"existing": judged.existing}
     newest = draft.entry.versions.aggregate(newest=Max("pk", default=0))
-    return {"review": reviewing.review(access, draft, judged), **newest}
+    return {"review": publish_review.Review(access, draft, judged), **newest}

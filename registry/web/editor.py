@@ -21,7 +21,7 @@ from imprint_core.content.models import ROLES, ContentJson
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.editing import autosave, content_digest
-from registry.catalog.includable import find_includable
+from registry.catalog.include_search import find_includable
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import ClosedDraft, Draft
 from registry.responses import error_response, json_response

@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client import templates
-from registry.catalog import inclusions, usage
+from registry.catalog import includes, usage
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.comparing import DRAFT, Side, compare_sides, find_side
+from registry.catalog.diffs import DRAFT, Side, compare_sides, find_side
 from registry.catalog.drafts import list_drafts
 from registry.catalog.entries import describe_entry, get_entry
 from registry.catalog.models import Draft, Entry, Version
@@ -75,8 +75,8 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         labels=labels,
         recent=recent,
         references=snippets.references(request, access, shown, labels),
-        includes=inclusions.includes_of(access, shown),
-        includers=inclusions.includers(access, included),
+        includes=includes.includes_of(access, shown),
+        includers=includes.includers(access, included),
         callers=[each for each in callers if each.version_id == shown.pk],
     )
 

@@ -10,7 +10,7 @@ from django.shortcuts import redirect
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_label
-from registry.catalog import inclusions, labels, usage, withdrawals
+from registry.catalog import includes, labels, usage, withdrawals
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry, Label, Version
@@ -112,7 +112,7 @@ def _label_page(
     moving = label and pointing.get(label) != number
     effects = {
         "tab": "entry_labels",
-        "step": labels.judge_move(access, label, target) if moving and target else None,
+        "step": labels.check_move(access, label, target) if moving and target else None,
         "label": label,
         "known": pointing.items(),
         "current": pointing.get(label),
@@ -148,6 +148,6 @@ def set_withdrawn(
         "labels": version.labels.all(),
         "moves": usage.moved_by_withdrawal(access, version),
         "breaks": withdrawals.withdrawal_breaks(access, version),
-        "includers": inclusions.includers(access, [version.pk]),
+        "includers": includes.includers(access, [version.pk]),
     }
     return render_page(request, "catalog/withdraw.html", **context, **effects)

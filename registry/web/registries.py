@@ -11,7 +11,7 @@ from django.shortcuts import redirect
 from imprint_client.errors import ErrorCode, NotFound
 from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.closed_drafts import list_discarded
+from registry.catalog.drafts import list_discarded
 from registry.catalog.editing import start_entry
 from registry.catalog.entries import list_entries
 from registry.catalog.models import Draft, EntryType, Label

@@ -99,7 +99,7 @@ def review(request: HttpRequest, access: Access, upload_id: UUID) -> HttpRespons
     shown = shown if shown in uploads.KINDS else ""
     outcomes = uploads.outcomes_of(upload)
     page = paginate(request, outcomes.filter(kind=shown) if shown else outcomes)
-    context = {"upload": upload, "standing": uploads.standing(upload), "shown": shown, "page": page}
+    context = {"upload": upload, "summary": uploads.summary(upload), "shown": shown, "page": page}
     return render_page(request, "transfer/review.html", tab="import", **context)
 
 
@@ -123,10 +123,10 @@ def step(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
     stage = upload.preview, upload.confirmed
     advanced = uploads.advance(access, upload)
     upload = uploads.access_upload(access, upload_id)
-    standing = uploads.standing(upload)
+    summary = uploads.summary(upload)
     # Another tab may have confirmed it or begun it again, and then the page must be drawn anew.
-    working = standing.working and (upload.preview, upload.confirmed) == stage
-    return json_response({"working": working, "waiting": not advanced, "done": standing.done})
+    working = summary.working and (upload.preview, upload.confirmed) == stage
+    return json_response({"working": working, "waiting": not advanced, "done": summary.done})
 
 
 @require_safe

@@ -14,7 +14,7 @@ from registry.accounts.models import ApiKey, User
 from registry.catalog.grants import give_grant
 from registry.catalog.models import Draft, Version
 from registry.catalog.registries import create_registry, update_registry
-from registry.signin.samples import load_samples
+from registry.onboarding.samples import load_samples
 from tests.admin.helpers import LOGIN, NEW_PASSWORD, invitation, reset_path, setup_link
 from tests.browser import check_accessibility, screenshots, sign_in
 from tests.support.world import OPERATOR, PASSWORD, World

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from imprint_client.errors import Forbidden
-from registry.accounts import departures
+from registry.accounts import memberships
 from registry.accounts.actors import Actor
 from registry.accounts.keys import create_key
 from tests.admin.helpers import client_of
@@ -94,7 +94,7 @@ def test_only_admins_and_the_member_see_the_members_keys(world, secrets):
 def test_a_key_that_is_on_its_way_does_not_outlive_the_removal(world, leaver):
     actor = Actor(user=leaver)
     assert actor.memberships
-    departures.remove_member(OPERATOR, world.organization, LEAVER)
+    memberships.remove_member(OPERATOR, world.organization, LEAVER)
     with pytest.raises(Forbidden):
         create_key(actor, world.organization, "late", "admin")
 
@@ -146,7 +146,7 @@ def test_a_role_from_a_stale_tab_does_not_replace_a_newer_one_unasked(page, worl
     user = world.person(LEAVER)
     sign_in(page, world.admin)
     page.goto(MEMBERS)
-    departures.set_member_role(OPERATOR, world.organization, LEAVER, "admin")
+    memberships.set_member_role(OPERATOR, world.organization, LEAVER, "admin")
     dialog = open_dialog(page, "Change role")
     dialog.get_by_role("radio", name="Releaser").check()
     click(page, "Save")

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from registry.accounts.models import OperatorLink, Organization, User
 from registry.catalog.models import Registry, Version
-from registry.signin.first_start import setup_path
+from registry.onboarding.first_start import setup_path
 from tests.admin.helpers import Visitor, chosen, command, setup_link, signed_in
 from tests.support.world import Api
 

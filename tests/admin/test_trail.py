@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from registry.accounts import lapses
+from registry.accounts import audit_log
 from registry.accounts.models import ApiKey, Invitation
 from registry.events.models import AuditRecord
 from tests.admin.helpers import chosen, client_of, invitation, reset_path
@@ -71,7 +71,7 @@ def test_an_expiry_is_recorded_when_it_is_set_and_once_when_it_comes(world, api)
     [record] = api.get("/audit?action=key.expired").json()["results"]
     assert (record["target"], record["actor"]) == ("gateway", "Imprint")
     assert datetime.fromisoformat(record["time"]) == end
-    lapses.record_expiries()
+    audit_log.record_expiries()
     assert (len(trail(api, "key.expired")), trail(api, "invitation.expired")) == (1, [(EDITOR, {})])
 
 

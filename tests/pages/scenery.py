@@ -2,7 +2,7 @@
 
 import re
 
-from registry.accounts import keys
+from registry.accounts.actors import authenticate
 from registry.catalog import drafts, entries, labels, registries, resolving, usage, withdrawals
 from tests.support.world import choice, prompt
 
@@ -28,7 +28,7 @@ def draft_url(draft):
 
 def call(world, key_name, reference):
     """Counts a request by a new key, as the server does."""
-    caller = keys.authenticate(world.key("read", key_name))
+    caller = authenticate(world.key("read", key_name))
     usage.count(usage.use_of(resolving.resolve(caller, reference)))
     usage.flush()
 

@@ -7,9 +7,9 @@ import httpx
 import pytest
 from django.test import Client
 
-from registry.accounts.models import AuditRecord
 from registry.catalog import aliases, labels, withdrawals
 from registry.catalog.models import Version
+from registry.events.models import AuditRecord
 from tests.protocols.prompts import TOOLED
 from tests.support.world import World, choice
 

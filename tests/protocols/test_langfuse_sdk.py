@@ -7,9 +7,9 @@ import pytest
 
 from imprint_client.errors import Conflict
 from imprint_client.langfuse import prompts_from
-from registry.accounts.models import AuditRecord
 from registry.catalog import labels
 from registry.catalog.models import Registry, Version
+from registry.events.models import AuditRecord
 from tests.protocols.prompts import SCHEMA, TOOLED
 from tests.support.world import prompt
 

@@ -3,7 +3,7 @@ import pytest
 from django.test import Client
 
 from imprint_client.transport import Server
-from registry.accounts.models import AuditRecord
+from registry.events.models import AuditRecord
 from registry.rollouts import models
 from tests.browser import *  # noqa: F403
 from tests.evaluation.support import MockProvider

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from imprint_client.errors import Invalid, TooLarge
 from imprint_client.references import clean_name
 from imprint_core import files
-from registry.accounts.models import AuditRecord
 from registry.catalog import withdrawals
 from registry.catalog.entries import describe_entry, get_entry
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
+from registry.events.models import AuditRecord
 from registry.transfer.importing import import_items
 from registry.transfer.naming import numbered, slug
 from registry.transfer.readers import sources

@@ -4,12 +4,12 @@ from importlib import import_module
 
 import pytest
 
-from registry.accounts.models import AuditRecord
 from registry.catalog import labels, usage, withdrawals
 from registry.catalog.entries import describe_entry, get_entry
 from registry.catalog.publishing import Origin
 from registry.catalog.resolving import get_version
 from registry.database import sql
+from registry.events.models import AuditRecord
 from registry.transfer.items import Item
 from registry.transfer.models import Imported
 from tests.support.world import Api, prompt

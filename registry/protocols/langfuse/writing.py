@@ -7,7 +7,7 @@ from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import clean_label
 from imprint_core.content import includes, langfuse, mustache
-from registry.catalog import aliases, labels, readings
+from registry.catalog import aliases, labels, langfuse_metadata
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
 from registry.catalog.models import EntryType, Protocol, Version
@@ -35,7 +35,7 @@ def create(access: Access, data: dict[str, Any]) -> Found:
         if version.withdrawn:
             message = f"This text is {version.ref}, which is withdrawn. Restore it in Imprint, or change it."
             raise Conflict(ErrorCode.VERSION_WITHDRAWN, message)
-        readings.run_sections(access, version)
+        langfuse_metadata.run_sections(access, version)
         aliases.make_last_created(access, version)
         entry = version.entry
         if entry.name != name:
@@ -85,7 +85,7 @@ def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) 
     content = _content(access, data, texts)
     entry = find_entry(access, name)
     if entry and entry.type == EntryType.PROMPT:
-        if same := readings.fetched_version(entry, content):
+        if same := langfuse_metadata.fetched_version(entry, content):
             return same
         if base := last_created(entry.pk):
             # Includes that are not written out yet bring their own inputs.

@@ -27,7 +27,7 @@ from registry.transfer.importing.dry_run import DryRun
 from registry.transfer.importing.jobs import EntryState, ImportConflict, Job
 from registry.transfer.importing.previews import Preview
 from registry.transfer.importing.versions import import_version
-from registry.transfer.items import ITEM, OVERWRITE, Found, Item, Options, Outcome, refused
+from registry.transfer.items import ITEM_SCHEMA, OVERWRITE, Found, Item, Options, Outcome, refused
 from registry.transfer.models import Imported
 from registry.transfer.naming import slug
 
@@ -52,7 +52,7 @@ def import_items(
     `heartbeat` is called between transactions, and may stop the import by raising.
     """
     access.require(RegistryPermission.PUBLISH)
-    validator = schemas.validator(ITEM)
+    validator = schemas.validator(ITEM_SCHEMA)
     parsed = {index: _parse(validator, each, index) for index, each in enumerate(items)}
     sound = {index: each for index, each in parsed.items() if isinstance(each, Item)}
     outcomes = _Importer(access, sound, options or Options()).run(heartbeat)

@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_core.content import langfuse, validation
-from registry.catalog import aliases, numbers, readings
+from registry.catalog import aliases, langfuse_metadata, numbers
 from registry.catalog.entries import check_type
 from registry.catalog.models import Entry, Protocol, Version
 from registry.catalog.publishing import Origin, publish
@@ -126,7 +126,7 @@ def _publish(job: Job, entry: Entry | None, content: Any) -> Version:
         )
     if origin.aliases and not job.created:
         job.changed.append("integers")
-    if origin.mustache and not job.created and readings.run_sections(job.access, version):
+    if origin.mustache and not job.created and langfuse_metadata.run_sections(job.access, version):
         job.changed.append("mustache")
     for integer, number in taken.items():
         if number != version.number:

@@ -19,8 +19,8 @@ from registry.accounts.actors import (
     access_organization,
     visitor,
 )
-from registry.accounts.departures import remove_member
 from registry.accounts.keys import keys_by_maker
+from registry.accounts.memberships import remove_member
 from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
 from registry.web.forms import EditForm
 from registry.web.settings.base import ButtonForm, SettingsView

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from registry.accounts.actors import OrgPermission, access_organization, visitor
 from registry.accounts.models import Organization
 from registry.catalog.models import Registry
-from registry.signin import first_start, samples
+from registry.onboarding import first_start, samples
 from registry.web.accounts.forms import AddressField, NewPasswordForm, own_name_field
 from registry.web.accounts.sessions import log_in
 from registry.web.settings import shown_once

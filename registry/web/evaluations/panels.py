@@ -13,7 +13,7 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.drafts import get_draft
 from registry.catalog.models import Draft
 from registry.database.threads import in_thread
-from registry.decisions.choosing import choose_provider, providers_for
+from registry.decisions.providers import choose_provider, providers_for
 from registry.evaluations import side_by_side, trial_reports, trials
 from registry.evaluations.examples import examples_for
 from registry.evaluations.models import Source, Trial

@@ -11,7 +11,7 @@ from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
 from imprint_core.tables import csv_lines
-from registry.accounts.trail import narrow, organization_trail
+from registry.accounts.audit_log import narrow, organization_trail
 from registry.catalog.registries import registry_trail
 from registry.database.batches import in_batches
 from registry.events.models import AuditRecord

@@ -6,7 +6,7 @@ from django.db.models import Prefetch, Q
 from django.http import HttpResponse
 
 from imprint_client.errors import ErrorCode
-from registry.accounts import departures, invitations, keys, organizations
+from registry.accounts import invitations, keys, memberships, organizations
 from registry.accounts.models import MemberRole, Membership
 from registry.web.accounts.forms import AddressField
 from registry.web.forms import EditForm, PageForm
@@ -106,14 +106,14 @@ class Members(OrganizationView):
         return self.done("The invitation is cancelled.")
 
     def change_role(self, email: str, role: str, keep: list[int], listed: int | None) -> HttpResponse:
-        changed = departures.set_member_role(self.actor, self.organization, email, role, keep, listed)
+        changed = memberships.set_member_role(self.actor, self.organization, email, role, keep, listed)
         return self.done(f"{email} now has the {role} role.{describe_keys(changed)}")
 
     def remove(self, email: str, keep: list[int], listed: int | None) -> HttpResponse:
-        changed = departures.remove_member(self.actor, self.organization, email, keep, listed)
+        changed = memberships.remove_member(self.actor, self.organization, email, keep, listed)
         return self.done(f"{email} is no longer a member.{describe_keys(changed)}")
 
 
-def describe_keys(changed: departures.Changed) -> str:
+def describe_keys(changed: memberships.MemberChange) -> str:
     fates = {"Keys revoked": changed.revoked, "Keys kept": changed.kept}
     return "".join(f" {fate}: {keys.key_names(made)}." for fate, made in fates.items() if made)

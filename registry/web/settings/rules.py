@@ -7,7 +7,7 @@ from django.http import HttpResponse
 
 from imprint_client.errors import ErrorCode, ImprintError
 from registry.catalog.registries import update_registry
-from registry.decisions.choosing import providers_for
+from registry.decisions.providers import providers_for
 from registry.web.forms import EditForm
 from registry.web.settings.base import RegistryView
 

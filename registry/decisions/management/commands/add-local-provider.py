@@ -5,7 +5,7 @@ from django.core.management.base import BaseCommand, CommandError
 from imprint_client.errors import ImprintError
 from imprint_core.providers import Provider, local
 from imprint_core.providers.config import LOCAL_MODEL
-from registry.decisions.choosing import listed_providers, providers_file
+from registry.decisions.providers import listed_providers, providers_file
 
 
 class Command(BaseCommand):

@@ -15,9 +15,9 @@ from granian.server.mp import WorkerProcess
 from imprint_client.errors import Conflict, ErrorCode
 from registry.addresses import remember_server_url
 from registry.database.command import DatabaseCommand
+from registry.onboarding.first_start import setup_path
 from registry.server import metrics
 from registry.server.worker import load_server
-from registry.signin.first_start import setup_path
 
 # Long polls count towards a worker's open requests, so this is far above the thread pool's size.
 MAX_OPEN_REQUESTS = 16_384

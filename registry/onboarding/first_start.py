@@ -16,7 +16,7 @@ from registry.catalog.access import Access
 from registry.catalog.grants import assign
 from registry.catalog.models import Role
 from registry.database.transactions import writing
-from registry.signin.samples import load_samples
+from registry.onboarding.samples import load_samples
 
 LIFETIME = timedelta(days=7)
 

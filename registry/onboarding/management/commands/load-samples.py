@@ -4,7 +4,7 @@ from typing import Any
 from registry.accounts.actors import Actor
 from registry.accounts.organizations import find_organization
 from registry.database.command import DatabaseCommand
-from registry.signin.samples import REGISTRY, load_samples
+from registry.onboarding.samples import REGISTRY, load_samples
 
 
 class Command(DatabaseCommand):

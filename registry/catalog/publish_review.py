@@ -65,9 +65,6 @@ class Review:
         return None
 
 
-review = Review
-
-
 def _ranges(entry: Entry, number: str) -> list[Range]:
     """Where the usual selectors near this number point now, and whether they will move to it."""
     published = usage.standing_numbers(entry)

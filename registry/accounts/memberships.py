@@ -27,7 +27,7 @@ Keep = bool | Collection[int]
 
 
 @dataclass
-class Changed:
+class MemberChange:
     membership: Membership
     revoked: list[ApiKey] = field(default_factory=list)
     kept: list[ApiKey] = field(default_factory=list)
@@ -46,11 +46,11 @@ def set_member_role(
     role: str,
     keep_keys: Keep = False,
     listed: int | None = None,
-) -> Changed:
+) -> MemberChange:
     actor.require(OrgPermission.ADMINISTER, organization)
     with writing():
         membership = find_member(organization.pk, email)
-        changed, email = Changed(membership), membership.user.email
+        changed, email = MemberChange(membership), membership.user.email
         if membership.role != role:
             if membership.role == MemberRole.ADMIN:
                 changed = _step_down(actor, membership, keep_keys, listed, f"{email} lost the admin role")
@@ -63,7 +63,7 @@ def set_member_role(
 
 def remove_member(
     actor: Actor, organization: Organization, email: str, keep_keys: Keep = False, listed: int | None = None
-) -> Changed:
+) -> MemberChange:
     """Ends a membership, and with it the person's teams and grants there. Anyone may leave."""
     _require_self_or_admin(actor, organization, email)
     with writing():
@@ -83,7 +83,9 @@ def _require_self_or_admin(actor: Actor, organization: Organization, email: str)
     actor.require(OrgPermission.SEE if own else OrgPermission.ADMINISTER, organization)
 
 
-def _step_down(actor: Actor, membership: Membership, keep: Keep, listed: int | None, reason: str) -> Changed:
+def _step_down(
+    actor: Actor, membership: Membership, keep: Keep, listed: int | None, reason: str
+) -> MemberChange:
     """Refuses to lose the last admin, and ends the links and keys whose secrets this person has seen.
 
     `listed` is the id of the newest key that the actor was shown. A later one is not revoked unseen.
@@ -99,7 +101,7 @@ def _step_down(actor: Actor, membership: Membership, keep: Keep, listed: int | N
     if membership.role == MemberRole.ADMIN and admins.count() == 1:
         raise Conflict(ErrorCode.LAST_ADMIN, "The organization needs an admin. Make someone else one first.")
     end_invitations(actor, organization, reason, inviter=email)
-    changed = Changed(membership)
+    changed = MemberChange(membership)
     for key in made:
         if keep if isinstance(keep, bool) else key.pk in keep:
             changed.kept.append(key)
@@ -109,5 +111,5 @@ def _step_down(actor: Actor, membership: Membership, keep: Keep, listed: int | N
     return changed
 
 
-def _kept(changed: Changed) -> dict[str, list[str]]:
+def _kept(changed: MemberChange) -> dict[str, list[str]]:
     return {"keptKeys": [Actor(key=key).identity for key in changed.kept]} if changed.kept else {}

@@ -1,1 +1,0 @@
-from registry.accounts.trail import record_expiries  # noqa: F401

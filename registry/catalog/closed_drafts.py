@@ -1,1 +1,0 @@
-from registry.catalog.drafts import list_closed, list_discarded  # noqa: F401

@@ -1,1 +1,0 @@
-from registry.catalog.includes import includers, includes_of  # noqa: F401

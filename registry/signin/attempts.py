@@ -1,1 +1,0 @@
-from registry.accounts.attempts import *  # noqa: F403

@@ -1,1 +1,0 @@
-from registry.accounts.models import Attempt, OperatorLink  # noqa: F401

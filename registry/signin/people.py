@@ -1,1 +1,0 @@
-from registry.accounts.signin import *  # noqa: F403
