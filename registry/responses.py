@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpResponse, StreamingHttpResponse
 
@@ -63,6 +64,14 @@ def json_response(value: Any, status: int = 200) -> HttpResponse:
 def download(lines: Iterator[str], name: str, suffix: str) -> StreamingHttpResponse:
     headers = {"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
     return StreamingHttpResponse(lines, content_type=_DOWNLOAD_TYPES[suffix], headers=headers)
+
+
+def set_private_cookie(
+    response: HttpResponse, name: str, value: str, salt: str, age: Any, path: str = "/"
+) -> None:
+    """Signed, and hidden from scripts and from other sites' forms."""
+    flags = {"secure": settings.SESSION_COOKIE_SECURE, "httponly": True, "samesite": "Lax"}
+    response.set_signed_cookie(name, value, salt, max_age=age, path=path, **flags)
 
 
 def error_response(error: ImprintError) -> HttpResponse:

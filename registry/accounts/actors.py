@@ -10,7 +10,7 @@ from imprint_client.errors import ErrorCode, Forbidden, Unauthorized
 from registry.accounts import queries, tokens
 from registry.accounts.models import ApiKey, MemberRole, Membership, Organization, Scope, User
 
-ORGANIZATION_IN_SESSION = "organization"
+_IN_SESSION = "organization"
 
 
 class OrgPermission(Enum):
@@ -49,9 +49,7 @@ class Actor:
     @property
     def identity(self) -> str:
         """Tells actors apart in the audit trail."""
-        if self.key:
-            return f"{self.key.name} (key {self.key.pk})"
-        return self.user.email if self.user else self.name
+        return self.key.identity if self.key else self.user.email if self.user else self.name
 
     @cached_property
     def memberships(self) -> dict[int, Membership]:
@@ -75,12 +73,9 @@ class Actor:
 
     def may(self, permission: OrgPermission, organization_id: int) -> bool:
         role, scope, allows_limited_key = permission.value
-        if self.key:
-            return (
-                self.key.organization_id == organization_id
-                and Scope(self.key.scope).includes(scope)
-                and (allows_limited_key or self.key.registries is None)
-            )
+        if key := self.key:
+            wide_enough = allows_limited_key or key.registries is None
+            return key.organization_id == organization_id and Scope(key.scope).includes(scope) and wide_enough
         membership = self.memberships.get(organization_id)
         return self.operator or (membership is not None and MemberRole(membership.role).includes(role))
 
@@ -97,6 +92,9 @@ class Actor:
         raise Forbidden(ErrorCode.FORBIDDEN, "Sign in, or send an API key as 'Authorization: Bearer KEY'.")
 
 
+OPERATOR = Actor(operator=True)
+
+
 def access_organization(actor: Actor, permission: OrgPermission, slug: str | None = None) -> Organization:
     """The actor's current organization, or the one named, if they may do this there."""
     if slug is None:
@@ -107,13 +105,14 @@ def access_organization(actor: Actor, permission: OrgPermission, slug: str | Non
 def visitor(request: HttpRequest) -> Actor:
     """The person who is signed in, or nobody. Made once a request."""
     if "imprint.actor" not in request.META:
-        user = request.user
-        request.META["imprint.actor"] = (
-            Actor(user=user, chosen_organization=request.session.get(ORGANIZATION_IN_SESSION, ""))
-            if isinstance(user, User)
-            else Actor()
-        )
+        user = request.user if isinstance(request.user, User) else None
+        chosen = request.session.get(_IN_SESSION, "") if user else ""
+        request.META["imprint.actor"] = Actor(user=user, chosen_organization=chosen)
     return request.META["imprint.actor"]
+
+
+def work_in(request: HttpRequest, organization: Organization) -> None:
+    request.session[_IN_SESSION] = organization.slug
 
 
 def authenticate(secret: str) -> Actor:

@@ -1,6 +1,6 @@
 """An organization's audit trail, with the keys and invitations that expired by themselves."""
 
-from datetime import datetime
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -12,6 +12,14 @@ from registry.events import audit, topics
 from registry.events.audit import Action
 from registry.events.models import AuditRecord
 
+_LOOKUPS = {
+    "actor": "actor__icontains",
+    "action": "action__startswith",
+    "registry": "registry",
+    "since": "time__gte",
+    "until": "time__lt",
+}
+
 
 def organization_trail(actor: Actor, organization: Organization) -> QuerySet[AuditRecord]:
     actor.require(OrgPermission.ADMINISTER, organization)
@@ -19,24 +27,9 @@ def organization_trail(actor: Actor, organization: Organization) -> QuerySet[Aud
     return AuditRecord.objects.filter(organization=organization).order_by("-id")
 
 
-def narrow(
-    trail: QuerySet[AuditRecord],
-    *,
-    actor: str = "",
-    action: str = "",
-    registry: str = "",
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> QuerySet[AuditRecord]:
-    """Filters a trail. An action may be given by its start, such as `label`."""
-    wanted = {
-        "actor__icontains": actor,
-        "action__startswith": action,
-        "registry": registry,
-        "time__gte": since,
-        "time__lt": until,
-    }
-    return trail.filter(**{lookup: value for lookup, value in wanted.items() if value})
+def narrow(trail: QuerySet[AuditRecord], **filters: Any) -> QuerySet[AuditRecord]:
+    """Applies those of `_LOOKUPS` that are not blank."""
+    return trail.filter(**{_LOOKUPS[name]: value for name, value in filters.items() if value})
 
 
 def record_expiries(organization: Organization | None = None) -> None:

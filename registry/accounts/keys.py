@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from imprint_client.errors import ErrorCode, Forbidden, Invalid, NotFound
 from registry.accounts import tokens
-from registry.accounts.actors import Actor, OrgPermission, reauthenticate
+from registry.accounts.actors import OPERATOR, Actor, OrgPermission, reauthenticate
 from registry.accounts.invitations import end_invitations
 from registry.accounts.models import ApiKey, MemberRole, Organization, Scope
 from registry.database.transactions import writing
@@ -30,12 +30,9 @@ def create_key(
     if registries is not None:
         registries = sorted({slug.strip().lower() for slug in registries})
         known = set(organization.registries.values_list("slug", flat=True))
-        if not registries or not known.issuperset(registries):
-            unknown = ", ".join(sorted(set(registries) - known))
-            cause = (
-                f"The organization has no registry {unknown}." if unknown else "Name at least one registry."
-            )
-            raise Invalid(ErrorCode.INVALID_REQUEST, cause, {"field": "registries"})
+        if (unknown := ", ".join(sorted(set(registries) - known))) or not registries:
+            why = f"The organization has no registry {unknown}." if unknown else "Name at least one registry."
+            raise Invalid(ErrorCode.INVALID_REQUEST, why, {"field": "registries"})
     secret = tokens.new_token("imp_")
     key = ApiKey(
         organization=organization,
@@ -71,7 +68,7 @@ def keys_by_maker(organization: Organization) -> dict[str, list[ApiKey]]:
     made: dict[str, list[ApiKey]] = defaultdict(list)
     first_maker: dict[str, str] = {}
     for key in organization.keys.order_by("id"):
-        maker = first_maker[Actor(key=key).identity] = first_maker.get(key.created_by, key.created_by)
+        maker = first_maker[key.identity] = first_maker.get(key.created_by, key.created_by)
         if not (key.revoked_at or key.expired):
             made[maker].append(key)
     return made
@@ -84,7 +81,7 @@ def key_names(keys: list[ApiKey]) -> str:
 def left_behind(organization: Organization) -> dict[int, str]:
     """For each working key whose maker may no longer make keys, that person's address."""
     admins = organization.memberships.filter(role=MemberRole.ADMIN).values_list("user__email", flat=True)
-    entitled = {*admins, Actor(operator=True).identity}
+    entitled = {*admins, OPERATOR.identity}
     made = keys_by_maker(organization)
     return {key.pk: maker for maker in made.keys() - entitled for key in made[maker]}
 
@@ -105,9 +102,7 @@ def end_key(actor: Actor, key: ApiKey, **detail: str) -> None:
     key.revoked_at = timezone.now()
     key.save(update_fields=["revoked_at"])
     audit.record(actor, key.organization_id, Action.KEY_REVOKED, key.name, {"id": key.pk, **detail})
-    end_invitations(
-        actor, key.organization, "the key that made it was revoked", inviter=Actor(key=key).identity
-    )
+    end_invitations(actor, key.organization, "the key that made it was revoked", inviter=key.identity)
 
 
 def _reaches(actor: Actor, key: ApiKey) -> bool:

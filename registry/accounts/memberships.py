@@ -92,10 +92,8 @@ def _step_down(
     """
     organization, email = membership.organization, membership.user.email
     made = keys.keys_by_maker(organization)[email]
-    if listed is not None and (unlisted := [key for key in made if key.pk > listed]):
-        message = (
-            f"Nothing was changed: it would revoke {keys.key_names(unlisted)}, which was not listed yet."
-        )
+    if listed is not None and (unseen := [key for key in made if key.pk > listed]):
+        message = f"Nothing was changed: it would revoke {keys.key_names(unseen)}, which was not listed yet."
         raise Conflict(ErrorCode.STALE_FORM, message)
     admins = organization.memberships.filter(role=MemberRole.ADMIN)
     if membership.role == MemberRole.ADMIN and admins.count() == 1:
@@ -112,4 +110,4 @@ def _step_down(
 
 
 def _kept(changed: MemberChange) -> dict[str, list[str]]:
-    return {"keptKeys": [Actor(key=key).identity for key in changed.kept]} if changed.kept else {}
+    return {"keptKeys": [key.identity for key in changed.kept]} if changed.kept else {}

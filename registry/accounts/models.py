@@ -93,6 +93,10 @@ class ApiKey(models.Model):
     last_used_at = models.DateTimeField(null=True)
 
     @property
+    def identity(self) -> str:
+        return f"{self.name} (key {self.pk})"
+
+    @property
     def expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
 

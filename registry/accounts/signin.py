@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
 from registry.accounts import tokens
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR, Actor
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import OperatorLink, User
 from registry.database.transactions import writing
@@ -113,7 +113,7 @@ def reset_path(email: str) -> str:
         raise NotFound(ErrorCode.USER_NOT_FOUND, f"Nobody has the address {email}. See invite.")
     with writing():
         cancel_links(user)
-        _record(Actor(operator=True), user, Action.MEMBER_RESET_LINK_MADE)
+        _record(OPERATOR, user, Action.MEMBER_RESET_LINK_MADE)
         return f"/reset/{issue_link(user, RESET_LIFETIME)}"
 
 
@@ -135,7 +135,7 @@ def reset_password(token: str, password: str) -> User:
         user.save(update_fields=["password"])
         SocialAccount.objects.filter(user=user).delete()
         vouch_for(user)
-        _record(Actor(operator=True), user, Action.MEMBER_RESET)
+        _record(OPERATOR, user, Action.MEMBER_RESET)
     return user
 
 

@@ -198,6 +198,6 @@ class VersionViewSet(RegistryViewSet):
     def remove_label(self, request: Request, registry: str, name: str, label: str) -> Response:
         """`expected` may be in the query or in a JSON body."""
         data = self.query | self.body
-        expected = data.get("expected", data.get("version", labels.Unchecked.ANYWHERE))
+        expected = data.get("expected", data.get("version", ...))
         labels.remove_label(self.access, name, label, expected)
         return Response(status=204)

@@ -107,13 +107,7 @@ class Access:
         needed = f"the organization's key of scope {scope}" if self.actor.key else f"the {role} role"
         raise Forbidden(ErrorCode.FORBIDDEN, f"{purpose} takes {needed} in {self.registry.slug}.")
 
-    def record(
-        self,
-        action: Action,
-        target: str,
-        detail: dict[str, Any] | None = None,
-        unpublished: bool = False,
-    ) -> None:
+    def record(self, action: Action, target: str, detail: Any = None, unpublished: bool = False) -> None:
         owner, slug = self.registry.organization_id, self.registry.slug
         audit.record(self.actor, owner, action, target, detail, registry=slug, unpublished=unpublished)
 

@@ -99,12 +99,11 @@ def require_acceptance(
     access: Access, breaks: list[Change], accepted: bool, move: str, way_out: str, **detail: Any
 ) -> None:
     """Refuses a move that has breaks, unless they are accepted and the registry lets them be."""
-    if not breaks or (accepted and access.registry.allow_breaking):
+    allowed = access.registry.allow_breaking
+    if not breaks or (accepted and allowed):
         return
     causes = " ".join(describe(change) for change in breaks[:5])
-    otherwise = (
-        ", or accept the break" if access.registry.allow_breaking else ": this registry accepts no break"
-    )
+    otherwise = ", or accept the break" if allowed else ": this registry accepts no break"
     if callers := sorted({name for change in breaks for name in change.get("callers", ())}):
         detail["callers"] = callers
     message = f"{move} would break callers. {causes} {way_out}{otherwise}."

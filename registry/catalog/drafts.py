@@ -6,6 +6,7 @@ from uuid import UUID
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.db.models import QuerySet
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
@@ -20,7 +21,6 @@ from registry.catalog.entries import check_type, create_entry, entry_not_found, 
 from registry.catalog.history import History
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import (
-    AbstractDraft,
     ClosedDraft,
     DiscardedEntry,
     Draft,
@@ -34,7 +34,7 @@ from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
-_AnyDraft = TypeVar("_AnyDraft", bound=AbstractDraft)
+_AnyDraft = TypeVar("_AnyDraft", Draft, ClosedDraft)
 
 BLANK = {
     "prompt": {"type": "prompt", "template": ""},
@@ -73,8 +73,7 @@ def get_draft(access: Access, name: str, draft_id: UUID | str) -> Draft:
 def list_drafts(access: Access, name: str) -> QuerySet[Draft]:
     """An entry's open drafts, newest first."""
     access.require(RegistryPermission.EDIT)
-    entry = find_entry(access, name)
-    if entry is None:
+    if (entry := find_entry(access, name)) is None:
         raise entry_not_found(access, name)
     return entry.drafts.order_by("-created_at")
 
@@ -254,13 +253,8 @@ def _close(access: Access, draft: Draft, published_as: Version | None = None) ->
 
 def _discard_entry(access: Access, entry: Entry) -> None:
     columns = [field.name for field in entry.examples.model._meta.fields if field.name not in ("id", "entry")]
-    gone = DiscardedEntry.objects.create(
-        type=entry.type,
-        title=entry.title,
-        description=entry.description,
-        tags=entry.tags,
-        examples=list(entry.examples.order_by("pk").values(*columns)),
-    )
+    about = model_to_dict(entry, ["type", "title", "description", "tags"])
+    gone = DiscardedEntry.objects.create(**about, examples=[*entry.examples.order_by("pk").values(*columns)])
     list_closed(access, entry.name).filter(discarded_entry=None).update(discarded_entry=gone)
     entry.delete()
 

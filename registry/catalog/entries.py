@@ -64,8 +64,7 @@ def describe_entry(
     given = {"title": title, "description": description, "tags": tags}
     with writing():
         entry = get_entry(access, name, drafts=True)
-        changed = [key for key, value in given.items() if value not in (None, getattr(entry, key))]
-        if changed:
+        if changed := [key for key, value in given.items() if value not in (None, getattr(entry, key))]:
             for key in changed:
                 setattr(entry, key, given[key])
             entry.save(update_fields=changed)

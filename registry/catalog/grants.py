@@ -34,9 +34,8 @@ def list_grants(access: Access) -> list[Grant]:
     access.require(RegistryPermission.MANAGE_GRANTS)
     people = access.registry.person_grants.select_related("user", "permission").order_by("user__email")
     teams = access.registry.team_grants.select_related("group__team", "permission").order_by("group__name")
-    return [Grant(each.group.team, each.permission.codename) for each in teams] + [
-        Grant(each.user, each.permission.codename) for each in people
-    ]
+    of_teams = [Grant(each.group.team, each.permission.codename) for each in teams]
+    return of_teams + [Grant(each.user, each.permission.codename) for each in people]
 
 
 def give_grant(access: Access, grantee: str, role: str) -> Grant:

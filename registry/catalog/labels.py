@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum
 from functools import cache
+from types import EllipsisType
 
 from django.db.models import F, QuerySet
 
@@ -24,15 +24,8 @@ from registry.events.models import AuditRecord
 from registry.events.queries import details_of
 
 _MOVES = (Action.LABEL_MOVED, Action.LABEL_REMOVED)
-
-
-class Unchecked(Enum):
-    """Stands for "wherever it is now". An expectation of None means that the label must not exist."""
-
-    ANYWHERE = 0
-
-
-Expectation = str | None | Unchecked
+# The number that the caller saw the label on, None if it saw no label, or ... for "wherever it is".
+Expectation = str | None | EllipsisType
 
 
 @dataclass
@@ -60,7 +53,7 @@ def move_label(
     name: str,
     label: str,
     selector: str,
-    expected: Expectation = Unchecked.ANYWHERE,
+    expected: Expectation = ...,
     accept_breaking: bool = False,
     *,
     protocol: str = Protocol.IMPRINT,
@@ -96,10 +89,10 @@ def move_label(
 def check_move(access: Access, label: str, version: Version) -> MoveCheck:
     """What `move_label` would find. It writes nothing."""
     access.require(RegistryPermission.OBSERVE)
-    return _check(label, _current(version.entry, label, Unchecked.ANYWHERE), version)
+    return _check(label, _current(version.entry, label, ...), version)
 
 
-def remove_label(access: Access, name: str, label: str, expected: Expectation = Unchecked.ANYWHERE) -> None:
+def remove_label(access: Access, name: str, label: str, expected: Expectation = ...) -> None:
     label = _movable(access, label)
     with writing():
         entry = get_entry(access, name)
@@ -162,7 +155,7 @@ def _current(entry: Entry, label: str, expected: Expectation) -> Version | None:
     registry, selector = entry.registry, parse_selector(label)
     current = queries.find_version(registry.organization_id, registry.slug, entry.name, selector, registry)
     at = current.number if current else None
-    if not isinstance(expected, Unchecked) and at != (expected and numbers.clean_number(expected)):
+    if expected is not ... and at != (expected and numbers.clean_number(expected)):
         now = f"is on {at}" if at else "does not exist"
         then = f"on {expected}" if expected else "not to exist"
         message = f"The label {label} {now}, and you expected it {then}. Someone may have changed it since."

@@ -46,8 +46,7 @@ def update_registry(access: Access, **settings: Any) -> Registry:
         settings["protected_labels"] = sorted({clean_label(name) for name in settings["protected_labels"]})
     with writing():
         registry.refresh_from_db()
-        changed = {name: value for name, value in settings.items() if getattr(registry, name) != value}
-        if changed:
+        if changed := {name: value for name, value in settings.items() if getattr(registry, name) != value}:
             Registry.objects.filter(pk=registry.pk).update(**changed)
             before = {name: getattr(registry, name) for name in changed}
             access.record(Action.REGISTRY_CHANGED, registry.slug, {**changed, "before": before})

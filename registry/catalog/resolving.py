@@ -1,7 +1,7 @@
 """From a reference to a version."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
@@ -14,8 +14,7 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Version
 
 
-@dataclass
-class Resolved:
+class Resolved(NamedTuple):
     access: Access
     selector: Selector
     version: Version

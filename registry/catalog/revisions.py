@@ -49,16 +49,8 @@ def record(draft: Draft, writer: str = "", restored_from: int | None = None) -> 
     if writer and (own := kept.filter(revision=draft.revision - 1, writer=writer).first()):
         kept.filter(pk=own.pk).update(interim=True, removed=_removed(own.text, draft.text))
         _thin_out(kept.filter(interim=True))
-    DraftRevision.objects.create(
-        draft_id=draft.pk,
-        revision=draft.revision,
-        number=draft.number,
-        saved_by=draft.saved_by,
-        saved_at=draft.saved_at,
-        writer=writer,
-        restored_from=restored_from,
-        text=draft.text,
-    )
+    saved = {name: getattr(draft, name) for name in ("revision", "number", "saved_by", "saved_at", "text")}
+    DraftRevision.objects.create(draft_id=draft.pk, writer=writer, restored_from=restored_from, **saved)
 
 
 def _thin_out(interim: QuerySet[DraftRevision]) -> None:

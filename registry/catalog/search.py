@@ -71,9 +71,7 @@ def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):
-        yield from _strings(
-            [inner for key, inner in value.items() if key not in ("type", "role", "includes")]
-        )
+        yield from _strings([value[key] for key in value if key not in ("type", "role", "includes")])
     elif isinstance(value, list):
         for inner in value:
             yield from _strings(inner)

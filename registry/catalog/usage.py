@@ -96,9 +96,7 @@ def moved_by_publish(access: Access, entry: Entry, number: str) -> list[Move]:
     """Callers whom publishing, or restoring, this number would move to it."""
     floating = _floating(callers(access, entry))
     after = sorted([parse_number(number), *standing_numbers(entry)], reverse=True)
-    return [
-        Move(each, number) for each in floating if each.follows_last_created or _gets(each, after) == number
-    ]
+    return [Move(use, number) for use in floating if use.follows_last_created or _gets(use, after) == number]
 
 
 def moved_by_withdrawal(access: Access, version: Version, among: list[Usage] | None = None) -> list[Move]:

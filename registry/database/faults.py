@@ -7,6 +7,7 @@ from django.db import InterfaceError, OperationalError
 
 from imprint_client.errors import ErrorCode, ImprintError, Unavailable
 
+_RETRY = "Try again in a moment."
 # PostgreSQL's codes.
 _DISK_FULL = "53100"
 _LOCK_TIMEOUT = "55P03"
@@ -19,9 +20,7 @@ class StorageFull(ImprintError):
 
 
 def unavailable() -> Unavailable:
-    return Unavailable(
-        ErrorCode.DATABASE_UNAVAILABLE, "The database is not answering. Try again in a moment."
-    )
+    return Unavailable(ErrorCode.DATABASE_UNAVAILABLE, f"The database is not answering. {_RETRY}")
 
 
 def explain(error: BaseException) -> ImprintError | None:
@@ -31,9 +30,7 @@ def explain(error: BaseException) -> ImprintError | None:
     if getattr(error, "errno", None) == errno.ENOSPC or _code(error) in (sqlite3.SQLITE_FULL, _DISK_FULL):
         return StorageFull(ErrorCode.STORAGE_FULL, "The server's disk is full, so nothing was saved.")
     if is_lock_timeout(error):
-        return Unavailable(
-            ErrorCode.DATABASE_BUSY, "Another change is holding the database. Try again in a moment."
-        )
+        return Unavailable(ErrorCode.DATABASE_BUSY, f"Another change is holding the database. {_RETRY}")
     if isinstance(error, OperationalError | InterfaceError) or _code(error) in (_IDLE_TOO_LONG, _READ_ONLY):
         return unavailable()
     return None

@@ -7,7 +7,7 @@ from django.contrib.auth.hashers import make_password
 from django.utils.text import slugify
 
 from imprint_client.errors import ErrorCode, NotFound
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR, Actor
 from registry.accounts.keys import create_key
 from registry.accounts.models import MemberRole, Organization, Scope, User
 from registry.accounts.organizations import admit, create_organization
@@ -56,9 +56,9 @@ def set_up(
             slug = slugify(organization)[:100].strip("-_") or "main"
             organization = create_organization(Actor(user=admin), slug, organization)
         else:
-            admit(Actor(operator=True), organization, admin, MemberRole.ADMIN)
+            admit(OPERATOR, organization, admin, MemberRole.ADMIN)
             for registry in organization.registries.all():
-                assign(Access(Actor(operator=True), registry), admin, Role.ADMIN)
+                assign(Access(OPERATOR, registry), admin, Role.ADMIN)
         actor = Actor(user=admin)
         if samples:
             load_samples(actor, organization)

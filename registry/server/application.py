@@ -74,7 +74,7 @@ class Application:
     async def _through_django(self, scope: Any, protocol: Any, key: CacheKey | None) -> None:
         started, clock = time.perf_counter(), self._cache.clock
         try:
-            handled = await self._bridge.handle(scope, protocol)
+            request, response = await self._bridge.handle(scope, protocol)
         except (RSGIReadError, transport.ClientDisconnected):
             self._metrics.observe("refused", CLIENT_LEFT, time.perf_counter() - started)
             return
@@ -83,7 +83,6 @@ class Application:
             self._metrics.observe("refused", refusal.status, time.perf_counter() - started)
             await self._refuse(scope, protocol, refusal)
             return
-        request, response = handled.request, handled.response
         if key and (marked := request.META.get("imprint.reuse")):
             reuse, body = marked
             kept = [pair for pair in response.items() if pair[0] in _REPEATED]
@@ -98,9 +97,7 @@ class Application:
         response = self._bridge.refusal(scope, refusal)
         # A download may have begun.
         with suppress(RSGIProtocolError):
-            await transport.send(
-                protocol, response.status_code, transport.header_list(response), response.content
-            )
+            await transport.send(protocol, refusal.status, transport.header_list(response), response.content)
 
     def _tally(self) -> None:
         self._metrics.cached.inc(self._cache.tally())

@@ -5,7 +5,6 @@ import io
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -28,11 +27,7 @@ from registry.server.pool import Pool, working_for
 # What a download is charged for its batch of rows and its pieces under way.
 DOWNLOAD_BYTES = 2 * 2**20
 
-
-@dataclass(slots=True)
-class Handled:
-    request: WSGIRequest
-    response: Any
+Handled = tuple[WSGIRequest, Any]
 
 
 class Bridge:
@@ -44,10 +39,8 @@ class Bridge:
         signals.request_finished.disconnect(close_old_connections)
         signals.request_started.disconnect(reset_queries)
         # Behind a proxy, the operator's setting says where we are. No forwarded header is trusted for it.
-        public = urlsplit(settings.PUBLIC_URL)
-        self._address = (
-            {"wsgi.url_scheme": public.scheme, "HTTP_HOST": public.netloc} if public.netloc else {}
-        )
+        scheme, host, *_ = urlsplit(settings.PUBLIC_URL)
+        self._address = {"wsgi.url_scheme": scheme, "HTTP_HOST": host} if host else {}
 
     async def handle(self, scope: Any, protocol: Any) -> Handled:
         """Has Django answer when it is the caller's turn, and sends its answer."""
@@ -58,13 +51,13 @@ class Bridge:
         working_for.set((caller, changes(scope)))
         reservation = Reservation(caller)
         try:
-            handled = await self._in_turn(scope, protocol, reservation)
-            while isinstance(handled.response, Deferred):
-                handled.response = await _finish(handled.response, protocol)
-            await _send(handled.response, protocol, reservation)
+            request, response = await self._in_turn(scope, protocol, reservation)
+            while isinstance(response, Deferred):
+                response = await _finish(response, protocol)
+            await _send(response, protocol, reservation)
         finally:
             reservation.release()
-        return handled
+        return request, response
 
     def refusal(self, scope: Any, error: Exception) -> HttpResponse:
         """For a request that no view answered. It needs no thread and no database."""
@@ -85,7 +78,7 @@ class Bridge:
         # Answers to the caller's earlier requests may have piled up, unread, while this one waited.
         reservation.require_room()
         request = WSGIRequest(self._environ(scope, body))
-        return Handled(request, self._handler.get_response(request))
+        return request, self._handler.get_response(request)
 
     def _environ(self, scope: Any, body: bytes) -> dict[str, Any]:
         environ: dict[str, Any] = {}

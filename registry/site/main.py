@@ -59,6 +59,4 @@ def main() -> None:
 
 def _command_without_database(name: str) -> str | None:
     modules = [f"{app}.management.commands.{name}" for app in command_settings.INSTALLED_APPS]
-    return next(
-        (module for module in modules if name[:1].isalpha() and "." not in name and find_spec(module)), None
-    )
+    return next(filter(find_spec, modules), None) if name[:1].isalpha() and "." not in name else None

@@ -16,9 +16,8 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return refuse(
-        request, Invalid(ErrorCode.INVALID_REQUEST, "The request is malformed, or past a limit of size.")
-    )
+    message = "The request is malformed, or past a limit of size."
+    return refuse(request, Invalid(ErrorCode.INVALID_REQUEST, message))
 
 
 def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -20,8 +20,7 @@ from registry.catalog.withdrawals import withdrawal_history
 from registry.database.transactions import writing
 from registry.web import snippets
 from registry.web.forms import EditForm, ProseField
-from registry.web.paging import UncountedPaginator, paginate
-from registry.web.shortcuts import in_registry, render_page, submitted
+from registry.web.shortcuts import UncountedPaginator, in_registry, paginate, render_page, submitted
 
 _SETTINGS = {"config": "Config", "tools": "Tools", "outputSchema": "Output schema"}
 _RECENT = 6

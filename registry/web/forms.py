@@ -67,9 +67,7 @@ class EditForm(PageForm):
             elif seen == now:
                 self.edited.append(bound.name)
             else:
-                self.add_error(
-                    bound.name, forms.ValidationError(_conflict(bound, now, typed), ErrorCode.STALE_FORM)
-                )
+                self.add_error(bound.name, forms.ValidationError(_conflict(now, typed), ErrorCode.STALE_FORM))
 
     def _put(self, name: str, value: Any) -> None:
         self.data[name] = "" if value is None else str(value)  # type: ignore[index]
@@ -83,6 +81,6 @@ def _comparable(bound: forms.BoundField, value: Any) -> str:
     return ("\n" if bound.widget_type == "textarea" else "").join(text.splitlines()).strip()
 
 
-def _conflict(bound: forms.BoundField, now: str, typed: str) -> str:
+def _conflict(now: str, typed: str) -> str:
     theirs, yours = (f"“{value}”" if value else "nothing" for value in (now, typed))
     return f"Someone changed this to {theirs} since you opened the page. Save again to make it {yours}."

@@ -42,10 +42,8 @@ def excerpt(text: str, words: list[str]) -> SafeString:
     pattern = re.compile(f"({'|'.join(map(re.escape, words))})", re.IGNORECASE)
     first = pattern.search(text)
     start = max(first.start() - _EXCERPT_BEFORE, 0) if first else 0
-    pieces = pattern.split(text[start : start + _EXCERPT_LENGTH])
-    html = "".join(
-        f"<mark>{escape(each)}</mark>" if at % 2 else escape(each) for at, each in enumerate(pieces)
-    )
+    pieces = map(escape, pattern.split(text[start : start + _EXCERPT_LENGTH]))
+    html = "".join(f"<mark>{each}</mark>" if at % 2 else each for at, each in enumerate(pieces))
     return SafeString("…" * (start > 0) + html + "…" * (start + _EXCERPT_LENGTH < len(text)))
 
 

@@ -17,8 +17,7 @@ from registry.catalog.registries import create_registry
 from registry.catalog.search import closest_first
 from registry.web.forms import NAME_RULE, PageForm, name_field
 from registry.web.highlighting import excerpt
-from registry.web.paging import paginate
-from registry.web.shortcuts import render_page, submitted
+from registry.web.shortcuts import paginate, render_page, submitted
 
 
 class RegistryForm(PageForm):

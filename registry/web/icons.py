@@ -69,6 +69,5 @@ _PATHS = {
 
 @cache
 def icon(name: str) -> SafeString:
-    return format_html(
-        '<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>', _PATHS[name]
-    )
+    svg = '<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>'
+    return format_html(svg, _PATHS[name])

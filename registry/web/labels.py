@@ -17,8 +17,7 @@ from registry.catalog.models import Entry, Label, Version
 from registry.catalog.resolving import get_version
 from registry.web.entries import version_numbers
 from registry.web.forms import PageForm, ProseField, name_field
-from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, render_page, submitted
+from registry.web.shortcuts import in_registry, paginate, render_page, submitted
 
 
 class AcceptanceForm(PageForm):

@@ -16,8 +16,7 @@ from registry.catalog.editing import start_entry
 from registry.catalog.entries import list_entries
 from registry.catalog.models import Draft, EntryType, Label
 from registry.web.forms import NAME_RULE, PageForm, name_field
-from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, render_page, submitted
+from registry.web.shortcuts import in_registry, paginate, render_page, submitted
 
 _ORDERS: dict[str, tuple[Any, ...]] = {
     "name": ("name",),

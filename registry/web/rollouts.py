@@ -16,8 +16,8 @@ from registry.accounts.actors import OrgPermission, access_organization, visitor
 from registry.rollouts import agents
 from registry.rollouts.reviews import OpenReview, access_review
 from registry.rollouts.store import DatabaseStore
-from registry.web.paging import paginate
 from registry.web.plan_steps import share_words, step_context
+from registry.web.shortcuts import paginate
 from releases import rollouts
 from releases.rollouts import Event
 

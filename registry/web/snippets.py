@@ -15,14 +15,7 @@ from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.models import Version
 
-_BLANKS: dict[str, Any] = {
-    "array": [],
-    "object": {},
-    "integer": 0,
-    "number": 0,
-    "boolean": False,
-    "null": None,
-}
+_BLANKS: Any = {"array": [], "object": {}, "integer": 0, "number": 0, "boolean": False, "null": None}
 # The client's own keyword arguments.
 _RESERVED = frozenset({"provider", "idempotency_key", "timeout", "__debug__"})
 

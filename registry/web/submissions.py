@@ -68,10 +68,8 @@ class SubmitOnceMiddleware:
             await asyncio.sleep(POLL_SECONDS)
             if response := await in_thread(self._answer, request, form):
                 return response
-        message = (
-            "This form was sent already, and has not been answered yet. Look at the page before you retry."
-        )
-        return error_page(request, Unavailable(ErrorCode.STILL_WORKING, message))
+        said = "This form was sent already, and has not been answered yet. Look at the page before you retry."
+        return error_page(request, Unavailable(ErrorCode.STILL_WORKING, said))
 
 
 class PostedForm:

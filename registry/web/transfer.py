@@ -22,8 +22,7 @@ from registry.transfer.items import Found
 from registry.transfer.models import Upload
 from registry.transfer.readers import sources
 from registry.web.forms import PageForm
-from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, render_page, require_form_methods
+from registry.web.shortcuts import in_registry, paginate, render_page, require_form_methods
 
 _OPTIONS = ("overwrite", "accept_breaking")
 

@@ -3,17 +3,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
-from registry.web import (
-    draft_history,
-    drafts,
-    editor,
-    entries,
-    home,
-    labels,
-    registries,
-    rollouts,
-    transfer,
-)
+from registry.web import draft_history, drafts, editor, entries, home, labels, registries, rollouts, transfer
 from registry.web.accounts import joining, oidc, profile, sessions, setup
 from registry.web.decisions import log, statistics
 from registry.web.evaluations import examples, panels

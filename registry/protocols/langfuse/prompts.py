@@ -1,6 +1,6 @@
 """Langfuse's names, integers and labels, on top of the catalog."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from django.utils.functional import cached_property
 
@@ -46,7 +46,7 @@ def find(access: Access, name: str, integer: int | None = None, label: str | Non
             raise NotFound(ErrorCode.VERSION_NOT_FOUND, f"{name} has no version {integer}.")
     elif label == "latest":
         resolved = resolve_in(access, entry.name, queries.last_created_number(entry.id) or label)
-        return Found(name, replace(resolved, selector=parse_selector(label)))
+        return Found(name, resolved._replace(selector=parse_selector(label)))
     elif selector is None:
         selector = _as_label(name, DEFAULT_LABEL if label is None else label)
     return Found(name, resolve_in(access, entry.name, selector), integer)

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 from django.views.decorators.cache import never_cache
 
 from registry.accounts import signin
-from registry.accounts.actors import ORGANIZATION_IN_SESSION, visitor
+from registry.accounts.actors import visitor, work_in
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.accounts.models import User
 from registry.web.accounts.forms import NewPasswordForm, own_name_field
@@ -28,7 +28,7 @@ def invitation(request: HttpRequest, token: str) -> HttpResponse:
     welcome = f"You have joined {organization.name}."
     if user and form.is_bound:
         accept_invitation(token, user)
-        request.session[ORGANIZATION_IN_SESSION] = organization.slug
+        work_in(request, organization)
         messages.success(request, welcome)
         return redirect("home")
     if form.is_valid():

@@ -19,7 +19,7 @@ from django.views.decorators.http import require_GET, require_POST
 from imprint_client.errors import ErrorCode, Forbidden, ImprintError
 from imprint_client.network import requests_options
 from registry.accounts import signin
-from registry.accounts.actors import ORGANIZATION_IN_SESSION
+from registry.accounts.actors import work_in
 from registry.accounts.invitations import accept_invitation, find_invitation
 from registry.web.accounts.sessions import next_path, sign_in_url
 
@@ -76,7 +76,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):
                 _link(request, sociallogin, token)
             if token and find_invitation(token).email == sociallogin.user.email:
                 membership = accept_invitation(token, sociallogin.user)
-                request.session[ORGANIZATION_IN_SESSION] = membership.organization.slug
+                work_in(request, membership.organization)
                 sociallogin.state["next"] = reverse("home")
         except ImprintError as error:
             raise ImmediateHttpResponse(_sign_in_again(request, error.message, destination)) from None

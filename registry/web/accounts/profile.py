@@ -12,13 +12,7 @@ from django.views.decorators.http import require_POST
 
 from imprint_client.errors import ErrorCode, Forbidden
 from registry.accounts import attempts, signin
-from registry.accounts.actors import (
-    ORGANIZATION_IN_SESSION,
-    Actor,
-    OrgPermission,
-    access_organization,
-    visitor,
-)
+from registry.accounts.actors import Actor, OrgPermission, access_organization, visitor, work_in
 from registry.accounts.keys import keys_by_maker
 from registry.accounts.memberships import remove_member
 from registry.web.accounts.forms import NewPasswordForm, own_name_field, password_field
@@ -54,10 +48,8 @@ class Account(SettingsView):
         return {"name": self.user.name}
 
     def context(self) -> dict[str, Any]:
-        memberships = [
-            (each, keys_by_maker(each.organization)[self.user.email])
-            for each in self.actor.memberships.values()
-        ]
+        own = self.actor.memberships.values()
+        memberships = [(each, keys_by_maker(each.organization)[self.user.email]) for each in own]
         return {"memberships": memberships, "provider": settings.OIDC_NAME}
 
     def rename(self, name: str) -> HttpResponse:
@@ -84,5 +76,5 @@ class Account(SettingsView):
 @require_POST
 def switch_organization(request: HttpRequest) -> HttpResponse:
     chosen = access_organization(visitor(request), OrgPermission.SEE, request.POST.get("organization", ""))
-    request.session[ORGANIZATION_IN_SESSION] = chosen.slug
+    work_in(request, chosen)
     return redirect("home")

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from registry.accounts.actors import ORGANIZATION_IN_SESSION
+from registry.accounts.actors import work_in
 from registry.accounts.attempts import TooManyAttempts
 from registry.accounts.models import Organization, User
 from registry.web.accounts.forms import AddressField, password_field
@@ -43,12 +43,8 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         except TooManyAttempts as refusal:
             form.add_error(None, refusal.message)
             status = refusal.status
-    context = {
-        "form": form,
-        "next": destination,
-        "provider": settings.OIDC_NAME,
-        "set_up": User.objects.exists(),
-    }
+    set_up = User.objects.exists()
+    context = {"form": form, "next": destination, "provider": settings.OIDC_NAME, "set_up": set_up}
     return render(request, "account/login.html", context, status=status)
 
 
@@ -68,7 +64,7 @@ def log_in(
     """Signs in someone who has just chosen their password, and redirects to the route `to`."""
     response = perform_login(request, user, redirect_url=reverse(to))
     if organization:
-        request.session[ORGANIZATION_IN_SESSION] = organization.slug
+        work_in(request, organization)
     return response
 
 

@@ -74,9 +74,5 @@ def welcome(request: HttpRequest) -> HttpResponse:
     key = shown_once.read(request)
     if not key:
         return redirect("home")
-    context = {
-        "organization": organization,
-        **key,
-        **first_call(request, organization, key["secret"]),
-    }
+    context = {"organization": organization, **key, **first_call(request, organization, key["secret"])}
     return shown_once.clear(request, render(request, "setup/welcome.html", context))

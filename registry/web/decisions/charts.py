@@ -37,9 +37,7 @@ class Charts:
         for each in used:
             self._totals.update(each.outcomes)
             kind = each.version.content["kind"]
-            labels |= {
-                outcome: outcome_label(outcome, kind) for outcome in each.outcomes if outcome != FAILED
-            }
+            labels |= {name: outcome_label(name, kind) for name in each.outcomes if name != FAILED}
         # The last colour is for all the rest, unless that is only one.
         named = COLOURS if len(labels) == COLOURS else COLOURS - 1
         frequent = sorted(labels, key=self._totals.__getitem__, reverse=True)[:named]

@@ -7,8 +7,7 @@ from django.urls import reverse
 from registry.catalog.access import Access
 from registry.decisions import clock, log, statistics
 from registry.web.decisions.charts import Charts
-from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry
+from registry.web.shortcuts import in_registry, paginate
 
 # Each period's name, the span of its columns and their number.
 PERIODS = {

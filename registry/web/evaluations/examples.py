@@ -16,8 +16,7 @@ from registry.responses import download
 from registry.web.entries import drafts_of
 from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.forms import EditForm, ProseField
-from registry.web.paging import paginate
-from registry.web.shortcuts import in_registry, read_number, render_page
+from registry.web.shortcuts import in_registry, paginate, read_number, render_page
 
 
 class ExpectedForm(EditForm):

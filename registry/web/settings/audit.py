@@ -17,8 +17,8 @@ from registry.database.batches import in_batches
 from registry.events.models import AuditRecord
 from registry.responses import download
 from registry.web.forms import PageForm
-from registry.web.paging import paginate
 from registry.web.settings.base import OrganizationView, RegistryView, SettingsView
+from registry.web.shortcuts import paginate
 
 IN_A_REGISTRY = {
     "version": "Versions",

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.db.models import TextChoices
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.utils.html import format_html
@@ -26,12 +25,9 @@ class ButtonForm(PageForm):
 
 def role_field(label: str, meanings: dict[Any, str]) -> forms.ChoiceField:
     """Radio buttons for roles or scopes, each with what it allows, the least one chosen."""
-    steps: list[TextChoices] = list(meanings)
-    choices = [
-        (step.value, format_html('{} <span class="help">{}</span>', step.label, meanings[step]))
-        for step in steps
-    ]
-    return forms.ChoiceField(label=label, choices=choices, initial=steps[0].value, widget=forms.RadioSelect)
+    html = '{} <span class="help">{}</span>'
+    choices = [(step.value, format_html(html, step.label, meaning)) for step, meaning in meanings.items()]
+    return forms.ChoiceField(label=label, choices=choices, initial=choices[0][0], widget=forms.RadioSelect)
 
 
 class SettingsView(ContextMixin, View):
@@ -86,9 +82,8 @@ class SettingsView(ContextMixin, View):
         return self.render({action: form})
 
     def form(self, action: str, data: Any = None) -> PageForm:
-        form = self.form_classes[action](
-            data, initial=self.initial(action if data else ""), auto_id=f"{action}-%s"
-        )
+        initial = self.initial(action if data else "")
+        form = self.form_classes[action](data, initial=initial, auto_id=f"{action}-%s")
         for name, choices in self.choices(action).items():
             field: Any = form.fields[name]
             field.choices = choices

@@ -8,14 +8,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from registry.accounts import keys
-from registry.accounts.actors import Actor, visitor
+from registry.accounts.actors import visitor
 from registry.accounts.models import Organization, Scope
 from registry.catalog.access import registries_for
 from registry.catalog.models import Entry
 from registry.web.forms import PageForm
-from registry.web.paging import paginate
 from registry.web.settings import shown_once
 from registry.web.settings.base import ButtonForm, OrganizationView, role_field
+from registry.web.shortcuts import paginate
 
 SCOPES = {
     Scope.READ: "Resolves and renders published versions.",
@@ -72,12 +72,8 @@ class Keys(OrganizationView):
 
     def revoke(self, key: int) -> HttpResponse:
         revoked = keys.revoke_key(self.actor, self.organization, key)
-        identity = Actor(key=revoked).identity
-        made = [
-            each
-            for each in keys.list_keys(self.actor, self.organization)
-            if each.created_by == identity and not each.expired
-        ]
+        others = keys.list_keys(self.actor, self.organization)
+        made = [each for each in others if each.created_by == revoked.identity and not each.expired]
         rest = f" Keys made with it still work: {keys.key_names(made)}." if made else ""
         return self.done(f"The key “{revoked.name}” is revoked.{rest}")
 

@@ -10,9 +10,9 @@ from registry.accounts import invitations, keys, memberships, organizations
 from registry.accounts.models import MemberRole, Membership
 from registry.web.accounts.forms import AddressField
 from registry.web.forms import EditForm, PageForm
-from registry.web.paging import paginate
 from registry.web.settings import shown_once
 from registry.web.settings.base import ButtonForm, OrganizationView, role_field
+from registry.web.shortcuts import paginate
 
 ROLES = {
     MemberRole.MEMBER: "Creates registries, and works in those that they are given access to.",

@@ -13,8 +13,8 @@ from registry.catalog.models import PersonGrant, TeamGrant
 from registry.catalog.registries import create_registry
 from registry.web.forms import EditForm
 from registry.web.home import RegistryForm
-from registry.web.paging import paginate
 from registry.web.settings.base import OrganizationView
+from registry.web.shortcuts import paginate
 
 
 class PrivateRegistryForm(RegistryForm):

@@ -85,10 +85,8 @@ class Sharing(RegistryView):
             "published": registry.entries.filter(published_at__isnull=False).count(),
         }
         if self.actor.may(OrgPermission.MANAGE_KEYS, registry.organization_id):
-            keys = list_keys(self.actor, registry.organization)
-            context["keys"] = [
-                key for key in keys if not key.expired and Access(Actor(key=key), registry).insider
-            ]
+            working = [key for key in list_keys(self.actor, registry.organization) if not key.expired]
+            context["keys"] = [key for key in working if Access(Actor(key=key), registry).insider]
             context["manages_keys"] = True
         return context
 
@@ -113,11 +111,10 @@ class Sharing(RegistryView):
     def take(self, grantee: str) -> HttpResponse:
         held = grants.granted_role(self.access, grantee)
         grants.remove_grant(self.access, grantee)
-        said = (
-            f"The {held} grant to {grantee} is taken away" if held else f"{grantee} has no grant to take away"
-        )
-        kept = self._through_teams(grantee)
-        return self.done(f"{said}, but {kept}." if kept else f"{said}.")
+        but = f", but {kept}" if (kept := self._through_teams(grantee)) else ""
+        if held is None:
+            return self.done(f"{grantee} has no grant to take away{but}.")
+        return self.done(f"The {held} grant to {grantee} is taken away{but}.")
 
     def _through_teams(self, email: str, above: str | None = None) -> str:
         """Says which role a person still has through teams, if it is higher than `above`."""

@@ -6,9 +6,10 @@ It travels in a cookie, so that the server stores it nowhere and a reload makes 
 import json
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.cache import add_never_cache_headers
+
+from registry.responses import set_private_cookie
 
 COOKIE = "shown_once"
 SECONDS = 120
@@ -16,16 +17,7 @@ SECONDS = 120
 
 def store(request: HttpRequest, redirection: HttpResponse, values: dict[str, Any]) -> HttpResponse:
     path = redirection["Location"]
-    redirection.set_signed_cookie(
-        COOKIE,
-        json.dumps(values),
-        salt=f"{request.user.pk}{path}",
-        max_age=SECONDS,
-        path=path,
-        secure=settings.SESSION_COOKIE_SECURE,
-        httponly=True,
-        samesite="Lax",
-    )
+    set_private_cookie(redirection, COOKIE, json.dumps(values), f"{request.user.pk}{path}", SECONDS, path)
     return redirection
 
 

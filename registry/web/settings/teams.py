@@ -8,8 +8,8 @@ from imprint_client.errors import ErrorCode
 from registry.accounts import organizations, teams
 from registry.catalog.models import TeamGrant
 from registry.web.forms import NAME_RULE, PageForm, name_field
-from registry.web.paging import paginate
 from registry.web.settings.base import ButtonForm, OrganizationView
+from registry.web.shortcuts import paginate
 
 
 class NewTeamForm(PageForm):

@@ -145,11 +145,7 @@ def pager(context: template.RequestContext, page: Page, **query: Any) -> dict[st
 
 @register.inclusion_tag("ui/diff.html")
 def diff(
-    comparison: dict[str, Any],
-    old: str = "Before",
-    new: str = "After",
-    split: bool = True,
-    summary: bool = True,
+    comparison: Any, old: str = "Before", new: str = "After", split: bool = True, summary: bool = True
 ) -> dict[str, Any]:
     return {"comparison": comparison, "old": old, "new": new, "split": split, "summary": summary}
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR
 from registry.accounts.keys import create_key
 from registry.accounts.models import Scope
 from registry.accounts.organizations import find_organization
@@ -18,8 +18,6 @@ class Command(DatabaseCommand):
         parser.add_argument("--registry", action="append", help="Limits the key to it. May be repeated.")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        organization = find_organization(options["organization"])
-        key, secret = create_key(
-            Actor(operator=True), organization, options["name"][:100], options["scope"], options["registry"]
-        )
+        organization, name = find_organization(options["organization"]), options["name"][:100]
+        key, secret = create_key(OPERATOR, organization, name, options["scope"], options["registry"])
         return {"id": key.pk, "key": secret}

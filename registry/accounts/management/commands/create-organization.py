@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR
 from registry.accounts.organizations import create_organization
 from registry.database.command import DatabaseCommand
 
@@ -14,5 +14,5 @@ class Command(DatabaseCommand):
         parser.add_argument("--name", default="", help="The name that pages show. Default: the slug.")
 
     def run(self, **options: Any) -> dict[str, Any]:
-        organization = create_organization(Actor(operator=True), options["slug"], options["name"][:100])
+        organization = create_organization(OPERATOR, options["slug"], options["name"][:100])
         return {"id": organization.pk, "slug": organization.slug, "name": organization.name}

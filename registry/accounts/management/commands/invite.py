@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from imprint_client.errors import ErrorCode, Invalid
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR
 from registry.accounts.invitations import invite
 from registry.accounts.models import MemberRole
 from registry.accounts.organizations import find_organization
@@ -27,5 +27,5 @@ class Command(DatabaseCommand):
             message = f"{options['email']!r} is not an email address."
             raise Invalid(ErrorCode.INVALID_REQUEST, message) from None
         organization = find_organization(options["organization"])
-        _, path = invite(Actor(operator=True), organization, email, options["role"])
+        _, path = invite(OPERATOR, organization, email, options["role"])
         return {"link": server_url() + path}

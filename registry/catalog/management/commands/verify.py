@@ -11,17 +11,15 @@ class Command(DatabaseCommand):
     help = "Recomputes every version's fingerprint, and exits 1 if any differs. Example: verify"
 
     def run(self, **options: Any) -> dict[str, Any]:
-        checked, damaged = 0, []
+        total, damaged = 0, []
         for version in in_batches(Version.objects.only("canonical", "content_hash"), size=50):
-            checked += 1
+            total += 1
             if not _intact(version):
                 damaged.append(version.ref)
         if damaged:
-            message = (
-                f"{len(damaged)} of {checked} versions differ from their fingerprints. Restore a backup."
-            )
+            message = f"{len(damaged)} of {total} versions differ from their fingerprints. Restore a backup."
             raise Conflict(ErrorCode.FINGERPRINT_MISMATCH, message, {"versions": damaged})
-        return {"verified": checked}
+        return {"verified": total}
 
 
 def _intact(version: Version) -> bool:

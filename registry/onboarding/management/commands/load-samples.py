@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR
 from registry.accounts.organizations import find_organization
 from registry.database.command import DatabaseCommand
 from registry.onboarding.samples import REGISTRY, load_samples
@@ -16,7 +16,7 @@ class Command(DatabaseCommand):
 
     def run(self, **options: Any) -> dict[str, Any]:
         organization = find_organization(options["organization"])
-        registry = load_samples(Actor(operator=True), organization, options["registry"]).registry
+        registry = load_samples(OPERATOR, organization, options["registry"]).registry
         return {
             "registry": registry.slug,
             "entries": [entry.ref for entry in registry.entries.order_by("pk")],

@@ -30,9 +30,8 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000)
-        parser.add_argument(
-            "--workers", type=int, default=min(os.cpu_count() or 1, 4), help="Default: one a core, at most 4."
-        )
+        workers = min(os.cpu_count() or 1, 4)
+        parser.add_argument("--workers", type=int, default=workers, help="Default: one a core, at most 4.")
 
     def run(self, **options: Any) -> None:
         address, port = _free_address(options["host"], options["port"]), options["port"]
