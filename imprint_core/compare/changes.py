@@ -6,7 +6,6 @@ from typing import Any
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.input_types import allowed_types, named_types
-from imprint_core.content.validation import without_empty_fields
 
 from . import subschema
 from .outline import Outline, Part
@@ -14,7 +13,6 @@ from .outline import Outline, Part
 BUMPS = ("patch", "minor", "major")
 
 Change = dict[str, Any]
-Content = dict[str, Any]
 
 _ALIKE_PERCENT = 60
 _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "Tool", "config": "Setting"}
@@ -36,16 +34,6 @@ def needed_bump(found: Iterable[Change]) -> str:
 
 def majors(found: Iterable[Change]) -> list[Change]:
     return [change for change in found if change["bump"] == "major"]
-
-
-def readable(content: Any) -> Content:
-    return without_empty_fields(content) if isinstance(content, dict) else {}
-
-
-def keyed(content: Content, field: str, key: str) -> dict[str, dict[str, Any]]:
-    """A list's items by their key, skipping what a draft has not filled in."""
-    items = content[field] if isinstance(content.get(field), list) else []
-    return {item[key]: item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)}
 
 
 def _change(field: str, change: str, bump: str, old: Any = None, new: Any = None, **more: Any) -> Change:

@@ -2,16 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from imprint_client.errors import Conflict, ErrorCode, ImprintError
 
 from . import local, openai_chat, openai_decisions, system_one
-from .answers import DecisionResult, Question, Reply, Usage, outcomes
+from .answers import DecisionResult, Question, Reply, Usage
 from .config import Provider, load_providers
 from .errors import BadAnswer, ModelRefused, ProviderFailure, ProviderTimeout
 
-__all__ = ["Provider", "ProviderFailure", "Reply", "Usage", "chat", "decide", "load_providers", "outcomes"]
+if TYPE_CHECKING:
+    from imprint_core.content.models import DecisionSchema
+
+__all__ = ["Provider", "ProviderFailure", "Reply", "Usage", "chat", "decide", "load_providers"]
 
 T = TypeVar("T")
 
@@ -36,10 +39,10 @@ def check_chats(provider: Provider) -> None:
         raise _unsupported(provider, "prompt", f"{what} {advice}")
 
 
-async def decide(provider: Provider, schema: Mapping[str, Any], inputs: Mapping[str, Any]) -> DecisionResult:
+async def decide(provider: Provider, schema: "DecisionSchema", inputs: Mapping[str, Any]) -> DecisionResult:
     """Asks for one decision on checked inputs. The answer is always one of the schema's outcomes."""
-    check_decides(provider, schema["kind"])
-    question = Question.of(schema, inputs)
+    check_decides(provider, schema.kind)
+    question = Question(schema.kind, schema.instructions, schema.outcomes, inputs)
     return await _await(provider, _DECIDERS[provider.protocol](provider, question))
 
 

@@ -50,15 +50,6 @@ class DecisionResult:
     model: str | None
 
 
-def outcomes(schema: Mapping[str, Any]) -> dict[str, str]:
-    """Each decision that a schema allows, as text and in order, with its description."""
-    if schema["kind"] == "yes_no":
-        return {"true": "", "false": ""}
-    if schema["kind"] == "score":
-        return {level["label"]: level.get("description", "") for level in schema["scale"]}
-    return {option["value"]: option.get("description", "") for option in schema["options"]}
-
-
 def typed_outcome(kind: str, text: str) -> Outcome:
     return text == "true" if kind == "yes_no" else text
 
@@ -86,10 +77,6 @@ class Question:
     instructions: str
     outcomes: dict[str, str]
     inputs: Mapping[str, Any]
-
-    @classmethod
-    def of(cls, schema: Mapping[str, Any], inputs: Mapping[str, Any]) -> "Question":
-        return cls(schema["kind"], schema.get("instructions", ""), outcomes(schema), inputs)
 
     @property
     def subject(self) -> str:

@@ -4,34 +4,66 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
+
+from msgspec.structs import asdict
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core.files import read_text
+from imprint_core.models import Model, ModelError, Must, parse
 
 from .answers import Usage
 from .errors import ProviderFailure
 
-PROTOCOLS = ("openai-chat", "openai-decisions", "system-one", "local")
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 
+Protocol = Literal["openai-chat", "openai-decisions", "system-one", "local"]
+Price = Annotated[float | None, Must("be the price of a million tokens", lambda price: 0 <= price < math.inf)]
 
-@dataclass(frozen=True)
-class Provider:
-    name: str
-    protocol: str
-    model: str
-    url: str = ""
-    key_env: str | None = None
-    timeout: float = 30
-    organizations: tuple[str, ...] | None = None
+# What every provider but the local one must give.
+_NEEDED = {
+    "protocol": f"one of {', '.join(get_args(Protocol))}",
+    "url": "an http or https address with no user name or password",
+    "model": "the model's name",
+}
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        reachable = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return reachable and parts.scheme in ("http", "https") and "@" not in parts.netloc
+
+
+class _Settings(Model, frozen=True):  # type: ignore[misc]
+    """One `[providers.NAME]` table. No message repeats a value, which may be a key pasted in by mistake."""
+
+    protocol: Protocol = "local"
+    model: Annotated[str, Must(f"be {_NEEDED['model']}", str.strip)] = LOCAL_MODEL
+    url: Annotated[str, Must(f"be {_NEEDED['url']}", _is_url)] = ""
+    key_env: Annotated[
+        str | None,
+        Must(
+            "be the name of the environment variable that holds the key, not the key",
+            re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch,
+        ),
+    ] = None
+    timeout: Annotated[float, Must("be a number of seconds above 0", lambda time: 0 < time < math.inf)] = 30
+    organizations: Annotated[
+        tuple[str, ...] | None,
+        Must("be a list of organizations' slugs", lambda slugs: all(map(str.strip, slugs))),
+    ] = None
     logprobs: bool = True
-    input_price: float | None = None
-    output_price: float | None = None
+    input_price: Price = None
+    output_price: Price = None
+
+
+class Provider(_Settings, frozen=True):  # type: ignore[misc]
+    name: str
 
     def serves(self, organization: str) -> bool:
         return self.organizations is None or organization in self.organizations
@@ -46,45 +78,6 @@ class Provider:
         if self.input_price is None or self.output_price is None:
             return None
         return (usage.input_tokens * self.input_price + usage.output_tokens * self.output_price) / 1e6
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value.strip())
-
-
-def _is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and math.isfinite(value) and value >= 0
-
-
-def _is_url(value: Any) -> bool:
-    if not isinstance(value, str):
-        return False
-    try:
-        parts = urlsplit(value)
-        reachable = bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return reachable and parts.scheme in ("http", "https") and "@" not in parts.netloc
-
-
-# No message repeats a value: someone may have pasted a key where it does not belong.
-_SETTINGS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "protocol": (lambda value: value in PROTOCOLS, "one of " + ", ".join(PROTOCOLS)),
-    "model": (_is_text, "the model's name"),
-    "url": (_is_url, "an http or https address with no user name or password"),
-    "key_env": (
-        lambda value: isinstance(value, str) and re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value),
-        "the name of the environment variable that holds the key, not the key",
-    ),
-    "timeout": (lambda value: _is_amount(value) and value > 0, "a number of seconds above 0"),
-    "organizations": (
-        lambda value: isinstance(value, list) and all(map(_is_text, value)),
-        "a list of organizations' slugs",
-    ),
-    "logprobs": (lambda value: isinstance(value, bool), "true or false"),
-    "input_price": (_is_amount, "the price of a million tokens"),
-    "output_price": (_is_amount, "the price of a million tokens"),
-}
 
 
 def load_providers(path: Path) -> dict[str, Provider]:
@@ -106,19 +99,18 @@ def _provider(name: str, table: Any) -> Provider:
         raise ValueError(f"'{name}' must be under a [providers.NAME] heading")
     if not re.fullmatch(r"[\w.-]{1,100}", name):
         raise ValueError(f"the name '{name}' may have at most 100 letters, digits, dots and hyphens")
-    for setting, value in table.items():
-        if setting not in _SETTINGS:
-            known = difflib.get_close_matches(setting, _SETTINGS, 1, 0.5) or _SETTINGS
-            raise ValueError(f"providers.{name} has no setting '{setting}'; use {' or '.join(known)}")
-        is_valid, expected = _SETTINGS[setting]
-        if not is_valid(value):
-            raise ValueError(f"providers.{name}.{setting} must be {expected}")
-    if table.get("protocol") == "local":
-        table.setdefault("model", LOCAL_MODEL)
-    else:
-        for setting in ("protocol", "url", "model"):
-            if setting not in table:
-                raise ValueError(f"providers.{name} needs {setting}: {_SETTINGS[setting][1]}")
+    try:
+        settings = asdict(parse(_Settings, table))
+    except ModelError as error:
+        fault = error.faults[0]
+        if fault.kind != "unknown":
+            raise ValueError(f"providers.{name}.{fault.path} {fault.message}") from None
+        setting, known = str(fault.steps[0]), _Settings.__struct_fields__
+        meant = difflib.get_close_matches(setting, known, 1, 0.5) or known
+        raise ValueError(f"providers.{name} has no setting '{setting}'; use {' or '.join(meant)}") from None
+    for setting, expected in _NEEDED.items():
+        if setting not in table and table.get("protocol") != "local":
+            raise ValueError(f"providers.{name} needs {setting}: {expected}")
     if "organizations" in table:
-        table["organizations"] = tuple(slug.strip().lower() for slug in table["organizations"])
-    return Provider(name=name, **table)
+        settings["organizations"] = tuple(slug.strip().lower() for slug in table["organizations"])
+    return Provider(name=name, **settings)

@@ -3,12 +3,13 @@
 import json
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import split_reference
 from imprint_core import providers
 from imprint_core.content.inputs import check_inputs
+from imprint_core.content.models import DecisionSchema
 from imprint_core.providers.answers import outcome_text
 from registry.accounts.actors import Actor
 from registry.catalog import usage
@@ -27,6 +28,7 @@ class Call:
     """A request that has passed every check, and only waits for its provider."""
 
     version: Version
+    schema: DecisionSchema
     inputs: dict[str, Any]
     provider: providers.Provider
     organization_id: int
@@ -58,14 +60,15 @@ def prepare(
     resolved = resolve_in(access, parts.name, parts.selector)
     version = resolved.version
     require_schema(version.entry)
+    schema = cast(DecisionSchema, version.parsed)
     inputs = check_inputs(version.content, inputs)
     chosen = choose_provider(access.registry, organization_id, provider)
-    providers.check_decides(chosen, version.content["kind"])
+    providers.check_decides(chosen, schema.kind)
     usage.count(usage.use_of(resolved))
     fields = {"requested": reference.strip(), "caller": actor.name, "provider": chosen.name}
     if access.registry.keep_inputs_days and access.registry.organization_id == organization_id:
         fields["inputs"] = json.dumps(inputs, ensure_ascii=False)
-    return Call(version, inputs, chosen, organization_id, fields, key)
+    return Call(version, schema, inputs, chosen, organization_id, fields, key)
 
 
 async def decide(call: Call) -> dict[str, Any]:
@@ -81,7 +84,7 @@ async def decide(call: Call) -> dict[str, Any]:
         return record
 
     try:
-        answer = await providers.decide(call.provider, call.version.content, call.inputs)
+        answer = await providers.decide(call.provider, call.schema, call.inputs)
     except providers.ProviderFailure as failure:
         if call.key:
             await in_thread(idempotency.keep_failed, call.organization_id, call.key)

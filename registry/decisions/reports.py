@@ -1,11 +1,12 @@
 """Decisions that a gateway made with its own model, and reports afterwards."""
 
-from typing import Any
+from typing import Any, cast
 
 from django.db import transaction
 
 from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid
-from imprint_core.providers.answers import outcome_text, outcomes, typed_outcome
+from imprint_core.content.models import DecisionSchema
+from imprint_core.providers.answers import outcome_text, typed_outcome
 from registry.accounts.actors import Actor
 from registry.catalog.access import RegistryPermission
 from registry.catalog.resolving import Resolved, resolve
@@ -51,8 +52,8 @@ def _record(resolved: Resolved, decision: dict[str, Any]) -> Record:
     if schema["contentHash"] != version.content_hash:
         message = f"{version.ref} has another contentHash. Report the exact ref and hash that were resolved."
         raise Invalid(ErrorCode.CONTENT_MISMATCH, message)
-    kind = version.content["kind"]
-    allowed = [typed_outcome(kind, outcome) for outcome in outcomes(version.content)]
+    parsed = cast(DecisionSchema, version.parsed)
+    allowed = [typed_outcome(parsed.kind, outcome) for outcome in parsed.outcomes]
     if not isinstance(value, str | bool) or value not in allowed:
         message = f"{version.ref} does not allow that decision."
         raise Invalid(ErrorCode.INVALID_DECISION, message, {"allowed": allowed})

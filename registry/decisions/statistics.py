@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from django.db.models import Count, Max, Q, Sum, Value
 
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_core.providers import outcomes
+from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.entries import get_entry
 from registry.catalog.models import Version
@@ -85,7 +85,8 @@ def count_decisions(
         rows = list(_rows(Q(entry=entry, organization_id=organization_id), low, high, span))
     highest = entry.versions.order_by("-position").values_list("pk", flat=True)[:IDLE_VERSIONS]
     versions = entry.versions.filter(pk__in={*highest, *(row[0] for row in rows)}).order_by("-position")
-    counted = {v.pk: Counts(v, dict.fromkeys([*outcomes(v.content), FAILED], 0)) for v in versions}
+    outcomes = {each: [*cast(DecisionSchema, each.parsed).outcomes, FAILED] for each in versions}
+    counted = {each.pk: Counts(each, dict.fromkeys(names, 0)) for each, names in outcomes.items()}
     for version_id, outcome, start, count, timed, latency_sum, latency_max in rows:
         counts = counted[version_id]
         counts.outcomes[outcome] += count

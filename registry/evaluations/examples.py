@@ -14,7 +14,7 @@ from imprint_client.canonical import canonical_bytes, fingerprint
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
 from imprint_client.references import parse_number
 from imprint_core import jsontext
-from imprint_core.compare.changes import keyed
+from imprint_core.compare.outline import Outline
 from imprint_core.content.inputs import check_inputs
 from imprint_core.providers.answers import typed_outcome
 from registry.catalog.access import Access, RegistryPermission
@@ -63,8 +63,9 @@ class Examples:
             return None
         if self.content.get("kind") == "yes_no":
             return ["true", "false"]
-        field, key = ("scale", "label") if self.content.get("kind") == "score" else ("options", "value")
-        return [value for value in keyed(self.content, field, key) if value]
+        outline = Outline(self.content)
+        names = outline.scale if self.content.get("kind") == "score" else outline.options
+        return [name for name in names if name]
 
     @cached_property
     def renames(self) -> Renames:

@@ -10,6 +10,7 @@ from imprint_client.errors import ImprintError
 from imprint_core import providers
 from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
+from imprint_core.content.models import ContentJson, DecisionSchema, load
 from imprint_core.providers import Provider
 from imprint_core.providers.answers import outcome_text
 from registry.catalog.access import Access, RegistryPermission
@@ -30,7 +31,7 @@ SAMPLING = (
 class SideBySide:
     """A valid draft, what it is measured against, and the provider that runs both."""
 
-    content: dict[str, Any]
+    content: ContentJson
     published: Version | None
     provider: Provider
 
@@ -38,16 +39,16 @@ class SideBySide:
 def set_up(access: Access, draft: Draft, provider: str | None = None) -> SideBySide:
     access.require(RegistryPermission.EDIT)
     check_type(draft.entry, draft.content)
-    content = validation.seal(pin_includes(access, draft.content).content).content
+    sealed = validation.seal(pin_includes(access, draft.content).content)
     chosen = choose_provider(access.registry, access.registry.organization_id, provider)
-    if content["type"] == "decision":
-        providers.check_decides(chosen, content["kind"])
+    if isinstance(sealed.parsed, DecisionSchema):
+        providers.check_decides(chosen, sealed.parsed.kind)
     else:
         providers.check_chats(chosen)
-    return SideBySide(content, published_beside(draft), chosen)
+    return SideBySide(sealed.content, published_beside(draft), chosen)
 
 
-def written_out(access: Access, draft: Draft) -> dict[str, Any]:
+def written_out(access: Access, draft: Draft) -> ContentJson:
     """The draft with its includes expanded, since they bring inputs. Unexpanded while one is broken."""
     try:
         return pin_includes(access, draft.content).content
@@ -68,12 +69,12 @@ async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
     }
 
 
-async def run(provider: Provider, content: dict[str, Any], inputs: Any) -> dict[str, Any]:
+async def run(provider: Provider, content: ContentJson, inputs: Any) -> dict[str, Any]:
     started = time.perf_counter()
     try:
         values = check_inputs(content, inputs)
-        if content["type"] == "decision":
-            result = vars(await providers.decide(provider, content, values))
+        if isinstance(parsed := load(content), DecisionSchema):
+            result = vars(await providers.decide(provider, parsed, values))
         else:
             result = await _chat(provider, content, values)
     except ImprintError as error:
@@ -81,7 +82,7 @@ async def run(provider: Provider, content: dict[str, Any], inputs: Any) -> dict[
     return result | {"latencyMs": round((time.perf_counter() - started) * 1000)}
 
 
-async def _chat(provider: Provider, content: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+async def _chat(provider: Provider, content: ContentJson, inputs: dict[str, Any]) -> dict[str, Any]:
     rendered = templates.render(content, inputs)
     reply = await providers.chat(
         provider,

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Count, Q
 
-from imprint_core.providers import outcomes
+from imprint_core.content.models import DecisionSchema, load
 from registry.catalog.access import Access
 from registry.decisions.models import FAILED
 from registry.evaluations.models import Source, Trial, TrialCase
@@ -29,8 +29,8 @@ def report(access: Access, trial: Trial) -> dict[str, Any]:
 
 def _result(access: Access, trial: Trial) -> dict[str, Any]:
     cases = list(trial.cases.order_by("pk"))
-    content, replay = trial.content, trial.source == Source.LOG
-    allowed = list(outcomes(content)) if content["type"] == "decision" else None
+    content, replay = load(trial.content), trial.source == Source.LOG
+    allowed = list(content.outcomes) if isinstance(content, DecisionSchema) else None
     two_sided = replay or trial.published is not None
     failed = [case for case in cases if case.after_error or case.before_error]
     answered = [case for case in cases if not case.after_error]

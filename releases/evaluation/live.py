@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import render_text

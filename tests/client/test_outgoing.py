@@ -25,9 +25,9 @@ print(prompts_from("support").get("http://127.0.0.1/api/public/v2/prompts/tone?v
 """
 
 DOWNLOAD = """
-from registry.decisions.providers import Provider, local
+from imprint_core.providers import Provider, local
 
-print(*(open(path).read() for path in local.download(Provider("local", "local", "company/model"))))
+print(*(open(path).read() for path in local.download(Provider(name="local", model="company/model"))))
 """
 
 both_schemes = pytest.mark.parametrize("scheme", ["http", "https"])

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from imprint_client.errors import Conflict, Invalid
 from imprint_core import providers
+from imprint_core.content.models import load
 from imprint_core.providers import Provider, ProviderFailure, Usage
 from tests.decisions.fake_provider import Raw, chat_reply
 from tests.decisions.schemas import MOOD, URGENT, route
@@ -24,8 +25,8 @@ KEY = "sk-planted-0123456789abcdef"
 
 
 def decide(fake, schema=None, protocol="openai-chat", **settings):
-    provider = Provider("main", protocol, "fake", **{"url": fake.url} | settings)
-    return asyncio.run(providers.decide(provider, schema or route(), MESSAGE))
+    provider = Provider(name="main", protocol=protocol, model="fake", **{"url": fake.url} | settings)
+    return asyncio.run(providers.decide(provider, load(schema or route()), MESSAGE))
 
 
 def failure(fake, *arguments, **settings):
@@ -261,7 +262,9 @@ def test_slow_down_and_keyless_providers(fake):
 def test_chat_gives_text_tool_calls_usage_and_cost(fake):
     call = {"id": "c1", "type": "function", "function": {"name": "lookup", "arguments": '{"id": 7}'}}
     fake.says(chat_reply(None, tool_calls=[call]))
-    provider = Provider("main", "openai-chat", "fake", fake.url, input_price=2, output_price=10)
+    provider = Provider(
+        name="main", protocol="openai-chat", model="fake", url=fake.url, input_price=2, output_price=10
+    )
     asked = providers.chat(
         provider,
         [{"role": "user", "content": "Order 7?"}],
@@ -302,7 +305,7 @@ def test_a_call_that_waits_for_the_local_model_times_out_and_is_dropped(fake, mo
 @pytest.mark.parametrize("schema", [route(), URGENT, MOOD], ids=lambda schema: schema["kind"])
 def test_a_real_chat_server(fake, schema, logprobs):
     answer = decide(fake, schema, url=os.environ["IMPRINT_TEST_CHAT_URL"], logprobs=logprobs, timeout=120)
-    assert providers.answers.outcome_text(answer.decision) in providers.outcomes(schema)
+    assert providers.answers.outcome_text(answer.decision) in load(schema).outcomes
     assert answer.model
 
 
@@ -313,7 +316,9 @@ def test_a_providers_file_reads_the_same_with_a_bom_and_crlf(fake, tmp_path):
         b"\xef\xbb\xbf" + fake.table(more='organizations = ["Acme "]').replace("\n", "\r\n").encode()
     )
     assert providers.load_providers(path) == {
-        "main": Provider("main", "openai-chat", "fake", fake.url, organizations=("acme",))
+        "main": Provider(
+            name="main", protocol="openai-chat", model="fake", url=fake.url, organizations=("acme",)
+        )
     }
 
 

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_core import tables
-from imprint_core.compare.changes import readable
+from imprint_core.compare.outline import Outline
 from imprint_core.content.models import ContentJson
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
@@ -72,7 +72,8 @@ def merge(job: Job, entry: Entry) -> Merged:
 def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) -> Merged:
     """With no baseline to merge from, a source replaces only what it may have brought itself."""
     item, baseline = job.item, Baseline(entry, job.item)
-    lost = [field for field in readable(latest.typed_content) if field not in readable(content)]
+    kept = Outline(content).fields
+    lost = [field for field in Outline(latest.typed_content).fields if field not in kept]
     if {*lost} & {*_TEXT_FIELDS}:
         form = "a text prompt" if "messages" in lost else "a chat"
         return Merged(content, f"This would turn {credited(latest)} into {form}.")
@@ -133,7 +134,7 @@ def _matches(version: Version, item: Item) -> bool:
 
 
 def field_digests(content: ContentJson) -> dict[str, str]:
-    fields = readable(content)
+    fields = Outline(content).fields
     if text := {field: fields.pop(field) for field in _TEXT_FIELDS if field in fields}:
         fields[_TEXT] = text
     return {field: digest(canonical_bytes({field: held})) for field, held in fields.items()}

@@ -4,7 +4,6 @@ from django.core.management.base import BaseCommand, CommandError
 
 from imprint_client.errors import ImprintError
 from imprint_core.providers import Provider, local
-from imprint_core.providers.config import LOCAL_MODEL
 from registry.decisions.providers import listed_providers, providers_file
 
 
@@ -19,7 +18,7 @@ class Command(BaseCommand):
             if not existing and "local" in listed:
                 message = "providers.toml already has a provider named 'local', of another protocol."
                 raise CommandError(message)
-            for provider in existing or [Provider("local", "local", LOCAL_MODEL)]:
+            for provider in existing or [Provider(name="local", protocol="local")]:
                 local.download(provider)
         except ImprintError as error:
             raise CommandError(error.message) from None
