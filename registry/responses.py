@@ -1,5 +1,6 @@
 """Responses that the API and the pages share, and what a view can ask of the server through one."""
 
+import math
 import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
@@ -116,6 +117,6 @@ class Reuse:
 
     topics: tuple[str, ...]
     # When the caller's key expires, in seconds since the epoch.
-    until: float
-    key_id: int | None
-    use: tuple[int, int, str, str, int] | None
+    until: float = math.inf
+    key_id: int | None = None
+    use: tuple[int, int, str, str, int] | None = None

@@ -1,4 +1,4 @@
-from rest_framework import serializers
+from rest_framework.fields import DictField, IntegerField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -18,13 +18,13 @@ class AuditQuerySerializer(Serializer):
 
 
 class AuditRecordSerializer(Serializer):
-    id = serializers.IntegerField()
+    id = IntegerField()
     time = Time()
     actor = Text()
     action = Text()
     target = Text()
     registry = Text(allow_blank=True)
-    detail = serializers.DictField()
+    detail = DictField()
 
 
 class OrganizationAuditViewSet(OrganizationViewSet):

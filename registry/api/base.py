@@ -22,6 +22,7 @@ class ViewSet(viewsets.ViewSet):
     # What the permission class asks for, unless the action's operation names its own.
     permission: Any = None
     action_map: Any
+    pagination_class = CursorPagination
 
     @property
     def actor(self) -> Actor:
@@ -56,7 +57,7 @@ class ViewSet(viewsets.ViewSet):
 
     def paginate(self, rows: QuerySet[Any], ordering: str, prepare: Any = lambda row: row) -> Response:
         """One page in the order of a unique field, such as `-id`. `prepare` is first called on each row."""
-        paginator = CursorPagination(ordering)
+        paginator = self.pagination_class(ordering)
         page = paginator.paginate_queryset(rows, self.request)
         return self.respond({"results": map(prepare, page), "next": paginator.get_next_link()})
 

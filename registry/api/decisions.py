@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseBase
-from rest_framework import serializers
+from rest_framework.fields import BooleanField, ChoiceField, DictField, FloatField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
@@ -38,21 +38,21 @@ class DecidedWithSerializer(Serializer):
 
 class DecisionSerializer(Serializer):
     id = Text()
-    kind = serializers.ChoiceField(["yes_no", "choice", "score"])
+    kind = ChoiceField(["yes_no", "choice", "score"])
     decision = Json(allow_null=True, help_text="true or false, an option's value or a level's label.")
-    score = serializers.FloatField(required=False, allow_null=True)
-    probabilities = serializers.DictField(child=serializers.FloatField(), allow_null=True)
-    confidence = serializers.FloatField(allow_null=True)
+    score = FloatField(required=False, allow_null=True)
+    probabilities = DictField(child=FloatField(), allow_null=True)
+    confidence = FloatField(allow_null=True)
     schema = DecidedWithSerializer()
     provider = Text(allow_null=True)
     model = Text(allow_null=True)
-    latencyMs = serializers.IntegerField(allow_null=True)
+    latencyMs = IntegerField(allow_null=True)
     time = Time()
 
 
 class LoggedDecisionSerializer(DecisionSerializer):
     failure = Text(allow_null=True, help_text="The error's code, when there is no decision.")
-    vars()["source"] = serializers.ChoiceField(["decided", "reported"])
+    vars()["source"] = ChoiceField(["decided", "reported"])
     caller = Text()
     inputs = Json(allow_null=True)
 
@@ -70,8 +70,8 @@ class LogQuerySerializer(PeriodSerializer):
     schema = Text(default=None, max_length=512, help_text="A reference, or a registry's slug.")
     version = Text(default=None, max_length=512)
     decision = Text(default=None, max_length=1000)
-    failed = serializers.BooleanField(default=None, allow_null=True)
-    format = serializers.ChoiceField(["json", "csv", "jsonl"], default=None)
+    failed = BooleanField(default=None, allow_null=True)
+    format = ChoiceField(["json", "csv", "jsonl"], default=None)
 
 
 class ReportedSchemaSerializer(Serializer):
@@ -86,30 +86,28 @@ class ReportedDecisionSerializer(Serializer):
     schema = ReportedSchemaSerializer()
     decision = Json()
     time = Time(required=False, allow_null=True)
-    confidence = serializers.FloatField(required=False, allow_null=True, min_value=0, max_value=1)
+    confidence = FloatField(required=False, allow_null=True, min_value=0, max_value=1)
     model = Text(required=False, allow_null=True, max_length=200)
-    latencyMs = serializers.IntegerField(required=False, allow_null=True, min_value=0, max_value=86_400_000)
+    latencyMs = IntegerField(required=False, allow_null=True, min_value=0, max_value=86_400_000)
 
 
 class ReportRequestSerializer(Serializer):
-    decisions = serializers.ListField(
-        child=ReportedDecisionSerializer(), min_length=1, max_length=reports.MAX_REPORTS
-    )
+    decisions = ListField(child=ReportedDecisionSerializer(), min_length=1, max_length=reports.MAX_REPORTS)
 
 
 class ReportResultSerializer(Serializer):
-    accepted = serializers.IntegerField()
-    duplicates = serializers.IntegerField()
+    accepted = IntegerField()
+    duplicates = IntegerField()
 
 
 class StatisticsQuerySerializer(PeriodSerializer):
-    interval = serializers.ChoiceField(list(statistics.INTERVALS), default=None)
+    interval = ChoiceField(list(statistics.INTERVALS), default=None)
 
 
 class DecisionCountsSerializer(Serializer):
-    total = serializers.IntegerField(help_text="Decisions and failures together.")
-    failures = serializers.IntegerField()
-    decisions = serializers.DictField(child=serializers.IntegerField())
+    total = IntegerField(help_text="Decisions and failures together.")
+    failures = IntegerField()
+    decisions = DictField(child=IntegerField())
 
 
 class SeriesPointSerializer(DecisionCountsSerializer):
@@ -119,9 +117,7 @@ class SeriesPointSerializer(DecisionCountsSerializer):
 class VersionStatisticsSerializer(DecisionCountsSerializer):
     version = Text()
     contentHash = Text()
-    latencyMs = serializers.DictField(
-        child=serializers.FloatField(), allow_null=True, help_text="mean and max."
-    )
+    latencyMs = DictField(child=FloatField(), allow_null=True, help_text="mean and max.")
     series = SeriesPointSerializer(many=True)
 
 

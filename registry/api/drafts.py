@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import partial
 
-from rest_framework import serializers
+from rest_framework.fields import DictField, IntegerField, SerializerMethodField, UUIDField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -33,10 +33,10 @@ class ProblemSerializer(Serializer):
 class DraftSerializer(Serializer):
     """Takes `draft_json`, which the refusal of a stale revision carries too."""
 
-    id = serializers.UUIDField()
+    id = UUIDField()
     entry = Text()
     version = Text()
-    revision = serializers.IntegerField()
+    revision = IntegerField()
     savedBy = Text()
     savedAt = Time()
     problems = ProblemSerializer(many=True, help_text="What keeps it from being published.")
@@ -50,49 +50,45 @@ class DraftFieldsSerializer(Serializer):
 
 
 class OpenRequestSerializer(DraftFieldsSerializer):
-    vars()["from"] = Text(
-        default=None, allow_null=True, help_text="The version to copy. Default: the latest."
-    )
+    vars()["from"] = Text(default=None, allow_null=True, help_text="The version to copy; else the latest.")
 
 
 class SaveRequestSerializer(DraftFieldsSerializer):
-    revision = serializers.IntegerField(help_text="The revision that this edit started from.")
+    revision = IntegerField(help_text="The revision that this edit started from.")
 
 
 class DiscardRequestSerializer(Serializer):
-    revision = serializers.IntegerField(required=False)
+    revision = IntegerField(required=False)
 
 
 class DraftPublishRequestSerializer(PublishOptionsSerializer):
-    revision = serializers.IntegerField(help_text="The revision that was reviewed.")
+    revision = IntegerField(help_text="The revision that was reviewed.")
 
 
 class ListedRevisionSerializer(Serializer):
-    revision = serializers.IntegerField()
+    revision = IntegerField()
     version = Text(source="number")
     savedBy = Text(source="saved_by")
     savedAt = DraftTime(source="saved_at")
-    restoredFrom = serializers.IntegerField(source="restored_from", allow_null=True)
+    restoredFrom = IntegerField(source="restored_from", allow_null=True)
 
 
 class RevisionSerializer(ListedRevisionSerializer):
     content = Json(DRAFT_CONTENT)
-    differences = serializers.DictField(help_text="`bump`, `changes` and `text`, as `compare` gives them.")
+    differences = DictField(help_text="`bump`, `changes` and `text`, as `compare` gives them.")
 
 
 class RevisionQuerySerializer(Serializer):
-    vars()["from"] = serializers.IntegerField(
-        default=None, help_text="The revision to compare with. Default: the one that is kept before it."
-    )
+    vars()["from"] = IntegerField(default=None, help_text="To compare with; else the one kept before it.")
 
 
 class RestoreRevisionRequestSerializer(Serializer):
-    revision = serializers.IntegerField(help_text="The draft's current revision, which this replaces.")
+    revision = IntegerField(help_text="The draft's current revision, which this replaces.")
 
 
 class DiscardedDraftSerializer(Serializer):
-    id = serializers.UUIDField()
-    entry = serializers.SerializerMethodField()
+    id = UUIDField()
+    entry = SerializerMethodField()
     version = Text(source="number")
     discardedBy = Text(source="closed_by")
     discardedAt = DraftTime(source="closed_at")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rest_framework import serializers
+from rest_framework.fields import ChoiceField, DictField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -22,19 +22,19 @@ class ExpectationSerializer(Serializer):
 
 
 class ExampleSerializer(Serializer):
-    id = serializers.IntegerField(read_only=True)
+    id = IntegerField(read_only=True)
     expected = Json(default=None, allow_null=True)
-    inputs = serializers.DictField()
+    inputs = DictField()
 
 
 class AddExamplesSerializer(Serializer):
-    examples = serializers.ListField(child=ExampleSerializer(), max_length=MAX_EXAMPLES)
+    examples = ListField(child=ExampleSerializer(), max_length=MAX_EXAMPLES)
 
 
 class ExamplesAddedSerializer(Serializer):
-    added = serializers.IntegerField()
-    known = serializers.IntegerField(help_text="Cases whose inputs were there already.")
-    changed = serializers.IntegerField(help_text="Of those, how many expected something else.")
+    added = IntegerField()
+    known = IntegerField(help_text="Cases whose inputs were there already.")
+    changed = IntegerField(help_text="Of those, how many expected something else.")
 
 
 class OnProviderSerializer(Serializer):
@@ -47,23 +47,23 @@ class TryRequestSerializer(OnProviderSerializer):
 
 class TryResultSerializer(Serializer):
     provider = Text()
-    draft = serializers.DictField(help_text="A decision, a prompt's reply, or `error`.")
-    published = serializers.DictField(allow_null=True)
+    draft = DictField(help_text="A decision, a prompt's reply, or `error`.")
+    published = DictField(allow_null=True)
 
 
 class TrialRequestSerializer(OnProviderSerializer):
-    vars()["source"] = serializers.ChoiceField(Source.values, default=Source.EXAMPLES.value)
+    vars()["source"] = ChoiceField(Source.values, default=Source.EXAMPLES.value)
 
 
 class TrialSerializer(Serializer):
-    id = serializers.IntegerField()
+    id = IntegerField()
     vars()["source"] = Text()
-    revision = serializers.IntegerField()
+    revision = IntegerField()
     provider = Text()
     published = Text(allow_null=True)
-    done = serializers.IntegerField()
-    total = serializers.IntegerField()
-    result = serializers.DictField(allow_null=True)
+    done = IntegerField()
+    total = IntegerField()
+    result = DictField(allow_null=True)
 
 
 class ExampleViewSet(RegistryViewSet):

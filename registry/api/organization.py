@@ -1,6 +1,14 @@
 """An organization's settings, members, invitations, teams and keys."""
 
-from rest_framework import ISO_8601, serializers
+from rest_framework import ISO_8601
+from rest_framework.fields import (
+    BooleanField,
+    ChoiceField,
+    EmailField,
+    IntegerField,
+    ListField,
+    SerializerMethodField,
+)
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -17,12 +25,12 @@ KEEP_KEYS = "Keeps the keys that the member made, which are otherwise revoked."
 
 class KeySerializer(Serializer):
     name = Text(max_length=100)
-    scope = serializers.ChoiceField(Scope.values)
-    registries = serializers.ListField(
+    scope = ChoiceField(Scope.values)
+    registries = ListField(
         child=Text(), required=False, allow_null=True, max_length=100, help_text="Limits the key to these."
     )
     expiresAt = Time(ISO_8601, source="expires_at", required=False, allow_null=True)
-    id = serializers.IntegerField(read_only=True)
+    id = IntegerField(read_only=True)
     hint = Text(read_only=True, help_text="The key's first characters.")
     createdBy = Text(source="created_by", read_only=True, help_text="An address, a key, or the operator.")
     createdAt = Time(ISO_8601, source="created_at", read_only=True)
@@ -40,12 +48,12 @@ class OrganizationSerializer(Serializer):
 
 
 class RoleRequestSerializer(Serializer):
-    role = serializers.ChoiceField(MemberRole.values)
+    role = ChoiceField(MemberRole.values)
     keepKeys = Flag(source="keep_keys", default=False, help_text=KEEP_KEYS)
 
 
 class RemovalSerializer(Serializer):
-    keepKeys = serializers.BooleanField(source="keep_keys", default=False, help_text=KEEP_KEYS)
+    keepKeys = BooleanField(source="keep_keys", default=False, help_text=KEEP_KEYS)
 
 
 class MemberKeysSerializer(Serializer):
@@ -54,7 +62,7 @@ class MemberKeysSerializer(Serializer):
 
 
 class MemberSerializer(Serializer):
-    role = serializers.ChoiceField(MemberRole.values)
+    role = ChoiceField(MemberRole.values)
     email = Text(source="user.email")
     name = Text(source="user.name", allow_blank=True)
 
@@ -64,9 +72,9 @@ class ChangedMemberSerializer(MemberSerializer, MemberKeysSerializer):
 
 
 class InvitationSerializer(Serializer):
-    email = serializers.EmailField(max_length=254)
-    role = serializers.ChoiceField(MemberRole.values, default=MemberRole.MEMBER.value)
-    id = serializers.IntegerField(read_only=True)
+    email = EmailField(max_length=254)
+    role = ChoiceField(MemberRole.values, default=MemberRole.MEMBER.value)
+    id = IntegerField(read_only=True)
     expiresAt = Time(ISO_8601, source="expires_at", read_only=True)
 
 
@@ -76,7 +84,7 @@ class NewInvitationSerializer(InvitationSerializer):
 
 class TeamSerializer(Serializer):
     slug = Text()
-    members = serializers.SerializerMethodField()
+    members = SerializerMethodField()
 
     def get_members(self, team: Team) -> list[str]:
         return sorted(user.email for user in team.group.user_set.all())
@@ -118,7 +126,7 @@ class PeopleViewSet(OrganizationViewSet):
         changed = memberships.set_member_role(self.actor, self.organization, email, **self.body)
         return self.respond(extended(changed.membership, revoked=changed.revoked, kept=changed.kept))
 
-    # Any member may leave. `departures` asks for more where it is somebody else.
+    # Any member may leave. `remove_member` asks for more where it is somebody else.
     @operation({200: MemberKeysSerializer, 204: None}, query=RemovalSerializer, permission=OrgPermission.SEE)
     def remove_member(self, request: Request, email: str) -> Response:
         """Also ends the person's grants and revokes their keys. The answer lists those, if there are any."""

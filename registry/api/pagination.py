@@ -1,7 +1,8 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from rest_framework import exceptions, pagination, serializers
+from rest_framework import exceptions, pagination
+from rest_framework.fields import IntegerField
 from rest_framework.request import Request
 
 from imprint_client.errors import ErrorCode, Invalid
@@ -10,7 +11,7 @@ from registry.api.serializers import Serializer, Text
 
 class PageQuerySerializer(Serializer):
     cursor = Text(required=False, max_length=1000, help_text="From the `next` link of the page before.")
-    limit = serializers.IntegerField(default=100, min_value=1, max_value=500)
+    limit = IntegerField(default=100, min_value=1, max_value=500)
 
 
 class CursorPagination(pagination.CursorPagination):

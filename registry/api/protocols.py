@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework import serializers
+from rest_framework.fields import BooleanField, ChoiceField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -26,8 +26,8 @@ from registry.protocols.langfuse import listing, prompts, reading, writing
 from registry.responses import WrongMethod, json_bytes
 
 
-def _words(most: int) -> serializers.ListField:
-    return serializers.ListField(child=Text(max_length=100), max_length=most, default=None, allow_null=True)
+def _words(most: int) -> ListField:
+    return ListField(child=Text(max_length=100), max_length=most, default=None, allow_null=True)
 
 
 class NewPromptSerializer(Serializer):
@@ -51,21 +51,21 @@ class NewLabelsSerializer(Serializer):
 
 
 class PromptQuerySerializer(Serializer):
-    version = serializers.IntegerField(default=None, min_value=0)
+    version = IntegerField(default=None, min_value=0)
     label: Any = Text(default=None, max_length=MAX_NAME)
-    resolve = serializers.BooleanField(default=True)
+    resolve = BooleanField(default=True)
 
 
 class SearchSerializer(Serializer):
     name = Text(required=False)
     label: Any = Text(required=False)
     tag = Text(required=False)
-    version = serializers.IntegerField(required=False, min_value=0, max_value=MAX_INTEGER)
+    version = IntegerField(required=False, min_value=0, max_value=MAX_INTEGER)
     fromUpdatedAt = Time(required=False)
     toUpdatedAt = Time(required=False)
     filter = Text(default="", allow_blank=True)
-    page = serializers.IntegerField(default=1, min_value=1, max_value=10**6)
-    limit = serializers.IntegerField(default=100, min_value=1, max_value=500)
+    page = IntegerField(default=1, min_value=1, max_value=10**6)
+    limit = IntegerField(default=100, min_value=1, max_value=500)
 
 
 class LangfuseViewSet(RegistryViewSet):
@@ -144,7 +144,7 @@ def prompts_only(request: HttpRequest) -> NoReturn:
 
 class LiteLLMQuerySerializer(Serializer):
     prompt_id = Text()
-    role = serializers.ChoiceField(("user", "system", "developer"), default="user")
+    role = ChoiceField(("user", "system", "developer"), default="user")
 
 
 class LiteLLMViewSet(OpenViewSet):

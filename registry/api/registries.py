@@ -1,6 +1,6 @@
 """Registries, their entries and their grants."""
 
-from rest_framework import serializers
+from rest_framework.fields import ChoiceField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -17,27 +17,23 @@ from registry.decisions.providers import choose_provider
 
 class RegistryRequestSerializer(Serializer):
     slug = Text()
-    visibility = serializers.ChoiceField(Visibility.values, default=Visibility.PRIVATE.value)
+    visibility = ChoiceField(Visibility.values, default=Visibility.PRIVATE.value)
     description = Text(default="", allow_blank=True, max_length=1000)
 
 
 class RegistrySettingsSerializer(Serializer):
-    visibility = serializers.ChoiceField(Visibility.values, required=False)
+    visibility = ChoiceField(Visibility.values, required=False)
     description = Text(required=False, allow_blank=True, max_length=1000)
     allowBreaking = Flag(source="allow_breaking", required=False)
-    protectedLabels = serializers.ListField(
-        source="protected_labels", child=Text(), required=False, max_length=100
-    )
+    protectedLabels = ListField(source="protected_labels", child=Text(), required=False, max_length=100)
     provider = Text(required=False, allow_blank=True, max_length=100)
-    keepInputsDays = serializers.IntegerField(
-        source="keep_inputs_days", required=False, min_value=0, max_value=3650
-    )
+    keepInputsDays = IntegerField(source="keep_inputs_days", required=False, min_value=0, max_value=3650)
 
 
 class RegistrySummarySerializer(Serializer):
     slug = Text()
     organization = Text(source="organization.slug")
-    visibility = serializers.ChoiceField(Visibility.values)
+    visibility = ChoiceField(Visibility.values)
     description = Text(allow_blank=True)
 
 
@@ -47,24 +43,22 @@ class RegistrySerializer(RegistrySummarySerializer, RegistrySettingsSerializer):
 
 class EntrySerializer(Serializer):
     name = Text(read_only=True)
-    type = serializers.ChoiceField(EntryType.values, read_only=True)
+    type = ChoiceField(EntryType.values, read_only=True)
     title = Text(required=False, allow_blank=True, max_length=200)
     description = Text(required=False, allow_blank=True, max_length=10_000)
-    tags = serializers.ListField(child=Text(max_length=100), required=False, max_length=50)
+    tags = ListField(child=Text(max_length=100), required=False, max_length=50)
     latest = Text(source="latest.number", read_only=True, allow_null=True)
     publishedAt = Time(source="published_at", read_only=True, allow_null=True)
 
 
 class EntryQuerySerializer(PageQuerySerializer):
-    q = Text(
-        default="", allow_blank=True, max_length=500, help_text="Words in the name, tags or latest text."
-    )
+    q = Text(default="", allow_blank=True, max_length=500, help_text="Words in a name, tags or latest text.")
 
 
 class GrantSerializer(Serializer):
-    role = serializers.ChoiceField(Role.values)
+    role = ChoiceField(Role.values)
     grantee = Text(read_only=True, help_text="A member's address or a team's slug.")
-    kind = serializers.ChoiceField(["person", "team"], read_only=True)
+    kind = ChoiceField(["person", "team"], read_only=True)
 
 
 class RegistryListViewSet(OrganizationViewSet):

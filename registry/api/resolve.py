@@ -7,7 +7,7 @@ import zlib
 from typing import Any
 
 from django.http import HttpResponse, HttpResponseNotModified
-from rest_framework import serializers
+from rest_framework.fields import DictField, FloatField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -30,7 +30,7 @@ MAX_BATCH_BYTES = 64 * 2**20
 
 
 class ReferencesSerializer(Serializer):
-    refs = serializers.ListField(child=Text(allow_blank=True), max_length=500)
+    refs = ListField(child=Text(allow_blank=True), max_length=500)
 
 
 class ResolutionsSerializer(Serializer):
@@ -39,7 +39,7 @@ class ResolutionsSerializer(Serializer):
 
 class RenderRequestSerializer(Serializer):
     ref = Text()
-    inputs = serializers.DictField(default=dict)
+    inputs = DictField(default=dict)
 
 
 class RenderedSerializer(Serializer):
@@ -47,14 +47,12 @@ class RenderedSerializer(Serializer):
     version = Text(source="number")
     contentHash = Text(source="content_hash")
     text = Text(required=False, allow_blank=True)
-    messages = serializers.ListField(child=Json(), required=False)
+    messages = ListField(child=Json(), required=False)
 
 
 class FeedQuerySerializer(Serializer):
-    after = serializers.IntegerField(default=None, min_value=0, max_value=2**62, help_text="The last cursor.")
-    wait = serializers.FloatField(
-        default=0, min_value=0, max_value=120, help_text="Seconds to wait for news."
-    )
+    after = IntegerField(default=None, min_value=0, max_value=2**62, help_text="The last cursor.")
+    wait = FloatField(default=0, min_value=0, max_value=120, help_text="Seconds to wait for news.")
 
 
 class ChangedEntrySerializer(Serializer):
@@ -160,11 +158,8 @@ def reusable(
     if keep and actor.user is None:
         slug, key = resolved.access.registry.slug, actor.key
         touched = (topics.entry(slug, version.entry.name), topics.registry(slug))
-        reuse = Reuse(
-            topics=(*touched, topics.key(key.pk)) if key else touched,
-            until=key.expires_at.timestamp() if key and key.expires_at else math.inf,
-            key_id=key.pk if key else None,
-            use=use,
-        )
-        request.META["imprint.reuse"] = reuse, body
+        if key:
+            until = key.expires_at.timestamp() if key.expires_at else math.inf
+            reuse = Reuse((*touched, topics.key(key.pk)), until, key.pk, use)
+        request.META["imprint.reuse"] = reuse if key else Reuse(touched), body
     return response

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rest_framework import serializers
+from rest_framework.fields import DictField, IntegerField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -23,9 +23,9 @@ from releases.stores.base import Approval, Proposal
 
 class AgentSummarySerializer(Serializer):
     agent = Text()
-    generation = serializers.IntegerField()
+    generation = IntegerField()
     stable = Text(allow_null=True)
-    rollout = serializers.DictField(allow_null=True, help_text="candidate, rollout, planDigest and approver.")
+    rollout = DictField(allow_null=True, help_text="candidate, rollout, planDigest and approver.")
 
 
 class ListedAgentSerializer(AgentSummarySerializer):
@@ -35,9 +35,9 @@ class ListedAgentSerializer(AgentSummarySerializer):
 
 
 class AgentStatusSerializer(AgentSummarySerializer):
-    format = serializers.IntegerField()
+    format = IntegerField()
     tenant = Text()
-    history = serializers.ListField(child=serializers.DictField(), help_text="Oldest first.")
+    history = ListField(child=DictField(), help_text="Oldest first.")
 
 
 class PackageRequestSerializer(Serializer):
@@ -47,7 +47,7 @@ class PackageRequestSerializer(Serializer):
 class PublishedPackageSerializer(Serializer):
     packageDigest = Text()
     lock = Text(allow_null=True)
-    pins = serializers.IntegerField()
+    pins = IntegerField()
     created = Flag()
 
 
@@ -72,7 +72,7 @@ class PlanRequestSerializer(PackageRequestSerializer, PlanTermsSerializer):
 
 class PinAuthorsSerializer(Serializer):
     pin = Text()
-    names = serializers.ListField(child=Text())
+    names = ListField(child=Text())
 
 
 class ReviewLinkSerializer(Serializer):
@@ -81,7 +81,7 @@ class ReviewLinkSerializer(Serializer):
 
 
 class AtGenerationSerializer(Serializer):
-    expectedGeneration = serializers.IntegerField(default=None, allow_null=True)
+    expectedGeneration = IntegerField(default=None, allow_null=True)
 
 
 class ActivationRequestSerializer(PlanTermsSerializer, AtGenerationSerializer):
@@ -111,8 +111,8 @@ class RunRequestSerializer(Serializer):
 
 class AdmittedRunSerializer(Serializer):
     run = Text()
-    generation = serializers.IntegerField()
-    format = serializers.IntegerField()
+    generation = IntegerField()
+    format = IntegerField()
     packageDigest = Text()
     behaviourSha256 = Text()
     package = Json(Package)

@@ -8,7 +8,7 @@ import msgspec
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
-from rest_framework import serializers
+from rest_framework.fields import DictField
 
 from imprint_client.errors import ErrorCode
 from imprint_core.content.models import openapi_schemas
@@ -24,7 +24,7 @@ _MODEL_REF = "#/components/schemas/Release{name}"
 class ErrorSerializer(Serializer):
     code = Json(schema={"$ref": "#/components/schemas/ErrorCode"})
     message = Text()
-    detail = serializers.DictField()
+    detail = DictField()
 
 
 class JsonExtension(OpenApiSerializerFieldExtension):

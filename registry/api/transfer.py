@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import FileResponse
-from rest_framework import serializers
+from rest_framework.fields import ChoiceField, ListField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -20,7 +20,7 @@ from registry.transfer.items import ACCEPT_BREAKING, CHANGES, ITEM_SCHEMA, OVERW
 
 class ImportSerializer(Serializer):
     # The importer checks each item, so that a malformed one is refused alone.
-    items = serializers.ListField(child=Json(ITEM_SCHEMA, allow_null=True), max_length=2 * MOST_ITEMS)
+    items = ListField(child=Json(ITEM_SCHEMA, allow_null=True), max_length=2 * MOST_ITEMS)
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")
@@ -33,14 +33,14 @@ class ImportSerializer(Serializer):
 
 class ImportOutcomeSerializer(Serializer):
     source: Any = Text()
-    status = serializers.ChoiceField(STATUSES)
+    status = ChoiceField(STATUSES)
     ref = Text(allow_blank=True)
     message = Text(allow_blank=True)
     warning = Flag(help_text="It went in, but not as its source has it.")
-    change = serializers.ChoiceField(CHANGES, allow_blank=True, help_text="What its new version is.")
+    change = ChoiceField(CHANGES, allow_blank=True, help_text="What its new version is.")
     differences = Json(allow_null=True, help_text="In a dry run or a conflict: as comparing gives them.")
-    remedies = serializers.ListField(
-        child=serializers.ChoiceField([OVERWRITE, ACCEPT_BREAKING]),
+    remedies = ListField(
+        child=ChoiceField([OVERWRITE, ACCEPT_BREAKING]),
         help_text="The fields of the request that would overrule what was held back.",
     )
 

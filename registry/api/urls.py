@@ -104,9 +104,7 @@ v1_routes: list[Any] = [
     route("agents/<str:agent>/rollback", "rollback", AgentViewSet, post="roll_back"),
     route("deployments", "deployments", AgentViewSet, post="submit_deployment"),
     route("deployments/apply", "apply_deployment", AgentViewSet, post="apply_deployment"),
-    route(
-        "organization", "organization", SettingsViewSet, get="get_organization", patch="change_organization"
-    ),
+    route("organization", "settings", SettingsViewSet, get="get_organization", patch="change_organization"),
     route("keys", "keys", SettingsViewSet, get="list_keys", post="create_key"),
     route("keys/<int:id>", "key", SettingsViewSet, delete="revoke_key"),
     route("members", "members", PeopleViewSet, get="list_members"),

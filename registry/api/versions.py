@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rest_framework import serializers
+from rest_framework.fields import ChoiceField, IntegerField, ListField, SerializerMethodField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -31,11 +31,11 @@ class CanonicalJson(Json):
 
 class VersionSerializer(Serializer):
     ref = Text(help_text="registry/name@version")
-    type = serializers.ChoiceField(EntryType.values, source="entry.type")
+    type = ChoiceField(EntryType.values, source="entry.type")
     version = Text(source="number")
     contentHash = Text(source="content_hash")
     withdrawn = Flag()
-    withdrawalReason = serializers.SerializerMethodField()
+    withdrawalReason = SerializerMethodField()
     author = Text()
     note = Text(allow_blank=True)
     publishedAt = Time(source="published_at")
@@ -49,7 +49,7 @@ class VersionSerializer(Serializer):
 
 
 class ListedVersionSerializer(VersionSerializer):
-    labels = serializers.SerializerMethodField()
+    labels = SerializerMethodField()
 
     def get_labels(self, version: Version) -> list[str]:
         return [label.name for label in version.labels.all()]
@@ -79,13 +79,11 @@ class WithdrawalRequestSerializer(Serializer):
 
 class WithdrawnVersionSerializer(VersionSerializer):
     changes = Objects(help_text="What may break for the callers who go back to the version beneath it.")
-    includedBy = serializers.ListField(child=Text(), help_text="The versions that go on serving its text.")
+    includedBy = ListField(child=Text(), help_text="The versions that go on serving its text.")
 
 
 class ExpectedVersionSerializer(Serializer):
-    expected = Text(
-        required=False, allow_null=True, help_text="The version that it is on now; null for none."
-    )
+    expected = Text(required=False, allow_null=True, help_text="The version that it is on; null for none.")
 
 
 class LabelRequestSerializer(ExpectedVersionSerializer, AcceptanceSerializer):
@@ -110,8 +108,8 @@ class LabelMoveSerializer(Serializer):
     label: Any = Text(source="detail.label")
     vars()["from"] = Text(source="detail.from", allow_null=True)
     to = Text(source="detail.to", allow_null=True)
-    acceptedBreaking = serializers.ListField(source="detail.acceptedBreaking", child=Text(), required=False)
-    wentBackOver = serializers.ListField(source="detail.wentBackOver", child=Text(), required=False)
+    acceptedBreaking = ListField(source="detail.acceptedBreaking", child=Text(), required=False)
+    wentBackOver = ListField(source="detail.wentBackOver", child=Text(), required=False)
     by = Text(source="actor_name")
     time = Time()
 
@@ -130,9 +128,9 @@ class ComparisonSerializer(SidesSerializer):
 class CallerSerializer(Serializer):
     key = Text(source="key.name")
     selector = Text()
-    protocol = serializers.ChoiceField(Protocol.values)
+    protocol = ChoiceField(Protocol.values)
     version = Text(source="version.number")
-    count = serializers.IntegerField()
+    count = IntegerField()
     lastSeen = Time(source="last_seen")
 
 
@@ -198,6 +196,5 @@ class VersionViewSet(RegistryViewSet):
     def remove_label(self, request: Request, registry: str, name: str, label: str) -> Response:
         """`expected` may be in the query or in a JSON body."""
         data = self.query | self.body
-        expected = data.get("expected", data.get("version", ...))
-        labels.remove_label(self.access, name, label, expected)
+        labels.remove_label(self.access, name, label, data.get("expected", data.get("version", ...)))
         return Response(status=204)

@@ -26,9 +26,8 @@ def find(actor: Actor, prompt_id: str) -> Resolved:
     resolved = resolve(actor, prompt_id)
     version = resolved.version
     if version.content["type"] != "prompt":
-        raise Invalid(
-            ErrorCode.NOT_A_PROMPT, f"{version.ref} is a decision schema, which LiteLLM cannot run."
-        )
+        message = f"{version.ref} is a decision schema, which LiteLLM cannot run."
+        raise Invalid(ErrorCode.NOT_A_PROMPT, message)
     if split_reference(prompt_id).selector is None:
         ref = version.entry.ref
         raise Invalid(
@@ -84,9 +83,7 @@ def _messages(content: dict[str, Any], role: str) -> list[dict[str, Any]]:
         elif "default" in declared[name]:
             del inputs[name]
         else:
-            raise Invalid(
-                ErrorCode.UNSUPPORTED_PLACEHOLDER,
-                f"LiteLLM cannot fill the placeholder {name}: put it last, or give it a default.",
-            )
+            message = f"LiteLLM cannot fill the placeholder {name}: put it last, or give it a default."
+            raise Invalid(ErrorCode.UNSUPPORTED_PLACEHOLDER, message)
     rendered = templates.render(content, inputs)
     return [{"role": role, "content": rendered}] if isinstance(rendered, str) else rendered

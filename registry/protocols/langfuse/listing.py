@@ -16,9 +16,8 @@ from registry.protocols.langfuse.prompts import DEFAULT_LABEL
 
 def matching_prompts(access: Access, query: dict[str, Any]) -> QuerySet[Any]:
     if query["filter"] not in ("", "[]"):
-        raise Invalid(
-            ErrorCode.INVALID_REQUEST, "filter is not supported: use name, label, tag and the dates."
-        )
+        message = "filter is not supported: use name, label, tag and the dates."
+        raise Invalid(ErrorCode.INVALID_REQUEST, message)
     alias = EntryAlias.objects.filter(entry=OuterRef("pk")).order_by("pk").values("name")[:1]
     entries = access.registry.entries.filter(type=EntryType.PROMPT, latest__isnull=False)
     standing = VersionAlias.objects.filter(entry=OuterRef("pk"), version__withdrawal=None)
@@ -58,17 +57,14 @@ def summaries(entries: list[Any], query: dict[str, Any]) -> list[dict[str, Any]]
             versions = set(integers[entry.pk].values())
             named = [*labels[entry.pk], ("latest", entry.last_created)]
             form = forms[last[entry.pk]]
-            listed.append(
-                {
-                    "name": entry.known_as,
-                    "type": form["type"],
-                    "versions": list(integers[entry.pk]),
-                    "labels": [name for name, version_id in named if version_id in versions],
-                    "tags": entry.tags,
-                    "lastUpdatedAt": entry.published_at,
-                    "lastConfig": form["config"],
-                }
-            )
+            summary = {
+                "name": entry.known_as,
+                "type": form["type"],
+                "versions": list(integers[entry.pk]),
+                "labels": [name for name, version_id in named if version_id in versions],
+                "tags": entry.tags,
+            }
+            listed.append(summary | {"lastUpdatedAt": entry.published_at, "lastConfig": form["config"]})
     return listed
 
 

@@ -64,9 +64,8 @@ def _content(access: Access, data: dict[str, Any], texts: list[str]) -> dict[str
     @cache
     def reference_for(included: str, by: str, value: str) -> str:
         if reference_for.cache_info().currsize >= includes.MAX_INCLUDES:
-            raise Invalid(
-                ErrorCode.INVALID_CONTENT, f"A prompt includes at most {includes.MAX_INCLUDES} others."
-            )
+            message = f"A prompt includes at most {includes.MAX_INCLUDES} others."
+            raise Invalid(ErrorCode.INVALID_CONTENT, message)
         if by == "version" and not (value.isascii() and value.isdigit()):
             raise Invalid(ErrorCode.INVALID_CONTENT, f"The version of {included!r} must be an integer.")
         found = find(access, included, int(value)) if by == "version" else find(access, included, label=value)
@@ -89,26 +88,18 @@ def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) 
             return same
         if base := last_created(entry.pk):
             # Includes that are not written out yet bring their own inputs.
-            content = langfuse.revised(
-                base.typed_content if includes.references(content) else base.content, content
-            )
+            before = base.typed_content if includes.references(content) else base.content
+            content = langfuse.revised(before, content)
     origin = Origin(mustache=mustache.is_meant_to_run(texts, content["literal"]))
     note = data["commitMessage"] or ""
     return publish(access, name, content, note=note, origin=origin, protocol=Protocol.LANGFUSE).version
 
 
 def _move_labels(access: Access, version: Version, given: list[str] | None, accept: bool) -> None:
-    accept = accept or ACCEPT in (given or ())
+    name, accept = version.entry.name, accept or ACCEPT in (given or ())
     for label in _movable(given):
         try:
-            labels.move_label(
-                access,
-                version.entry.name,
-                label,
-                version.number,
-                accept_breaking=accept,
-                protocol=Protocol.LANGFUSE,
-            )
+            labels.move_label(access, name, label, version.number, ..., accept, protocol=Protocol.LANGFUSE)
         except Conflict as error:
             if error.code != ErrorCode.BREAKING_CHANGE:
                 raise
