@@ -1,15 +1,10 @@
-from typing import Any
-
 from django.db import migrations, models
 
 ID = models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
 ONE_IMPORTED = models.UniqueConstraint(fields=("entry", "subject", "source"), name="one_imported")
 
-
-def drop_uploads(apps: Any, schema_editor: Any) -> None:
-    """Their previews show no conflicts, so they must not be confirmed."""
-    apps.get_model("transfer", "Upload").objects.all().delete()
-
+# Their previews show no conflicts, so they must not be confirmed.
+DROP_UPLOADS = [f"DELETE FROM transfer_{name}" for name in ("uploadoutcome", "uploadbatch", "upload")]
 
 # What has been published so far may have come from any import, or from none.
 MARK_UNRECORDED = """
@@ -43,6 +38,6 @@ class Migration(migrations.Migration):
             ],
             {"constraints": [ONE_IMPORTED]},
         ),
-        migrations.RunPython(drop_uploads, migrations.RunPython.noop),
+        migrations.RunSQL(DROP_UPLOADS, migrations.RunSQL.noop),
         migrations.RunSQL(MARK_UNRECORDED, migrations.RunSQL.noop),
     ]
