@@ -4,13 +4,13 @@ The log says what each was used for. Where it has no record, after a failure or 
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.decisions import queries
-from registry.decisions.log import answer_json
+from registry.decisions.log import Records, answer_json
 from registry.decisions.models import Receipt, Record
 
 MAX_KEY = 255
@@ -53,7 +53,7 @@ def reported_before(records: Collection[Record]) -> dict[tuple[int, str], str]:
     """For those whose id is known: the digest of what was reported, by organization and id."""
     known: dict[tuple[int, str], str] = {}
     for organization in {record.organization_id for record in records}:
-        ids = {_id_name(each): each.public_id for each in records if each.organization_id == organization}
+        ids = {_id_name(r.public_id): r.public_id for r in records if r.organization_id == organization}
         # The log first, so that a record that is being pruned is found in one place or the other.
         logged = Record.objects.filter(organization_id=organization, public_id__in=ids.values())
         for public_id, request in logged.values_list("public_id", "request_digest"):
@@ -69,22 +69,18 @@ def keep_failed(organization_id: int, key: Key) -> None:
     Receipt.objects.bulk_create([receipt], ignore_conflicts=True)
 
 
-def keep_pruned(records: Iterable[Record]) -> None:
+def keep_pruned(records: Records) -> None:
     """Call in the transaction that deletes the records."""
+    keyed = records.exclude(request_digest="")
+    used = keyed.values_list("organization", "public_id", "retry_key", "request_digest")
     receipts = [
-        Receipt(
-            organization_id=record.organization_id,
-            name=record.retry_key or _id_name(record),
-            request_digest=record.request_digest,
-            answered=True,
-        )
-        for record in records
-        if record.request_digest
+        Receipt(organization_id=owner, name=key or _id_name(public_id), request_digest=request, answered=True)
+        for owner, public_id, key, request in used
     ]
     unique, updated = ["organization", "name"], ["request_digest", "answered"]
     Receipt.objects.bulk_create(receipts, update_conflicts=True, unique_fields=unique, update_fields=updated)
 
 
-def _id_name(record: Record) -> str:
+def _id_name(public_id: str) -> str:
     """The digest of a list, so that it cannot equal a key's, which is that of a string."""
-    return digest([record.public_id])
+    return digest([public_id])

@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Min, Q, QuerySet
 
@@ -22,6 +21,8 @@ from registry.catalog.resolving import resolve_in
 from registry.decisions import clock
 from registry.decisions.models import FAILED, Record, Tally
 
+Records = QuerySet[Record]
+
 EXPORT_BATCH = 500
 CSV_COLUMNS = (
     *("id", "time", "schema.ref", "schema.version", "schema.contentHash", "schema.requested", "kind"),
@@ -30,8 +31,7 @@ CSV_COLUMNS = (
 )
 
 
-@dataclass
-class Filters:
+class Filters(NamedTuple):
     version: str | None = None
     decision: str | None = None
     # Decisions to leave out.
@@ -62,9 +62,7 @@ def guest_organization(access: Access) -> Organization | None:
     return own if is_guest and access.actor.may(OrgPermission.ADMINISTER, own.pk) else None
 
 
-def search(
-    actor: Actor, schema: str | None, filters: Filters, organization: str | None = None
-) -> QuerySet[Record]:
+def search(actor: Actor, schema: str | None, filters: Filters, organization: str | None = None) -> Records:
     """`schema` is a reference or a registry's slug. Without one, all that the actor may see."""
     if not schema:
         return _narrow(_visible(actor, organization), filters)
@@ -75,19 +73,17 @@ def search(
     return in_registry(access, parts.name, filters, parts.selector)
 
 
-def in_registry(
-    access: Access, name: str | None, filters: Filters, selector: str | None = None
-) -> QuerySet[Record]:
+def in_registry(access: Access, name: str | None, filters: Filters, selector: str | None = None) -> Records:
     records = Record.objects.filter(organization_id=observing_organization(access))
     if not name:
         return _narrow(records.filter(registry=access.registry), filters)
     entry = get_entry(access, name)
     chosen = [_versions(access, entry, each) for each in (selector, filters.version) if each is not None]
     records = records.filter(version__in=set.intersection(*chosen)) if chosen else records.filter(entry=entry)
-    return _narrow(records, replace(filters, version=None))
+    return _narrow(records, filters._replace(version=None))
 
 
-def _visible(actor: Actor, slug: str | None) -> QuerySet[Record]:
+def _visible(actor: Actor, slug: str | None) -> Records:
     needed = OrgPermission.ADMIT_RUNS if actor.key else OrgPermission.SEE
     organization = access_organization(actor, needed, slug)
     records = Record.objects.filter(organization=organization)
@@ -110,7 +106,7 @@ def _versions(access: Access, entry: Entry, selector: str) -> set[int]:
     return {pk for pk, number in numbers if wanted.matches(parse_number(number))}
 
 
-def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
+def _narrow(records: Records, filters: Filters) -> Records:
     if filters.version:
         wanted = parse_selector(filters.version)
         if wanted.kind != "exact":
@@ -118,7 +114,10 @@ def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
             raise Invalid(ErrorCode.INVALID_REFERENCE, message)
         records = records.filter(version__number=wanted.text)
     if filters.decision:
-        records = records.filter(_decided(filters.decision))
+        # Pages show true and false as Yes and No, so people ask for them by those words.
+        answer = {"yes": "true", "no": "false"}.get(filters.decision.strip().lower())
+        named = Q(outcome=filters.decision)
+        records = records.filter(named | Q(kind="yes_no", outcome=answer) if answer else named)
     elif filters.without:
         records = records.exclude(outcome__in=filters.without)
     if filters.failed is not None:
@@ -130,12 +129,6 @@ def _narrow(records: QuerySet[Record], filters: Filters) -> QuerySet[Record]:
     return records
 
 
-def _decided(decision: str) -> Q:
-    """Pages show true and false as Yes and No, so people ask for them by those words."""
-    answer = {"yes": "true", "no": "false"}.get(decision.strip().lower())
-    return Q(outcome=decision) | Q(kind="yes_no", outcome=answer) if answer else Q(outcome=decision)
-
-
 def pruned_before(access: Access, entry: Entry) -> datetime | None:
     """The end of the last day that statistics count and the log has no records of, if there is one."""
     scope = {"entry": entry, "organization_id": observing_organization(access)}
@@ -145,9 +138,7 @@ def pruned_before(access: Access, entry: Entry) -> datetime | None:
     return None if last is None else clock.moment(last + clock.DAY)
 
 
-def page(
-    records: QuerySet[Record], cursor: str | None, limit: int
-) -> tuple[list[dict[str, Any]], str | None]:
+def page(records: Records, cursor: str | None, limit: int) -> tuple[list[dict[str, Any]], str | None]:
     """Newest first, with the cursor of the page after."""
     if cursor:
         last = re.fullmatch(r"([0-9]{1,15})-([0-9]{1,18})", cursor)
@@ -168,7 +159,7 @@ def find_record(access: Access, entry: Entry, public_id: str) -> Record:
     return found
 
 
-def export(records: QuerySet[Record], form: str) -> Iterator[str]:
+def export(records: Records, form: str) -> Iterator[str]:
     """Lines of CSV or JSON Lines. Each batch is a query of its own, so a slow download holds no snapshot."""
     if form == "jsonl":
         return (json.dumps(record, ensure_ascii=False) + "\n" for record in _every(records))
@@ -176,10 +167,9 @@ def export(records: QuerySet[Record], form: str) -> Iterator[str]:
     return csv_lines(CSV_COLUMNS, ([record.get(column) for column in CSV_COLUMNS] for record in flat))
 
 
-def _every(records: QuerySet[Record]) -> Iterator[dict[str, Any]]:
-    found, cursor = page(records, None, EXPORT_BATCH)
-    yield from found
-    while cursor:
+def _every(records: Records) -> Iterator[dict[str, Any]]:
+    cursor: str | None = ""
+    while cursor is not None:
         found, cursor = page(records, cursor, EXPORT_BATCH)
         yield from found
 

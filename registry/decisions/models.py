@@ -1,17 +1,13 @@
 from typing import Any
 
 from django.db import models
+from django.db.models import Index, Q
 
 from registry.accounts.models import Organization
 from registry.catalog.models import Entry, Registry, Version
 
 # For keys to rows that are never deleted. Checking them would lock the same few rows for every decision.
-_PERMANENT: dict[str, Any] = {
-    "on_delete": models.DO_NOTHING,
-    "related_name": "+",
-    "db_index": False,
-    "db_constraint": False,
-}
+_PERMANENT: dict[str, Any] = {"related_name": "+", "db_index": False, "db_constraint": False}
 
 # The outcome of a call that gave no decision.
 FAILED = ""
@@ -20,10 +16,10 @@ FAILED = ""
 class Record(models.Model):
     """One line of the decision log. It belongs to the organization that asked."""
 
-    organization = models.ForeignKey(Organization, **_PERMANENT)
-    registry = models.ForeignKey(Registry, **_PERMANENT)
-    entry = models.ForeignKey(Entry, **_PERMANENT)
-    version = models.ForeignKey(Version, **_PERMANENT)
+    organization = models.ForeignKey(Organization, models.DO_NOTHING, **_PERMANENT)
+    registry = models.ForeignKey(Registry, models.DO_NOTHING, **_PERMANENT)
+    entry = models.ForeignKey(Entry, models.DO_NOTHING, **_PERMANENT)
+    version = models.ForeignKey(Version, models.DO_NOTHING, **_PERMANENT)
     public_id = models.CharField(max_length=200)
     time = models.BigIntegerField()
     requested = models.TextField()
@@ -50,32 +46,26 @@ class Record(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["organization", "public_id"], name="one_decision_id"),
             models.UniqueConstraint(
-                fields=["organization", "retry_key"],
-                condition=models.Q(retry_key__gt=""),
-                name="one_retry_key",
+                fields=["organization", "retry_key"], condition=Q(retry_key__gt=""), name="one_retry_key"
             ),
         ]
         # Whatever the filter, a page of the log is one short run of one index.
         indexes = [
-            models.Index(fields=["organization", "time", "id"], name="log_of_organization"),
-            models.Index(fields=["organization", "outcome", "time", "id"], name="outcomes_of_organization"),
-            models.Index(fields=["registry", "organization", "time", "id"], name="log_of_registry"),
-            models.Index(fields=["entry", "organization", "time", "id"], name="log_of_entry"),
-            models.Index(fields=["entry", "organization", "outcome", "time", "id"], name="outcomes_of_entry"),
-            models.Index(fields=["version", "organization", "time", "id"], name="log_of_version"),
-            models.Index(
-                fields=["version", "organization", "outcome", "time", "id"], name="outcomes_of_version"
-            ),
-            models.Index(
-                fields=["entry", "time", "id"], condition=models.Q(inputs__gt=""), name="kept_inputs"
-            ),
+            Index(fields=["organization", "time", "id"], name="log_of_organization"),
+            Index(fields=["organization", "outcome", "time", "id"], name="outcomes_of_organization"),
+            Index(fields=["registry", "organization", "time", "id"], name="log_of_registry"),
+            Index(fields=["entry", "organization", "time", "id"], name="log_of_entry"),
+            Index(fields=["entry", "organization", "outcome", "time", "id"], name="outcomes_of_entry"),
+            Index(fields=["version", "organization", "time", "id"], name="log_of_version"),
+            Index(fields=["version", "organization", "outcome", "time", "id"], name="outcomes_of_version"),
+            Index(fields=["entry", "time", "id"], condition=Q(inputs__gt=""), name="kept_inputs"),
         ]
 
 
 class Receipt(models.Model):
     """What is left of a call that failed under an Idempotency-Key, or of a record that was pruned."""
 
-    organization = models.ForeignKey(Organization, **_PERMANENT)
+    organization = models.ForeignKey(Organization, models.DO_NOTHING, **_PERMANENT)
     # The digest of the key, or of the reported id.
     name = models.CharField(max_length=64)
     request_digest = models.CharField(max_length=64)
@@ -88,9 +78,9 @@ class Receipt(models.Model):
 class Tally(models.Model):
     """How often an outcome came up in an hour or a day. Written with the records, and outlives them."""
 
-    organization = models.ForeignKey(Organization, **_PERMANENT)
-    entry = models.ForeignKey(Entry, **_PERMANENT)
-    version = models.ForeignKey(Version, **_PERMANENT)
+    organization = models.ForeignKey(Organization, models.DO_NOTHING, **_PERMANENT)
+    entry = models.ForeignKey(Entry, models.DO_NOTHING, **_PERMANENT)
+    version = models.ForeignKey(Version, models.DO_NOTHING, **_PERMANENT)
     span = models.IntegerField()
     start = models.BigIntegerField()
     outcome = models.TextField(blank=True)

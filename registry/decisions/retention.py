@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 from django.db import transaction
-from django.db.models import QuerySet
 
 from registry.accounts.actors import Actor
 from registry.accounts.models import Organization
 from registry.catalog.models import Entry, EntryType
 from registry.database.transactions import writing
 from registry.decisions import clock, idempotency
-from registry.decisions.log import kept_since
+from registry.decisions.log import Records, kept_since
 from registry.decisions.models import Record
 from registry.events import audit
 from registry.events.audit import Action
@@ -42,12 +41,12 @@ def prune_log(keep_days: int) -> int:
 
 
 @transaction.atomic
-def _prune(records: QuerySet[Record]) -> int:
-    idempotency.keep_pruned(records.only("organization", "public_id", "retry_key", "request_digest"))
+def _prune(records: Records) -> int:
+    idempotency.keep_pruned(records)
     return records.delete()[0]
 
 
-def _in_batches(records: QuerySet[Record], change: Callable[[QuerySet[Record]], int]) -> int:
+def _in_batches(records: Records, change: Callable[[Records], int]) -> int:
     total = 0
     while ids := list(records.order_by("time").values_list("pk", flat=True)[:BATCH]):
         total += change(Record.objects.filter(pk__in=ids))

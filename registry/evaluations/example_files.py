@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
@@ -19,31 +18,27 @@ _EXPECTED_HEADINGS = ("expected", "expected output", "decision", "label", "inten
 _LONE_INPUT_HEADINGS = ("text", "input", "message")
 
 
-@dataclass
-class ExampleFile:
+class ExampleFile(NamedTuple):
     cases: list[Case]
-    unused_columns: list[str] = field(default_factory=list)
+    unused_columns: list[str]
     # What else was not read.
-    remarks: list[str] = field(default_factory=list)
+    remarks: list[str]
 
 
 def read_examples(examples: Examples, data: bytes, name: str, encoding: str = files.UTF8) -> ExampleFile:
-    content = examples.content
-    if not templates.declared_inputs(content):
+    if not templates.declared_inputs(examples.content):
         raise Invalid(ErrorCode.INVALID_INPUTS, "Add an input first: a file needs a column for each one.")
     if name.lower().endswith((".jsonl", ".ndjson", ".json")):
-        found = ExampleFile(_read_lines(content, files.decode(data, name, encoding), name))
+        found = ExampleFile(_read_lines(examples, files.decode(data, name, encoding), name), [], [])
     else:
-        found = _read_sheet(content, data, name, encoding, decision=examples.allowed is not None)
+        found = _read_sheet(examples, data, name, encoding)
     if not found.cases:
         raise Invalid(ErrorCode.INVALID_FILE, f"{name} has no examples.")
     return found
 
 
-def _read_sheet(
-    content: dict[str, Any], data: bytes, name: str, encoding: str, decision: bool
-) -> ExampleFile:
-    declared = templates.declared_inputs(content)
+def _read_sheet(examples: Examples, data: bytes, name: str, encoding: str) -> ExampleFile:
+    declared, decision = templates.declared_inputs(examples.content), examples.allowed is not None
     required = [key for key, declaration in declared.items() if "default" not in declaration]
     others = _LONE_INPUT_HEADINGS if len(required) == 1 else ()
     taken = {key.casefold() for key in declared}
@@ -61,7 +56,7 @@ def _read_sheet(
             raise Invalid(ErrorCode.INVALID_TABLE, message)
         cells = {key: _unescaped(cell) for key, cell in row.cells.items()}
         with errors_at(place := f"{name}, {row.place}"):
-            cases.append(Case(parse_inputs(content, cells), cells.get(EXPECTED), place))
+            cases.append(Case(parse_inputs(examples.content, cells), cells.get(EXPECTED), place))
     return ExampleFile(cases, unused, table.remarks())
 
 
@@ -70,8 +65,8 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
-def _read_lines(content: dict[str, Any], text: str, name: str) -> list[Case]:
-    declared = templates.declared_inputs(content)
+def _read_lines(examples: Examples, text: str, name: str) -> list[Case]:
+    declared = templates.declared_inputs(examples.content)
     cases: list[Case] = []
     for place, item in _objects(text, name):
         with errors_at(place):

@@ -7,9 +7,8 @@ closing the page stops the spending. Several may watch: one step runs at a time,
 import asyncio
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
@@ -49,8 +48,7 @@ _OUTAGES = {
 }
 
 
-@dataclass
-class Step:
+class Step(NamedTuple):
     trial: Trial
     runner: side_by_side.SideBySide
     cases: list[tuple[TrialCase, dict[str, Any] | None]]
@@ -61,8 +59,7 @@ class Step:
 def start(access: Access, draft: Draft, source: str, provider: str | None = None) -> tuple[Trial, bool]:
     """The trial, and whether it is new: one that is under way on the same terms is joined."""
     runner = side_by_side.set_up(access, draft, provider)
-    examples = examples_for(access, draft)
-    cases = _example_cases(examples) if source == Source.EXAMPLES else _logged_cases(examples)
+    cases = _cases(examples_for(access, draft), draft, source)
     terms = {
         "source": source,
         "canonical": canonical_bytes(runner.content).decode(),
@@ -102,34 +99,23 @@ def replayable(access: Access, draft: Draft) -> list[tuple[int, str, str]]:
     return list(records.order_by("-time", "-pk").values_list("pk", "outcome", "version__position")[:REPLAYED])
 
 
-def _example_cases(examples: Examples) -> list[TrialCase]:
-    cases = [
-        TrialCase(source_id=each.pk, expected=examples.expected(each))
-        for each in examples.rows.defer("inputs_text")
-    ]
-    if not cases:
+def _cases(examples: Examples, draft: Draft, source: str) -> list[TrialCase]:
+    if source == Source.EXAMPLES:
+        if kept := examples.rows.defer("inputs_text"):
+            return [TrialCase(source_id=each.pk, expected=examples.expected(each)) for each in kept]
         raise Conflict(ErrorCode.NO_EXAMPLES, "This entry has no examples yet. Add some first.")
-    return cases
-
-
-def _logged_cases(examples: Examples) -> list[TrialCase]:
-    require_schema(examples.entry)
-    assert examples.draft
-    logged = replayable(examples.access, examples.draft)
-    if not logged:
-        raise Conflict(
-            ErrorCode.INPUTS_NOT_KEPT,
-            "No logged decision has its inputs stored. The registry's admin turns that on in its settings.",
-        )
-    return [TrialCase(source_id=pk, before=examples.renames.follow(*decided)) for pk, *decided in logged]
+    require_schema(draft.entry)
+    if logged := replayable(examples.access, draft):
+        return [TrialCase(source_id=pk, before=examples.renames.follow(*decided)) for pk, *decided in logged]
+    message = "No logged decision has its inputs stored. The registry's admin turns that on in its settings."
+    raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
 
 
 def find_trial(access: Access, draft: Draft, trial_id: int) -> Trial:
     access.require(RegistryPermission.EDIT)
-    trial = draft.trials.select_related("published").filter(pk=trial_id).first()
-    if trial is None:
-        raise NotFound(ErrorCode.TRIAL_NOT_FOUND, "There is no such trial. Trials are kept for a day.")
-    return trial
+    if trial := draft.trials.select_related("published").filter(pk=trial_id).first():
+        return trial
+    raise NotFound(ErrorCode.TRIAL_NOT_FOUND, "There is no such trial. Trials are kept for a day.")
 
 
 def prune() -> None:
@@ -157,18 +143,15 @@ def inputs_of(access: Access, trial: Trial, cases: Iterable[TrialCase]) -> dict[
 
 async def advance(step: Step) -> None:
     """Runs cases for about half a second and saves their results, or waits while another step does."""
-    if step.claim is None:
-        await asyncio.sleep(STEP_SECONDS)
-        return
     # Shielded, so that what a model was paid for is saved for the other watchers when this one leaves.
-    await asyncio.shield(_run_claimed(step, step.claim))
+    await (asyncio.shield(_run_claimed(step)) if step.claim else asyncio.sleep(STEP_SECONDS))
 
 
-async def _run_claimed(step: Step, claim: datetime) -> None:
+async def _run_claimed(step: Step) -> None:
     try:
         await in_thread(_save, await _run_cases(step))
     finally:
-        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=claim)
+        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=step.claim)
         await in_thread(lambda: claimed.update(busy_until=timezone.now()))
 
 

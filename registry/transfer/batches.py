@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
@@ -30,8 +30,7 @@ MAX_RECURSION = 100
 ItemJson = dict[str, Any]
 
 
-@dataclass
-class Batch:
+class Batch(NamedTuple):
     items: list[ItemJson]
     # Items of earlier batches that these follow or include. A dry run kept none, so it needs them again.
     needs: list[ItemJson]
@@ -51,8 +50,7 @@ class Batch:
         return outcomes[-len(self.items) :]
 
 
-@dataclass
-class Plan:
+class Plan(NamedTuple):
     batches: list[Batch]
     # What could not be read, or need not be sent.
     settled: list[Outcome]

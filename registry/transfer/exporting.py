@@ -13,7 +13,7 @@ from registry.catalog.models import EntryAlias, Label, LangfuseMetadata, Version
 from registry.database.transactions import snapshot
 from registry.transfer import export_format
 from registry.transfer.export_format import CHANGED_AT, CHECKSUM, ENTRIES, ENTRY, FORMAT, MANIFEST, document
-from registry.transfer.importing.export_age import all_changed_at
+from registry.transfer.importing.baselines import all_changed_at
 
 
 def require_export(access: Access) -> None:
@@ -46,9 +46,7 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
     labels = _grouped(Label.objects.filter(**here), "version_id", "name")
     reasons = dict(Withdrawal.objects.filter(**here).values_list("version_id", "reason"))
     changed_at = all_changed_at(registry, list(entries.values()))
-    mustache = set(
-        LangfuseMetadata.objects.filter(**here, mustache=True).values_list("version_id", flat=True)
-    )
+    mustache = set(LangfuseMetadata.objects.filter(**here, mustache=True).values_list("version", flat=True))
     names = []
     # In the order of publication, which is the order in which the breaking-change check passed them.
     versions = Version.objects.filter(entry__registry=registry).order_by("entry_id", "pk").iterator(50)
@@ -79,8 +77,7 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
         about = _filled(about)
         yield folder + ENTRY, document(about | {CHECKSUM: export_format.entry_checksum(about)})
         names.append(entry.name)
-    manifest = {"format": FORMAT, "registry": registry.slug, "entries": sorted(names)}
-    yield MANIFEST, document(manifest)
+    yield MANIFEST, document({"format": FORMAT, "registry": registry.slug, "entries": sorted(names)})
 
 
 def _grouped(rows: Any, key: str, value: str, order: str = "") -> dict[int, list[Any]]:

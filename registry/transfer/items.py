@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -111,8 +111,7 @@ ITEM_SCHEMA = _SCHEMAS["Item"] | {"anyOf": [{"required": [key]} for key in ("nam
 ITEM_SCHEMA["properties"]["history"] = _SCHEMAS["History"]
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     dry_run: bool = False
     overwrite: bool = False
     accept_breaking: bool = False

@@ -3,9 +3,8 @@
 import json
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -31,8 +30,7 @@ STEP_SECONDS = 0.5
 CLAIMED_FOR = timedelta(seconds=10)
 
 
-@dataclass
-class Summary:
+class Summary(NamedTuple):
     """The counts that the page shows of an upload."""
 
     # By `KINDS`.
@@ -77,7 +75,7 @@ def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
         owner = {"registry": access.registry, "user": access.actor.user}
         upload = earlier.create(title=_storable(title), total=plan.total, preview=new_preview(), **owner)
         for batch in plan.batches:
-            UploadBatch.objects.create(upload=upload, text=json.dumps(vars(batch)))
+            UploadBatch.objects.create(upload=upload, text=json.dumps(batch._asdict()))
         _save_outcomes(upload, plan.settled, from_batch=False)
     return upload
 

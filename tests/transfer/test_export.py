@@ -9,7 +9,7 @@ from registry.catalog.entries import describe_entry
 from registry.catalog.models import Version
 from registry.catalog.publishing import Origin
 from registry.transfer.readers import sources
-from registry.transfer.remote import folder
+from registry.transfer.remote.management.commands.export import check_target, write_folder
 from tests.support.world import PUBLIC_DATA, Api, choice, needs_public_data, prompt
 from tests.transfer.support import brief, everything, exported, run_import, write_files
 
@@ -101,16 +101,16 @@ def test_an_export_never_renumbers_or_replaces(world):
 
 def test_a_folder_is_brought_up_to_date_and_other_files_stay(tmp_path):
     manifest = {"imprint-export.json": b'{"registry": "support"}'}
-    folder.write(tmp_path, manifest | {"entries/a/1.0.0.md": b"a", "entries/b/1.0.0.md": b"b"})
+    write_folder(tmp_path, manifest | {"entries/a/1.0.0.md": b"a", "entries/b/1.0.0.md": b"b"})
     (tmp_path / "entries/a/notes.md").write_text("Mine")
-    folder.check_target(tmp_path, "support")
-    folder.write(tmp_path, manifest | {"entries/a/1.0.0.md": b"a"})
+    check_target(tmp_path, "support")
+    write_folder(tmp_path, manifest | {"entries/a/1.0.0.md": b"a"})
     assert sorted(path.name for path in (tmp_path / "entries").rglob("*")) == ["1.0.0.md", "a", "notes.md"]
     for target, registry in ((tmp_path, "other"), (tmp_path / "entries", "support")):
         with pytest.raises(Conflict):
-            folder.check_target(target, registry)
+            check_target(target, registry)
     with pytest.raises(Invalid):
-        folder.write(tmp_path / "inner", {"../outside": b""})
+        write_folder(tmp_path / "inner", {"../outside": b""})
 
 
 def test_exporting_takes_a_reader_who_is_known(world):

@@ -21,8 +21,6 @@ from registry.transfer.items import check_format
 FORMAT = 1
 _START = b'{"imprint":"backup",'
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-
 
 def write(path: Path, header: dict[str, Any], lines: Iterable[Any]) -> None:
     """Leaves a whole backup that only its owner can read, or else what was there before."""
@@ -68,7 +66,7 @@ def damaged(path: Path, cause: object) -> Invalid:
 
 
 def _line(value: Any) -> bytes:
-    return _encode(value).encode() + b"\n"
+    return json.dumps(value, separators=(",", ":"), check_circular=False).encode() + b"\n"
 
 
 def _is_backup(path: Path) -> bool:

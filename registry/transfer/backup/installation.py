@@ -4,7 +4,7 @@ A backup names the migrations that shaped its tables. A restore migrates that fa
 then migrates on, so a later release restores an earlier one's backup.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ def restore(path: Path) -> dict[str, int]:
     """Restores all of a backup or none of it. Returns the number of rows in each table."""
     executor = MigrationExecutor(connection)
     applied = set(executor.loader.applied_migrations)
-    _require_empty(_tables(executor.loader, applied, "The database"))
+    _require_empty(_tables(executor.loader, list(applied), "The database"))
     saved = [(app, name) for app, name in archive.verify(path)["migrations"]]
     tables = _tables(executor.loader, saved, str(path))
     if applied - set(saved):
@@ -87,9 +87,8 @@ def restore(path: Path) -> dict[str, int]:
     return counts
 
 
-def _tables(loader: MigrationLoader, migrations: Iterable[Migration], owner: str) -> Tables:
+def _tables(loader: MigrationLoader, migrations: list[Migration], owner: str) -> Tables:
     """The tables to keep, as these migrations leave them. By name, so that a model may move between apps."""
-    migrations = list(migrations)
     if unknown := [each for each in migrations if each not in loader.graph.nodes]:
         message = f"{owner} is of a later release of Imprint: it has the migration {unknown[0]}."
         raise Conflict(ErrorCode.LATER_RELEASE, message)
@@ -104,12 +103,9 @@ def _occupied(tables: Tables) -> list[str]:
 
 def _require_empty(tables: Tables) -> None:
     if occupied := _occupied(tables):
-        raise Conflict(
-            ErrorCode.DATABASE_NOT_EMPTY,
-            "The database is not empty, and a restore replaces nothing. "
-            "Point IMPRINT_DATA at a new folder, or DATABASE_URL at a new database.",
-            {"tables": occupied},
-        )
+        message = "The database is not empty, and a restore replaces nothing."
+        advice = "Point IMPRINT_DATA at a new folder, or DATABASE_URL at a new database."
+        raise Conflict(ErrorCode.DATABASE_NOT_EMPTY, f"{message} {advice}", {"tables": occupied})
 
 
 def _load(tables: Tables, lines: Iterator[Any]) -> dict[str, int]:

@@ -70,13 +70,11 @@ class DryRun:
 
     def restore(self, name: str, *wanted: str | int) -> None:
         """The entry as the dry run left it, with the versions that have these numbers or other names."""
-        made = self._made.get(name)
-        if made is None:
+        if not (made := self._made.get(name)):
             return
         first = self._is_missing(name, "")
         numbers = [*made.recent.values(), made.latest] if first else []
-        for each in wanted:
-            numbers.append(made.known_as.get(each) or made.labels.get(str(each)) or str(each))
+        numbers += [made.known_as.get(each) or made.labels.get(str(each)) or str(each) for each in wanted]
         for number in numbers:
             if number in made.jobs and self._is_missing(name, number):
                 self._restore_version(made.jobs[number])
@@ -97,13 +95,8 @@ class DryRun:
     def _restore_version(self, job: Job) -> None:
         version = job.version
         assert version
-        origin = Origin(
-            version.author,
-            aliases=job.item.integers,
-            typed=version.typed_content if version.typed else None,
-            replayed=True,
-            accepted_break=version.accepted_break,
-        )
+        origin = Origin(version.author, replayed=True, accepted_break=version.accepted_break)
+        origin.aliases, origin.typed = job.item.integers, version.typed_content if version.typed else None
         with suppress(ImprintError):
             publish(self.access, job.name, version.content, version.number, version.note, origin=origin)
             if job.item.withdrawn is not UNSET:

@@ -21,7 +21,7 @@ from registry.catalog.models import Entry, Label, Version, VersionAlias
 from registry.database.statistics import analyze_outgrown
 from registry.database.transactions import writing
 from registry.transfer import langfuse_tags
-from registry.transfer.importing import export_age, matching, metadata
+from registry.transfer.importing import baselines, matching, metadata
 from registry.transfer.importing.baselines import Baseline, digest, was_imported
 from registry.transfer.importing.dry_run import DryRun
 from registry.transfer.importing.jobs import EntryState, ImportConflict, Job
@@ -156,7 +156,7 @@ class _Importer:
 
     def _apply(self, index: int, job: Job, entry: Entry | None) -> None:
         exported = job.item.is_exported
-        changed_at = export_age.changed_at(entry) if entry and exported else ""
+        changed_at = baselines.changed_at(entry) if entry and exported else ""
         version = job.version = import_version(job, entry, self._locate)
         added = metadata.add_aliases(job, version.entry)
         metadata.sync_withdrawal(job, version)
@@ -164,9 +164,9 @@ class _Importer:
             metadata.sync_details(job, version.entry, self.details[self._history_key(index)])
         moved = metadata.sync_labels(job, version)
         if exported and not job.state.described:
-            export_age.remember(version.entry, job.item, job.state.age, self.options.overwrite)
+            baselines.remember_export(version.entry, job.item, job.state.age, self.options.overwrite)
         if exported and (job.changed or (job.created and job.item.is_withdrawn)):
-            export_age.inherit(version.entry, job.item, changed_at, self.options.overwrite)
+            baselines.inherit_time(version.entry, job.item, changed_at, self.options.overwrite)
         job.state.described = True
         job.state.shared.add(version.number)
         if self.options.dry_run:
@@ -221,7 +221,7 @@ class _Importer:
             if entry and job.item.history:
                 state.new = bool(Baseline(entry, job.item).value(_UNFINISHED)) and _is_unused(entry)
             if entry and job.item.is_exported:
-                state.age = export_age.age_of(entry, job.item)
+                state.age = baselines.age_of(entry, job.item)
             self.states[job.name] = state
         return self.states[job.name]
 

@@ -8,7 +8,7 @@ from imprint_core.compare.changes import changes, describe, majors
 from imprint_core.compare.contents import compare
 from registry.catalog.access import Access
 from registry.catalog.models import Version
-from registry.transfer.importing.export_age import Age
+from registry.transfer.importing.baselines import Age
 from registry.transfer.items import ACCEPT_BREAKING, Item, Options, Outcome
 
 

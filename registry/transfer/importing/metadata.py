@@ -13,8 +13,8 @@ from registry.catalog import aliases, labels, usage, withdrawals
 from registry.catalog.entries import describe_entry
 from registry.catalog.models import Entry, Version
 from registry.events.audit import Action
-from registry.transfer.importing.baselines import Baseline, Changed, trail, version_subject
-from registry.transfer.importing.export_age import LABEL_ACTIONS, WITHDRAWAL_ACTIONS, Age
+from registry.transfer.importing import baselines
+from registry.transfer.importing.baselines import Age, Baseline, Changed, trail, version_subject
 from registry.transfer.importing.jobs import Job
 from registry.transfer.items import ACCEPT_BREAKING, MAX_TITLE, OVERWRITE, Item
 
@@ -27,7 +27,7 @@ def sync_withdrawal(job: Job, version: Version) -> None:
         withdrawals.withdraw(job.access, job.name, version.number, there)
     # Only an export says, by giving no reason, that a version stands.
     elif item.is_withdrawn or item.is_exported:
-        edits = Q(action__in=WITHDRAWAL_ACTIONS, target=version.ref)
+        edits = Q(action__in=baselines.WITHDRAWAL_ACTIONS, target=version.ref)
         changed = _compare_served(job, baseline, subject, here, there, edits)
     if changed is Changed.NOWHERE:
         if job.created or (_is_trusted(job) and not item.is_by_title):
@@ -63,7 +63,7 @@ def sync_labels(job: Job, version: Version) -> dict[str, str | None]:
 def _sync_label(job: Job, baseline: Baseline, label: str, there: str | None) -> bool:
     entry, subject = baseline.entry, f"label {label}"
     here = entry.labels.filter(name=label).values_list("version__number", flat=True).first()
-    edits = Q(action__in=LABEL_ACTIONS, target=f"{entry.ref}@{label}")
+    edits = Q(action__in=baselines.LABEL_ACTIONS, target=f"{entry.ref}@{label}")
     changed = _compare_served(job, baseline, subject, here, there, edits)
     if changed is Changed.NOWHERE:
         if _is_trusted(job):

@@ -37,7 +37,9 @@ def _as_latest(job: Job, entry: Entry | None) -> Version:
         # It follows what it includes only when an import has changed that too.
         if not newer or not all(map(was_imported, newer)):
             if not merged.content:
-                job.notes.append(f"It is as it was last imported, so {_what_stays(version)}.")
+                latest = None if version.withdrawn else version.entry.latest
+                kept, state = (credited(latest), "the latest") if latest else (version.number, "withdrawn")
+                job.notes.append(f"It is as it was last imported, so {kept} stays {state}.")
             return version
     version = merged.recognized or _publish(job, entry, merged.content)
     if job.created and merged.conflict:
@@ -193,10 +195,3 @@ def _warn_unless_served(job: Job, version: Version) -> None:
             f"This is the content of {version.number}, so latest stays on {latest}. To move it, withdraw "
             f"the versions above {version.number}, or change the text and import it again."
         )
-
-
-def _what_stays(version: Version) -> str:
-    latest = version.entry.latest
-    if version.withdrawn or latest is None:
-        return f"{version.number} stays withdrawn"
-    return f"{credited(latest)} stays the latest"

@@ -5,7 +5,6 @@ Roles are settled here, before any value is known, so no value can start a messa
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from imprint_client import templates
@@ -17,11 +16,7 @@ MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_TAGS = 50_000
 
 _OPENING = re.compile(r"(?P<escape>\\{0,2})\{\{(?P<trim>~?)(?P<kind>!--|\{|)")
-_CLOSING = {
-    "!--": re.compile(r"--(~?)\}\}"),
-    "{": re.compile(r"\}(~?)\}\}"),
-    "": re.compile(r"(~?)\}\}"),
-}
+_CLOSING = {"!--": re.compile(r"--(~?)\}\}"), "{": re.compile(r"\}(~?)\}\}"), "": re.compile(r"(~?)\}\}")}
 _LINE_END = re.compile(r"[ \t]*(\n|\Z)")
 _ROLE = re.compile(r"""#?\s*role\s+(["'])(\w+)\1""")
 _ARGUMENT = re.compile(r"""\s+(\w+)=(?:"([^"]*)"|'([^']*)'|([\w.-]+))""")
@@ -34,15 +29,14 @@ class Piece(NamedTuple):
     value: str = ""
 
 
-@dataclass
-class Body:
-    messages: list[dict[str, Any]] = field(default_factory=list)
-    literal: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
+class Body(NamedTuple):
+    messages: list[dict[str, Any]]
+    literal: list[str]
+    remarks: list[str]
 
 
 def to_messages(text: str, find_partial: Callable[[str], str], first_line: int = 1) -> Body:
-    body = Body()
+    body = Body([], [], [])
     role, parts = "user", []
     variables: list[str] = []
     after_history = False
@@ -61,8 +55,7 @@ def to_messages(text: str, find_partial: Callable[[str], str], first_line: int =
             if after_history:
                 body.messages.append({"placeholder": "history"})
             role, parts = "assistant" if after_history or piece.value == "model" else piece.value, []
-    body.literal = _escaped_names(body.messages, variables)
-    return body
+    return body._replace(literal=_escaped_names(body.messages, variables))
 
 
 def _escaped_names(messages: list[dict[str, Any]], variables: list[str]) -> list[str]:

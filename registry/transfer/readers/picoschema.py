@@ -30,10 +30,8 @@ def _convert(schema: Any, where: str) -> dict[str, Any]:
         return {"type": kind, **described}
     if kind == "any":
         return described
-    raise unreadable(
-        f"{where} is {kind[:60]!r}, which is no Picoschema type. "
-        "If code defines it, write its fields in the file."
-    )
+    advice = "If code defines it, write its fields in the file."
+    raise unreadable(f"{where} is {kind[:60]!r}, which is no Picoschema type. {advice}")
 
 
 def _split(text: str) -> tuple[str, dict[str, Any]]:

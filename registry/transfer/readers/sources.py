@@ -16,12 +16,8 @@ from registry.transfer.readers.base import Files, Folder, Reader
 
 # By suffix, a `Reader` in this package. It is imported on first use, so that commands start quickly.
 READERS = {
-    ".md": "base.read_plain",
-    ".markdown": "base.read_plain",
-    ".txt": "base.read_plain",
-    ".csv": "spreadsheets.read",
-    ".tsv": "spreadsheets.read",
-    ".xlsx": "spreadsheets.read",
+    **dict.fromkeys([".md", ".markdown", ".txt"], "base.read_plain"),
+    **dict.fromkeys([".csv", ".tsv", ".xlsx"], "spreadsheets.read"),
     ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
     ".prompt": "dotprompt.read",
 }

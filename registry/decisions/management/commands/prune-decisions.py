@@ -12,9 +12,8 @@ class Command(DatabaseCommand):
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument(
-            "--keep-days", required=True, type=int, metavar="N", help="Whole days before today."
-        )
+        kept = "Whole days before today."
+        parser.add_argument("--keep-days", required=True, type=int, metavar="N", help=kept)
 
     def run(self, **options: Any) -> dict[str, int]:
         if not 1 <= options["keep_days"] <= 36_500:
