@@ -14,6 +14,8 @@ from django.http import HttpResponse, StreamingHttpResponse
 from imprint_client.errors import ErrorCode, ImprintError
 
 JSON = "application/json"
+# The paths that answer with JSON, and never with a page.
+FOR_PROGRAMS = ("/api/", "/beta/", "/healthz", "/metrics")
 _DOWNLOAD_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}
 # Holds the place of raw JSON while the rest is encoded. It is never sent, so no caller can learn it.
 _PLACE = secrets.token_hex(16)

@@ -10,9 +10,8 @@ from django.http.multipartparser import MultiPartParserError
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from registry.database import faults, threads
-from registry.responses import Deferred, error_response, with_retry_after
+from registry.responses import FOR_PROGRAMS, Deferred, error_response, with_retry_after
 from registry.web.errors import error_page
-from registry.web.middleware import FOR_PROGRAMS
 
 log = logging.getLogger("imprint")
 

@@ -3,7 +3,8 @@ from typing import Any
 from django.http import HttpRequest
 from django.middleware.gzip import GZipMiddleware
 
-FOR_PROGRAMS = ("/api/", "/beta/", "/healthz", "/metrics")
+from registry.responses import FOR_PROGRAMS
+
 # No form-action: signing in by OpenID Connect posts a form that redirects to the provider.
 POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
 
