@@ -2,8 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import split_reference
@@ -23,8 +22,7 @@ from registry.decisions.models import Record
 from registry.decisions.providers import choose_provider
 
 
-@dataclass
-class Call:
+class Call(NamedTuple):
     """A request that has passed every check, and only waits for its provider."""
 
     version: Version
@@ -76,10 +74,8 @@ async def decide(call: Call) -> dict[str, Any]:
     started = time.perf_counter()
 
     async def log(**fields: Any) -> Record:
-        latency = round((time.perf_counter() - started) * 1000)
-        record = recording.new_record(
-            call.organization_id, call.version, latency_ms=latency, **call.fields, **fields
-        )
+        fields |= {"latency_ms": round((time.perf_counter() - started) * 1000), **call.fields}
+        record = recording.new_record(call.organization_id, call.version, **fields)
         await recording.commit(record)
         return record
 

@@ -105,8 +105,6 @@ def _length(since: datetime, until: datetime | None) -> int:
 
 def _rows(scope: Q, low: int, high: int, span: int) -> Iterator[Row]:
     """Covers the period with whole spans, and what is left at each end with hours or with records."""
-    if low >= high:
-        return
     first, last = clock.ceiling(low, span), clock.floor(high, span)
     if first < last:
         yield from _tallied(scope, span, first, last)

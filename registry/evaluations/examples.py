@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils.functional import cached_property
@@ -14,6 +15,7 @@ from imprint_client.canonical import canonical_bytes, fingerprint
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
 from imprint_client.references import parse_number
 from imprint_core import jsontext
+from imprint_core.compare.changes import changes
 from imprint_core.compare.outline import Outline
 from imprint_core.content.inputs import check_inputs
 from imprint_core.providers.answers import typed_outcome
@@ -25,19 +27,50 @@ from registry.database.transactions import writing
 from registry.decisions import log
 from registry.evaluations.models import Example
 from registry.evaluations.parsing import parse_expected
-from registry.evaluations.renames import Renames
 from registry.events.audit import Action
 
 MAX_EXAMPLES = 5000
 MAX_EXAMPLE_BYTES = 256 * 1024
 
 
-@dataclass
-class Case:
+class Case(NamedTuple):
     inputs: Any
     expected: Any
     # Names the case in a message: "cases.csv, row 7".
     place: str = ""
+
+
+def renames_between(old: Any, new: Any) -> dict[str, str]:
+    """The options or levels that were renamed, from the old name to the new."""
+    found = [change for change in changes(old, new) if change["field"] in ("options", "scale")]
+    return {change["from"]: change["to"] for change in found if change["change"] == "renamed"}
+
+
+class Renames:
+    """Translates any version's decision into its name in `target`, or in a draft that follows `target`."""
+
+    def __init__(self, entry: Entry, target: Version | None, draft: Any = None) -> None:
+        self._target = target.position if target else ""
+        self.into_draft = renames_between(target.content, draft) if target and draft else {}
+        ordered = entry.versions.order_by("position")
+        history = ordered.values_list("pk", "interface") if entry.type == EntryType.DECISION else ()
+        # A rename changes the interface, so only those steps need their content read.
+        steps = [(old, new) for (old, before), (new, after) in pairwise(history) if before != after]
+        versions = entry.versions.in_bulk({pk for step in steps for pk in step})
+        self._steps = [
+            (versions[new].position, renames)
+            for old, new in steps
+            if (renames := renames_between(versions[old].content, versions[new].content))
+        ]
+
+    def follow(self, value: str, written_for: str) -> str:
+        for position, renames in self._steps:
+            if written_for < position <= self._target:
+                value = renames.get(value, value)
+        for position, renames in reversed(self._steps):
+            if self._target < position <= written_for:
+                value = next((old for old, new in renames.items() if new == value), value)
+        return self.into_draft.get(value, value)
 
 
 @dataclass
@@ -51,10 +84,9 @@ class Examples:
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        if self.draft:
-            return self.draft.content
-        assert self.published
-        return self.published.content
+        newest = self.draft or self.published
+        assert newest
+        return newest.content
 
     @cached_property
     def allowed(self) -> list[str] | None:
@@ -81,11 +113,8 @@ class Examples:
     def as_json(self, example: Example) -> dict[str, Any]:
         expected = self.expected(example)
         kind = self.content.get("kind", "") if expected in ("true", "false") else ""
-        return {
-            "id": example.pk,
-            "inputs": example.inputs,
-            "expected": typed_outcome(kind, expected) if expected else None,
-        }
+        typed = typed_outcome(kind, expected) if expected else None
+        return {"id": example.pk, "inputs": example.inputs, "expected": typed}
 
     def add(self, cases: Sequence[Case], overrule: bool = True) -> dict[str, int]:
         """Adds all or none. With `overrule`, a case with known inputs changes what they expect."""
@@ -98,9 +127,8 @@ class Examples:
                 kept = new.setdefault(example.inputs_digest, example)
                 first = places.setdefault(example.inputs_digest, case.place)
                 if example.expected and kept.expected not in ("", example.expected):
-                    raise Invalid(
-                        ErrorCode.INVALID_EXPECTED, f"These inputs expect something else in {first}."
-                    )
+                    message = f"These inputs expect something else in {first}."
+                    raise Invalid(ErrorCode.INVALID_EXPECTED, message)
                 kept.expected = kept.expected or example.expected
         with writing():
             known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
@@ -158,10 +186,9 @@ class Examples:
             self.access.record(action, self.entry.ref, {"count": count})
 
     def find(self, example_id: int) -> Example:
-        example = self.rows.filter(pk=example_id).first()
-        if example is None:
-            raise NotFound(ErrorCode.EXAMPLE_NOT_FOUND, "There is no such example. It may have been removed.")
-        return example
+        if example := self.rows.filter(pk=example_id).first():
+            return example
+        raise NotFound(ErrorCode.EXAMPLE_NOT_FOUND, "There is no such example. It may have been removed.")
 
     def _example(self, case: Case) -> Example:
         check_inputs(self.content, case.inputs)

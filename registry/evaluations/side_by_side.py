@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from imprint_client import templates
 from imprint_client.errors import ImprintError
@@ -27,8 +26,7 @@ SAMPLING = (
 )
 
 
-@dataclass
-class SideBySide:
+class SideBySide(NamedTuple):
     """A valid draft, what it is measured against, and the provider that runs both."""
 
     content: ContentJson

@@ -24,9 +24,8 @@ from registry.decisions.deciding import require_schema
 from registry.decisions.models import FAILED, Record
 from registry.decisions.providers import choose_provider
 from registry.evaluations import side_by_side
-from registry.evaluations.examples import Examples, examples_for
+from registry.evaluations.examples import Examples, examples_for, renames_between
 from registry.evaluations.models import Source, Trial, TrialCase
-from registry.evaluations.renames import renames_between
 
 KEPT_FOR = timedelta(days=1)
 REPLAYED = 500
@@ -144,14 +143,14 @@ def inputs_of(access: Access, trial: Trial, cases: Iterable[TrialCase]) -> dict[
 async def advance(step: Step) -> None:
     """Runs cases for about half a second and saves their results, or waits while another step does."""
     # Shielded, so that what a model was paid for is saved for the other watchers when this one leaves.
-    await (asyncio.shield(_run_claimed(step)) if step.claim else asyncio.sleep(STEP_SECONDS))
+    await (asyncio.shield(_run_claimed(step, step.claim)) if step.claim else asyncio.sleep(STEP_SECONDS))
 
 
-async def _run_claimed(step: Step) -> None:
+async def _run_claimed(step: Step, claim: datetime) -> None:
     try:
         await in_thread(_save, await _run_cases(step))
     finally:
-        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=step.claim)
+        claimed = Trial.objects.filter(pk=step.trial.pk, busy_until=claim)
         await in_thread(lambda: claimed.update(busy_until=timezone.now()))
 
 

@@ -73,6 +73,11 @@ class _Node:
     previous: "_Node | None"
     included: list["_Node"] = field(default_factory=list)
 
+    @property
+    def unexpanded(self) -> list["_Node"]:
+        """An exported version holds the text of its includes, and can be judged without them."""
+        return self.included if self.item.typed is UNSET else []
+
 
 # By stem. A group's items may end up in one entry, so the server must see them together.
 _Groups = dict[str, list[_Node]]
@@ -188,21 +193,16 @@ def _needs(nodes: list[_Node]) -> list[ItemJson]:
         nonlocal size
         if node not in seen and depth <= includes.MAX_DEPTH:
             seen.add(node)
-            for included in _unexpanded(node):
+            for included in node.unexpanded:
                 need(included, depth + 1)
             size += node.size
             if len(needs) < MOST_ITEMS and size <= 2 * MOST_BYTES:
                 needs.append(node.json)
 
     for node in nodes:
-        for earlier in filter(None, [node.previous, *_unexpanded(node)]):
+        for earlier in filter(None, [node.previous, *node.unexpanded]):
             need(earlier, 0)
     return needs
-
-
-def _unexpanded(node: _Node) -> list[_Node]:
-    """An exported version holds the text of its includes, and can be judged without them."""
-    return node.included if node.item.typed is UNSET else []
 
 
 def _size(nodes: list[_Node]) -> int:

@@ -131,8 +131,7 @@ def digest(value: Any) -> str:
 
 
 def age_of(entry: Entry, item: Item) -> Age:
-    last = Baseline(entry, item).value(_LAST_EXPORT)
-    if last is None:
+    if not (last := Baseline(entry, item).value(_LAST_EXPORT)):
         return Age.CURRENT
     this = _stamp(item)
     if this["length"] < last["length"] or this["time"] < last["time"]:
@@ -183,10 +182,9 @@ def _times(entries: list[Entry], records: QuerySet[AuditRecord], kept: QuerySet[
 
 
 def _stamp(item: Item) -> dict[str, Any]:
-    history = item.history
-    assert history
-    time = _text(parse_time(history.changed_at, "changedAt"))
-    return {"length": history.length, "time": time, "state": history.state}
+    assert item.history
+    time = _text(parse_time(item.history.changed_at, "changedAt"))
+    return {"length": item.history.length, "time": time, "state": item.history.state}
 
 
 def _text(time: datetime | None) -> str:

@@ -58,7 +58,10 @@ def recover(
 
 def _pairings(choices: dict[str, list[Version]]) -> Iterator[dict[str, Version]]:
     """The ways in which references may stand for pins. A label or a range does not say which it gave."""
-    fitting = [_fitting(reference, found) for reference, found in choices.items()]
+    fitting = []
+    for reference, found in choices.items():
+        selector = split_reference(reference).selector
+        fitting.append([each for each in found if selector in (each.number, each.content_hash)] or found)
     # Pins are listed in the order of their first reference, so each in turn is the likeliest way.
     used: list[Version] = []
     for found in fitting:
@@ -67,16 +70,10 @@ def _pairings(choices: dict[str, list[Version]]) -> Iterator[dict[str, Version]]
     yield from (dict(zip(choices, picked, strict=True)) for picked in product(*fitting))
 
 
-def _fitting(reference: str, found: list[Version]) -> list[Version]:
-    selector = split_reference(reference).selector
-    return [each for each in found if selector in (each.number, each.content_hash)] or found
-
-
 def _gives(typed: ContentJson, versions: dict[str, Version], content: ContentJson) -> bool:
     with suppress(Invalid):
         written = includes.expand(
-            {**typed, "includes": []},
-            lambda each: (each, versions[each].content_hash, versions[each].content),
+            {**typed, "includes": []}, lambda ref: (ref, versions[ref].content_hash, versions[ref].content)
         )
         return dict(templates.texts(written)) == dict(templates.texts(content))
     return False

@@ -1,8 +1,7 @@
 """A three-way merge of a file or a row into an entry's latest content, one field at a time."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 from msgspec import UNSET
@@ -28,8 +27,7 @@ _NOUNS = {"outputSchema": "output schema", "literal": "literal names"}
 _LONGEST_PATTERN = 12_000
 
 
-@dataclass
-class Merged:
+class Merged(NamedTuple):
     # What to publish. None if the source is as before, and the entry has moved on.
     content: Any
     # Why publishing it would undo work that was done here.

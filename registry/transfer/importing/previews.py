@@ -40,8 +40,7 @@ class Preview:
                 Baseline(entry).put(_APPLIED, self.token)
 
     def _has_changed(self, name: str) -> bool:
-        entry = find_entry(self.access, name)
-        if entry is None:
+        if not (entry := find_entry(self.access, name)):
             return False
         applied = Baseline(entry).get(_APPLIED)
         since = applied.position if applied and applied.value == self.token else self.position

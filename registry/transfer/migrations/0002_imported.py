@@ -4,7 +4,7 @@ ID = models.BigAutoField(auto_created=True, primary_key=True, serialize=False, v
 ONE_IMPORTED = models.UniqueConstraint(fields=("entry", "subject", "source"), name="one_imported")
 
 # Their previews show no conflicts, so they must not be confirmed.
-DROP_UPLOADS = [f"DELETE FROM transfer_{name}" for name in ("uploadoutcome", "uploadbatch", "upload")]
+DROP_UPLOADS = tuple(f"DELETE FROM transfer_{name}" for name in ("uploadoutcome", "uploadbatch", "upload"))
 
 # What has been published so far may have come from any import, or from none.
 MARK_UNRECORDED = """

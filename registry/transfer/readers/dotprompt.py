@@ -110,8 +110,7 @@ def _settle_absence(declared: dict[str, Any], optional: bool) -> None:
 
 
 def _tools(front: dict[str, Any]) -> list[Any]:
-    named = [{"name": name} for name in _section(front, "tools", list)]
-    defined = []
+    listed, defined = _section(front, "tools", list), []
     for tool in _section(front, "toolDefs", list):
         if not isinstance(tool, dict):
             raise unreadable("In the front matter, each of toolDefs must be a mapping.")
@@ -119,7 +118,7 @@ def _tools(front: dict[str, Any]) -> list[Any]:
         if tool.get("inputSchema"):
             defined[-1]["parameters"] = picoschema.to_json_schema(tool["inputSchema"], "toolDefs.inputSchema")
     names = [tool.get("name") for tool in defined]
-    return [tool for tool in named if tool["name"] not in names] + defined
+    return [{"name": name} for name in listed if name not in names] + defined
 
 
 def _output(front: dict[str, Any]) -> dict[str, Any]:

@@ -36,8 +36,8 @@ class Body(NamedTuple):
 
 
 def to_messages(text: str, find_partial: Callable[[str], str], first_line: int = 1) -> Body:
-    body = Body([], [], [])
-    role, parts = "user", []
+    messages: list[dict[str, Any]] = []
+    role, parts, remarks = "user", [], []
     variables: list[str] = []
     after_history = False
     for piece in [*_Expansion(find_partial).pieces(text, first_line), Piece("role")]:
@@ -48,14 +48,14 @@ def to_messages(text: str, find_partial: Callable[[str], str], first_line: int =
             parts.append(piece.value)
         else:
             if content := "".join(parts).strip():
-                body.messages.append({"role": role, "content": content})
+                messages.append({"role": role, "content": content})
                 if after_history:
-                    body.remarks.append("As in Dotprompt, text right after {{history}} is the assistant's.")
+                    remarks.append("As in Dotprompt, text right after {{history}} is the assistant's.")
             after_history = piece.kind == "history"
             if after_history:
-                body.messages.append({"placeholder": "history"})
+                messages.append({"placeholder": "history"})
             role, parts = "assistant" if after_history or piece.value == "model" else piece.value, []
-    return body._replace(literal=_escaped_names(body.messages, variables))
+    return Body(messages, _escaped_names(messages, variables), remarks)
 
 
 def _escaped_names(messages: list[dict[str, Any]], variables: list[str]) -> list[str]:

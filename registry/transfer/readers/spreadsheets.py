@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from imprint_core.tables import Row, Table, read_table, shorten
+from imprint_core.tables import Row, read_table, shorten
 from registry.transfer.items import Found, Item, refused, skipped, unreadable
 from registry.transfer.readers.base import Folder
 
@@ -21,7 +21,8 @@ def read(folder: Folder, name: str) -> Iterator[Found]:
     table = read_table(folder.read_bytes(name), name, COLUMNS, OPTIONAL, folder.encoding, keep_unsolved=True)
     if not table.rows:
         raise unreadable(f"{name} has no rows beneath its header.")
-    unused = _unused_columns(table)
+    filled = {heading for row in table.rows for heading, cell in row.cells.items() if cell.strip()}
+    unused = [heading for heading in table.header if heading in filled and heading not in COLUMNS | OPTIONAL]
     harmless = [heading for heading in unused if not _ABOUT_TEXT.search(heading)]
     remark = f"Columns that are not imported: {', '.join(map(shorten, harmless[:20]))}." if harmless else ""
     for row in table.rows:
@@ -33,11 +34,6 @@ def read(folder: Folder, name: str) -> Iterator[Found]:
             yield skipped(f"{name}, column {shorten(heading)}", cause, warning=True)
     for sheet in table.unread:
         yield skipped(f"{name}, sheet {sheet.sheet}", f"Not read: {sheet.cause}.", warning=sheet.suspect)
-
-
-def _unused_columns(table: Table) -> list[str]:
-    filled = {heading for row in table.rows for heading, cell in row.cells.items() if cell.strip()}
-    return [heading for heading in table.header if heading in filled and heading not in COLUMNS | OPTIONAL]
 
 
 def _read_row(row: Row, name: str, remark: str) -> Found:

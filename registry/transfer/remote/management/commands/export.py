@@ -78,11 +78,9 @@ def _is_edited(file: Path, fresh: bytes | None) -> bool | None:
     # A version never changes, so a file of one that differs is somebody's own work.
     if fresh is None or file.name != ENTRY:
         return True
-    exported = json.loads(fresh)
-    try:
+    exported, entry = json.loads(fresh), None
+    with suppress(Invalid):
         entry = jsontext.loads(files.decode(data, ENTRY))
-    except Invalid:
-        return True
     if not isinstance(entry, dict):
         return True
     if (checksum := entry_checksum(entry)) == entry_checksum(exported):
