@@ -29,19 +29,14 @@ def decode(data: bytes, name: str, encoding: str = UTF8, advice: str = "Save it 
     """Text with no BOM, and LF for CRLF. `name` is what an error calls the file."""
     try:
         if encoding != UTF8 and _would_be_garbled(data, encoding):
-            message = (
-                f"{name} is UTF-8 text, which {encoding.upper()} would garble. "
-                "Read it as UTF-8, apart from the files that need another encoding."
-            )
-            raise Invalid(ErrorCode.INVALID_FILE, message)
+            remedy = "Read it as UTF-8, apart from the files that need another encoding."
+            raise _invalid(f"{name} is UTF-8 text, which {encoding.upper()} would garble. {remedy}")
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:
-        message = f"{encoding!r} is not an encoding, as windows-1252 is."
-        raise Invalid(ErrorCode.INVALID_FILE, message) from None
+        raise _invalid(f"{encoding!r} is not an encoding, as windows-1252 is.") from None
     except ValueError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        message = f"{name} is not {encoding.upper()} text (line {line}). {advice}"
-        raise Invalid(ErrorCode.INVALID_FILE, message) from None
+        raise _invalid(f"{name} is not {encoding.upper()} text (line {line}). {advice}") from None
     # A lone CR ends a line only in a file that has no other line end.
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
@@ -69,7 +64,7 @@ def read_bytes(path: Path | str, name: str | None = None, limit: int = MAX_FILE_
         check_size(Path(path).stat().st_size, name, limit)
         return Path(path).read_bytes()
     except OSError as error:
-        raise Invalid(ErrorCode.INVALID_FILE, f"{name} cannot be read: {error.strerror}.") from None
+        raise _invalid(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def read_text(path: Path | str, name: str | None = None, limit: int = MAX_FILE_BYTES) -> str:
@@ -90,5 +85,8 @@ def unzip(data: bytes, name: str, limit: int = MAX_FILE_BYTES) -> dict[str, byte
                 raise ValueError("it is compressed by a method other than Deflate")
             return {each.filename: archive.open(each).read(each.file_size) for each in members}
     except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError) as error:
-        message = f"{name} is damaged, or is not what its name says: {error}."
-        raise Invalid(ErrorCode.INVALID_FILE, message) from None
+        raise _invalid(f"{name} is damaged, or is not what its name says: {error}.") from None
+
+
+def _invalid(message: str) -> Invalid:
+    return Invalid(ErrorCode.INVALID_FILE, message)

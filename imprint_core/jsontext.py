@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterator
 from typing import Any
 
 from imprint_client.canonical import MAX_INTEGER
@@ -44,8 +43,7 @@ def loads(data: bytes | str, envelope: int = 0) -> Any:
 
 def faults(value: Any, envelope: int = 0) -> list[Problem]:
     """The first place, if any, where a value is not strict JSON."""
-    found = _fault(value, MAX_NESTING + envelope)
-    if found is None:
+    if (found := _fault(value, MAX_NESTING + envelope)) is None:
         return []
     message, *steps = found
     return [problem(join("", *reversed(steps)), str(message))]
@@ -72,7 +70,6 @@ def join(path: str, *steps: str | int) -> str:
 
 def _fault(value: Any, levels: int) -> list[str | int] | None:
     """A message, then the steps from the fault out to `value`. Paths are built only for a fault."""
-    members: Iterator[tuple[Any, Any]]
     if isinstance(value, dict):
         if isinstance(value, _Repeated):
             return ["is a duplicate key", value.key]
@@ -81,15 +78,12 @@ def _fault(value: Any, levels: int) -> list[str | int] | None:
                 return [f"has the key {key!r}, which is not a string"]
             if message := _scalar_fault(key):
                 return [f"has a key that {message}"]
-        members = iter(value.items())
-    elif isinstance(value, list):
-        members = enumerate(value)
-    else:
+    elif not isinstance(value, list):
         message = _scalar_fault(value)
         return [message] if message else None
     if levels == 0:
         return [_TOO_DEEP]
-    for step, member in members:
+    for step, member in value.items() if isinstance(value, dict) else enumerate(value):
         if found := _fault(member, levels - 1):
             return [*found, step]
     return None
@@ -130,9 +124,5 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return repeated
 
 
-def _integer(digits: str) -> int:
-    # Twenty digits are already refused, and Python will not convert thousands.
-    return int(digits[:20])
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer).decode
+# Twenty digits are already refused, and Python will not convert thousands.
+_decode = json.JSONDecoder(object_pairs_hook=_object, parse_int=lambda digits: int(digits[:20])).decode

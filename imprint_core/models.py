@@ -9,22 +9,12 @@
 msgspec stops at the first fault, and its messages can repeat a value. So what it refuses is walked here.
 """
 
+import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import islice
 from types import NoneType, UnionType
-from typing import (
-    Annotated,
-    Any,
-    Literal,
-    NamedTuple,
-    TypeVar,
-    Union,
-    dataclass_transform,
-    get_args,
-    get_origin,
-    overload,
-)
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, overload
 
 import msgspec
 from msgspec import Meta, UnsetType
@@ -96,7 +86,7 @@ class _KeywordOnly(msgspec.StructMeta):
         return super().__new__(cls, *arguments, **{"kw_only": True, **options})
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(msgspec.field,))
+@typing.dataclass_transform(kw_only_default=True, field_specifiers=(msgspec.field,))
 class Model(msgspec.Struct, metaclass=_KeywordOnly, forbid_unknown_fields=True):
     @classmethod
     def check(cls, fields: dict[str, Any]) -> Iterable[Fault]:

@@ -1,14 +1,11 @@
-"""Tables as people and spreadsheets save them (CSV, TSV, xlsx), and CSV that is safe to open."""
+"""Tables as people and spreadsheets save them (CSV, TSV, xlsx)."""
 
 import csv
-import datetime
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice, pairwise
-from types import SimpleNamespace
-from typing import Any
+from typing import NamedTuple
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid, TooLarge
 from imprint_core import workbooks
@@ -20,7 +17,6 @@ HEADER_WITHIN_ROWS = 50
 MAX_ROWS = 200_000
 MAX_CELLS = 2_000_000
 SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
-FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 csv.field_size_limit(MAX_FILE_BYTES)
 
@@ -28,15 +24,11 @@ Columns = Sequence[str] | Mapping[str, Sequence[str]]
 Record = tuple[int, list[str]]
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    number: int
-    """As a spreadsheet shows it."""
+class Row(NamedTuple):
+    number: int  # As a spreadsheet shows it.
     cells: dict[str, str]
-    sheet: str = ""
-    """Blank unless several were read."""
-    stray: tuple[str, ...] = ()
-    """What it holds in columns that have no heading."""
+    sheet: str  # Blank unless several were read.
+    stray: tuple[str, ...]  # What it holds in columns that have no heading.
 
     @property
     def place(self) -> str:
@@ -57,21 +49,18 @@ class Row:
         return f"Not read, because its column has no heading: {shown}." if shown else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Unread:
+class Unread(NamedTuple):
     """A worksheet that holds something and gave no rows."""
 
     sheet: str
     cause: str
-    suspect: bool = False
-    """It has some of the columns, so it was probably meant to be read."""
+    suspect: bool = False  # It has some of the columns, so it was probably meant to be read.
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(NamedTuple):
     header: list[str]
     rows: list[Row]
-    unread: list[Unread] = field(default_factory=list)
+    unread: list[Unread]
 
     def remarks(self) -> list[str]:
         """A few sentences on all that was not read."""
@@ -114,26 +103,6 @@ def shorten(cell: str) -> str:
     return " ".join(cell[:200].split())[:80]
 
 
-def csv_lines(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> Iterator[str]:
-    """CSV a line at a time. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    # writerow returns what its file's write does, which here is the line.
-    writer = csv.writer(SimpleNamespace(write=str))
-    yield "\ufeff" + writer.writerow(map(_safe_cell, header))  # Without a BOM, Excel garbles UTF-8.
-    for row in rows:
-        yield writer.writerow(map(_safe_cell, row))
-
-
-def _safe_cell(value: Any) -> Any:
-    if isinstance(value, dict | list | bool):
-        return json.dumps(value, ensure_ascii=False)
-    if isinstance(value, datetime.date):
-        return value.isoformat()
-    if value is None or isinstance(value, int | float):
-        return value
-    text = str(value)
-    return "'" + text if FORMULA.match(text) else text
-
-
 def _invalid(message: str) -> Invalid:
     return Invalid(ErrorCode.INVALID_TABLE, message)
 
@@ -146,8 +115,7 @@ def _headings(columns: Columns) -> dict[str, list[str]]:
     return {name: [name, *(columns[name] if isinstance(columns, Mapping) else ())] for name in columns}
 
 
-@dataclass(frozen=True)
-class _WantedColumns:
+class _WantedColumns(NamedTuple):
     required: dict[str, list[str]]
     optional: dict[str, list[str]]
 
@@ -190,10 +158,8 @@ class _SizeLimit:
 class _TableReader:
     """Finds the header of a worksheet, or of text split by one separator, and reads the rows beneath."""
 
-    def __init__(
-        self, records: Iterable[list[str]], name: str, wanted: _WantedColumns, limit: _SizeLimit
-    ) -> None:
-        self.name, self.wanted = name, wanted
+    def __init__(self, records: Iterable[list[str]], wanted: _WantedColumns, limit: _SizeLimit) -> None:
+        self.name, self.wanted = limit.name, wanted
         self.records = _nonblank_rows(records, limit)
         self.top: list[Record] = []
         self.fault: ImprintError | None = None
@@ -201,14 +167,13 @@ class _TableReader:
             self.top.extend(islice(self.records, HEADER_WITHIN_ROWS))
         except Invalid as fault:  # It counts only if this proves to be the right separator.
             self.fault = fault
-        self.header_row, self.header = max(
-            self.top, key=lambda row: wanted.header_score(row[1]), default=(0, [])
-        )
+        likeliest = max(self.top, key=lambda row: wanted.header_score(row[1]), default=(0, []))
+        self.header_row, self.header = likeliest
         self.score = wanted.header_score(self.header)
         self.places = wanted.places(self.header)
         self.missing = [column for column in wanted.required if column not in self.places]
 
-    def table(self, title: str = "") -> Table:
+    def table(self, title: str = "", delimited: bool = False) -> Table:
         if self.fault:
             raise self.fault
         names = self._names()
@@ -216,16 +181,17 @@ class _TableReader:
         for number, cells in chain(self.top, self.records):
             if number <= self.header_row:
                 continue
-            self._check_width(number, cells)
+            if delimited and _is_cut(cells, len(self.header)):
+                raise _invalid(
+                    f"{self.name}, row {number}: there are more cells than the header has columns. "
+                    "Put text that holds the separator in double quotes, or give the last column a heading."
+                )
             cells += [""] * (len(self.header) - len(cells))
             stray = tuple(cell for place, cell in enumerate(cells) if place not in names and cell.strip())
             rows.append(Row(number, {name: cells[place] for place, name in names.items()}, title, stray))
             if len(rows) > MAX_ROWS or len(rows) * len(names) > MAX_CELLS:
                 raise _too_many(self.name)
-        return Table(list(names.values()), rows)
-
-    def _check_width(self, number: int, cells: list[str]) -> None:
-        """A worksheet has no separator that could have cut a cell in two."""
+        return Table(list(names.values()), rows, [])
 
     def _names(self) -> dict[int, str]:
         if not self.top:
@@ -245,21 +211,10 @@ class _TableReader:
         return names
 
 
-class _DelimitedReader(_TableReader):
-    def _check_width(self, number: int, cells: list[str]) -> None:
-        """A cell too many is a note beside the row, unless the separator may have cut a text or a number."""
-        width = len(self.header)
-        if any(cell.strip() for cell in cells[width:]) and (
-            width == 1 or any(_is_cut(before, after) for before, after in pairwise(cells))
-        ):
-            raise _invalid(
-                f"{self.name}, row {number}: there are more cells than the header has columns. "
-                "Put text that holds the separator in double quotes, or give the last column a heading."
-            )
-
-
-def _is_cut(before: str, after: str) -> bool:
-    return after[:1].isspace() or (before[-1:].isdigit() and after[:1].isdigit())
+def _is_cut(cells: list[str], width: int) -> bool:
+    """A cell too many is a note beside the row, unless the separator may have cut a text or a number."""
+    cuts = (b[:1].isspace() or (a[-1:].isdigit() and b[:1].isdigit()) for a, b in pairwise(cells))
+    return any(cell.strip() for cell in cells[width:]) and (width == 1 or any(cuts))
 
 
 def _too_many(name: str) -> TooLarge:
@@ -277,10 +232,8 @@ def _nonblank_rows(records: Iterable[list[str]], limit: _SizeLimit) -> Iterator[
             if text.strip():
                 yield number, cells
     except csv.Error as error:
-        raise _invalid(
-            f"{limit.name}, row {number + 1}: a double quote is not closed, or is not doubled inside a "
-            f"quoted cell ({error})."
-        ) from None
+        cause = f"a double quote is not closed, or is not doubled inside a quoted cell ({error})"
+        raise _invalid(f"{limit.name}, row {number + 1}: {cause}.") from None
 
 
 def _read_delimited(text: str, name: str, wanted: _WantedColumns) -> Table:
@@ -291,7 +244,7 @@ def _read_delimited(text: str, name: str, wanted: _WantedColumns) -> Table:
     def split(separator: str, spaced: bool) -> _TableReader:
         lines = (line[0] for line in re.finditer(r"[^\r\n]*[\r\n]|[^\r\n]+", text))
         records = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
-        return _DelimitedReader(records, name, wanted, _SizeLimit(name))
+        return _TableReader(records, wanted, _SizeLimit(name))
 
     def reader_for(separator: str) -> _TableReader:
         # Space after a separator is part of the cell, unless the header is typed that way too.
@@ -305,7 +258,7 @@ def _read_delimited(text: str, name: str, wanted: _WantedColumns) -> Table:
     # A header of one column fits every separator; the right one splits no row.
     for candidate in (reader for reader in readers if reader.score == best):
         try:
-            return candidate.table()
+            return candidate.table(delimited=True)
         except Invalid as fault:
             faults.append(fault)
         if len(candidate.header) != 1 or candidate.fault:
@@ -316,7 +269,7 @@ def _read_delimited(text: str, name: str, wanted: _WantedColumns) -> Table:
 def _read_workbook(data: bytes, name: str, wanted: _WantedColumns) -> Table:
     with workbooks.worksheets(data, name) as worksheets:
         limit = _SizeLimit(name)
-        sheets = {each: _TableReader(each.rows, name, wanted, limit) for each in worksheets}
+        sheets = {each: _TableReader(each.rows, wanted, limit) for each in worksheets}
         visible = {each.title: sheet for each, sheet in sheets.items() if not each.hidden and sheet.top}
         if not visible:
             raise _invalid(f"{name} is empty.")

@@ -66,11 +66,9 @@ def _defused(data: bytes, name: str) -> io.BytesIO:
             of_cells = _CELL_PART.match(part)
             allowance[bool(of_cells)] -= part.count(b"<")
             if min(allowance.values()) < 0:
-                raise TooLarge(
-                    ErrorCode.TOO_LARGE,
-                    f"{name} is past the limit of {MAX_CELL_TAGS:,} XML tags for cells or "
-                    f"{MAX_OTHER_TAGS:,} for styles. Save the sheet as CSV.",
-                )
+                limit = f"{MAX_CELL_TAGS:,} XML tags for cells or {MAX_OTHER_TAGS:,} for styles"
+                message = f"{name} is past the limit of {limit}. Save the sheet as CSV."
+                raise TooLarge(ErrorCode.TOO_LARGE, message)
             if of_cells and of_cells["kind"] == b"sst":
                 # openpyxl deletes each `x005F_` from shared strings, and an escaped escape would then be
                 # decoded twice. Given one inside another, it leaves the outer one as it was saved.

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from .disk import CacheFolder, InstalledPins
@@ -36,6 +37,7 @@ _REFUSALS = {
 }
 
 logger = logging.getLogger("imprint_client")
+_identity = attrgetter("ref", "content_hash", "withdrawn")
 
 
 class Fetch:
@@ -172,10 +174,6 @@ class VersionCache:
             for disk in self._disks:
                 disk.forget(reference)
 
-    def _overtake(self, entries: set[str] | None) -> None:
-        for fetch in self._fetches:
-            fetch.overtaken |= entries is None or fetch.entry in entries
-
     def _supersede(self, reference: str | None) -> None:
         for fetch in self._fetches:
             fetch.superseded |= reference in (None, fetch.reference)
@@ -220,7 +218,8 @@ class VersionCache:
     def _refresh(self, server: Server, entries: set[str] | None) -> None:
         """Ask again for what is held of these entries, or of all. Callers get the old answer meanwhile."""
         with self._lock:
-            self._overtake(entries)
+            for fetch in self._fetches:
+                fetch.overtaken |= entries is None or fetch.entry in entries
             references = [held for held in self._last_good if entries is None or _entry(held) in entries]
         for start in range(0, len(references), _BATCH):
             batch = references[start : start + _BATCH]
@@ -258,10 +257,6 @@ def _is_refusal(error: ImprintError) -> bool:
 def _entry(reference: str) -> str:
     parts = split_reference(reference)
     return f"{parts.registry}/{parts.name}"
-
-
-def _identity(version: Version) -> tuple[str, str, bool]:
-    return version.ref, version.content_hash, version.withdrawn
 
 
 def _after_fork() -> None:

@@ -39,23 +39,19 @@ def _write(value: Any, emit: Callable[[str], None], keep_order: bool) -> None:
                 emit(",")
             _write(item, emit, keep_order=False)
         emit("]")
+    elif value is None:
+        emit("null")
+    elif isinstance(value, bool):
+        emit("true" if value else "false")
+    elif isinstance(value, int) and abs(value) <= MAX_INTEGER:
+        emit(str(value))
     else:
-        emit(_scalar(value))
+        import rfc8785
+
+        emit(rfc8785.dumps(value).decode())
 
 
 def _utf16(key: Any) -> bytes:
     if not isinstance(key, str):
         raise ValueError(f"The key {key!r} is not a string.")
     return key.encode("utf-16be")
-
-
-def _scalar(value: Any) -> str:
-    if value is None:
-        return "null"
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, int) and abs(value) <= MAX_INTEGER:
-        return str(value)
-    import rfc8785
-
-    return rfc8785.dumps(value).decode()

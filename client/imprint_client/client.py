@@ -13,8 +13,6 @@ from .results import Decision, Run, Version
 from .transport import DEFAULT_TIMEOUT, Call, Server
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
-
     from .cache import Fetch
 
 # A decision waits for a model, and for the server's retries of it.
@@ -24,7 +22,7 @@ DECISION_TIMEOUT = 120.0
 class Wait(NamedTuple):
     """A step that waits for a request that another caller is making."""
 
-    outcome: "Future[Any]"
+    outcome: Any  # A Future. Named in quotes, it would start the compiler and slow the import by 2 ms.
     timeout: float
 
 
@@ -86,9 +84,8 @@ class _BaseClient:
 
     def _fetch(self, fetch: "Fetch") -> Steps[Version | ImprintError]:
         path = f"/resolve/{quote(fetch.reference.strip(), safe='/@')}"
-        call = Call(
-            "GET", path, timeout=fetch.timeout, wait_if_limited=not self._cache.last_good(fetch.reference)
-        )
+        saved = self._cache.last_good(fetch.reference)
+        call = Call("GET", path, timeout=fetch.timeout, wait_if_limited=not saved)
         try:
             return Version.from_answer(fetch.reference, (yield call))
         except ImprintError as error:

@@ -75,7 +75,7 @@ class InstalledPins:
         # The project's own choice comes before a pin that is only there because another includes it.
         for pin in sorted(self._matching(reference), key=lambda pin: "requested" not in pin)[:1]:
             try:
-                data = (self._root / content_path(pin)).read_bytes()
+                data = (self._root / f".package/{pin['name']}/{pin['version']}/content.json").read_bytes()
                 return Version(f"{pin['name']}@{pin['version']}", f"sha256:{pin['archive_sha256']}", data)
             except (OSError, ImprintError) as error:
                 logger.warning("The installed copy of %s cannot be used: %s", reference, error)
@@ -103,11 +103,6 @@ class InstalledPins:
                 or selector.matches(parse_number(pin["version"]))
             )
         ]
-
-
-def content_path(pin: dict[str, Any]) -> str:
-    """Where a pin's canonical bytes are installed, from the lock's folder."""
-    return f".package/{pin['name']}/{pin['version']}/content.json"
 
 
 def _file_name(text: str) -> str:

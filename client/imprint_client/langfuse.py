@@ -24,6 +24,5 @@ def prompts_from(registry: str, url: str | None = None, api_key: str | None = No
 
     # Langfuse keeps using this client after a fork, so no connection may be left for a child to inherit.
     limits = httpx.Limits(max_keepalive_connections=0)
-    return open_client(
-        httpx.Client, event_hooks={"request": [redirect]}, limits=limits, timeout=server.timeout
-    )
+    hooks = {"request": [redirect]}
+    return open_client(httpx.Client, event_hooks=hooks, limits=limits, timeout=server.timeout)

@@ -3,6 +3,8 @@
 import math
 import os
 import time
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
@@ -25,9 +27,8 @@ def requests_options(url: str) -> dict[str, Any]:
     """For a call by requests, which ignores SSL_CERT_FILE and takes the host of `host:port` for a scheme."""
     from requests.utils import get_environ_proxies
 
-    proxies = {
-        scheme: _with_scheme(proxy) for scheme, proxy in get_environ_proxies(url).items() if scheme != "no"
-    }
+    found = get_environ_proxies(url)
+    proxies = {scheme: _with_scheme(proxy) for scheme, proxy in found.items() if scheme != "no"}
     return {"proxies": proxies, "verify": authorities()}
 
 
@@ -65,9 +66,6 @@ def authorities() -> str | None:
 
 def _covers(entry: str, url: SplitResult) -> bool:
     """Whether one entry of no_proxy names this address. One that cannot be read names none."""
-    from contextlib import suppress
-    from ipaddress import ip_address, ip_network
-
     host = url.hostname or ""
     with suppress(ValueError):
         return ip_address(host) in ip_network(entry.replace("[", "").replace("]", ""), strict=False)

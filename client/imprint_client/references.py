@@ -166,12 +166,10 @@ def _union(intervals: list[Interval]) -> tuple[Interval, ...]:
     for low, high in sorted(intervals, key=lambda interval: interval[0]):
         if high is not None and high <= low:
             continue
-        if merged:
-            start, end = merged[-1]
-            if end is None or low <= end:
-                merged[-1] = (start, None if end is None or high is None else max(end, high))
-                continue
-        merged.append((low, high))
+        if merged and ((end := merged[-1][1]) is None or low <= end):
+            merged[-1] = (merged[-1][0], None if end is None or high is None else max(end, high))
+        else:
+            merged.append((low, high))
     return tuple(merged)
 
 

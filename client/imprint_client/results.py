@@ -96,19 +96,9 @@ class Decision(NamedTuple):
     @classmethod
     def from_answer(cls, answer: dict[str, Any]) -> "Decision":
         schema = answer["schema"]
-        return cls(
-            id=answer["id"],
-            kind=answer["kind"],
-            decision=answer["decision"],
-            probabilities=answer.get("probabilities"),
-            confidence=answer.get("confidence"),
-            score=answer.get("score"),
-            ref=schema["ref"],
-            version=schema["version"],
-            content_hash=schema["contentHash"],
-            provider=answer["provider"],
-            model=answer["model"],
-        )
+        given = {name: answer[name] for name in ("id", "kind", "decision", "provider", "model")}
+        given |= {name: answer.get(name) for name in ("probabilities", "confidence", "score")}
+        return cls(**given, ref=schema["ref"], version=schema["version"], content_hash=schema["contentHash"])
 
     def __bool__(self) -> bool:
         # Otherwise `if imprint.decide(...)` would be true for a "no".

@@ -29,16 +29,13 @@ class _Routes:
         try:
             return self.kind(proxy=proxy, **self._options)
         except OSError as error:
-            message = (
-                f"SSL_CERT_FILE must name a file of PEM certificates. {authorities()}: {error.strerror}."
-            )
+            cause = f"{authorities()}: {error.strerror}"
+            message = f"SSL_CERT_FILE must name a file of PEM certificates. {cause}."
         except (ImportError, ValueError, httpx.InvalidURL):
             # The library's own message would show the proxy's password.
             shown = re.sub(r"(?s)(?<=://).*@", "***@", proxy or "")
-            message = (
-                f"The proxy {shown} cannot be used. "
-                f"Set {scheme}_proxy, or else all_proxy, to host:port or http://host:port."
-            )
+            advice = f"Set {scheme}_proxy, or else all_proxy, to host:port or http://host:port."
+            message = f"The proxy {shown} cannot be used. {advice}"
         raise Invalid(ErrorCode.INVALID_ENVIRONMENT, message)
 
 

@@ -67,17 +67,17 @@ def texts(content: Any) -> Iterator[tuple[str, str]]:
     """The path and text of each template in a prompt, which may be an incomplete draft."""
     if isinstance(content, dict) and isinstance(content.get("template"), str):
         yield "template", content["template"]
-    for index, message in enumerate(_list(content, "messages")):
+    for index, message in enumerate(listed(content, "messages")):
         if isinstance(message, dict) and isinstance(message.get("content"), str):
             yield f"messages[{index}].content", message["content"]
 
 
 def literals(content: Any) -> set[str]:
-    return {name for name in _list(content, "literal") if isinstance(name, str)}
+    return {name for name in listed(content, "literal") if isinstance(name, str)}
 
 
 def placeholders(content: Any) -> list[str]:
-    names = (item.get("placeholder") for item in _list(content, "messages") if isinstance(item, dict))
+    names = (item.get("placeholder") for item in listed(content, "messages") if isinstance(item, dict))
     return list(dict.fromkeys(name for name in names if isinstance(name, str)))
 
 
@@ -107,8 +107,8 @@ def missing_inputs(names: list[str]) -> Invalid:
 def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
     """The error for inputs of the wrong kind, from each one's name and what it must be."""
     message = " ".join(f"The input {name} {fault}." for name, fault in problems.items())
-    listed = [{"path": f"inputs.{name}", "message": fault} for name, fault in problems.items()]
-    return Invalid(ErrorCode.INVALID_INPUTS, message, {"problems": listed})
+    found = [{"path": f"inputs.{name}", "message": fault} for name, fault in problems.items()]
+    return Invalid(ErrorCode.INVALID_INPUTS, message, {"problems": found})
 
 
 def check_types(declared: Mapping[str, dict[str, Any]], values: Mapping[str, Any]) -> None:
@@ -140,9 +140,9 @@ class Template:
             (message, None if "placeholder" in message else _CompiledText(message["content"], literal))
             for message in content.get("messages", ())
         ]
-        uses = Counter(self._text.names() if self._text else ())
+        uses = Counter(self._text.names if self._text else ())
         for message, compiled in self._messages:
-            uses.update(compiled.names() if compiled else [message["placeholder"]])
+            uses.update(compiled.names if compiled else [message["placeholder"]])
         self._repeated = [(name, times) for name, times in uses.items() if times > FEW_USES]
 
     def render(self, inputs: Mapping[str, Any]) -> str | list[Message]:
@@ -172,10 +172,8 @@ class Template:
     def _check_repeated_size(self, inputs: Mapping[str, Any]) -> None:
         sizes = {name: times * len(_as_text(name, inputs[name])) for name, times in self._repeated}
         if sum(sizes.values()) > MAX_REPEATED_CHARACTERS:
-            message = (
-                f"The prompt repeats the input {max(sizes, key=sizes.__getitem__)} so often that it would "
-                f"pass the limit of {MAX_REPEATED_CHARACTERS:,} characters."
-            )
+            name, limit = max(sizes, key=sizes.__getitem__), f"{MAX_REPEATED_CHARACTERS:,} characters"
+            message = f"The prompt repeats the input {name} so often that it would pass the limit of {limit}."
             raise TooLarge(ErrorCode.TOO_LARGE, message)
 
 
@@ -190,15 +188,13 @@ def render_text(text: str, inputs: Mapping[str, Any]) -> str:
 class _CompiledText:
     """A text as pieces, with the places where values go."""
 
-    __slots__ = ("_pieces", "_places")
+    __slots__ = ("_pieces", "_places", "names")
 
     def __init__(self, text: str, literal: Container[str]) -> None:
         parts = parse(text, literal)
         self._pieces = [text[part.start : part.end] for part in parts]
         self._places = [(index, part.name) for index, part in enumerate(parts) if isinstance(part, Variable)]
-
-    def names(self) -> list[str]:
-        return [name for _, name in self._places]
+        self.names = [name for _, name in self._places]
 
     def fill(self, inputs: Mapping[str, Any]) -> str:
         pieces = self._pieces.copy()
@@ -223,6 +219,6 @@ def _is_reference(text: str) -> bool:
     return True
 
 
-def _list(content: Any, field: str) -> list[Any]:
+def listed(content: Any, field: str) -> list[Any]:
     value = content.get(field) if isinstance(content, dict) else None
     return value if isinstance(value, list) else []

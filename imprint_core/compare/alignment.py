@@ -4,8 +4,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rapidfuzz.distance import Indel, Postfix, Prefix
-
 # A run that both sides share: where it starts in each, and its length.
 Run = tuple[int, int, int]
 
@@ -31,10 +29,14 @@ def shared_runs(old: Sequence[str], new: Sequence[str]) -> list[Run]:
 
 
 def _best(old: Sequence[str], new: Sequence[str]) -> list[Run]:
+    from rapidfuzz.distance import Indel
+
     return [(run.a, run.b, run.size) for run in Indel.editops(old, new).as_matching_blocks()]
 
 
 def _between_cuts(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:
+    from rapidfuzz.distance import Postfix, Prefix
+
     if head := Prefix.similarity(old, new):
         yield 0, 0, head
     tail = Postfix.similarity(old[head:], new[head:])

@@ -13,6 +13,7 @@ from .outline import Outline, Part
 BUMPS = ("patch", "minor", "major")
 
 Change = dict[str, Any]
+Parts = dict[str, Part]
 
 _ALIKE_PERCENT = 60
 _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "Tool", "config": "Setting"}
@@ -20,12 +21,28 @@ _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "To
 
 def changes(old: Any, new: Any) -> list[Change]:
     """Either side may be an incomplete draft."""
-    return between(Outline(old), Outline(new))
+    return list(between(Outline(old), Outline(new)))
 
 
-def between(old: Outline, new: Outline) -> list[Change]:
-    parts = (_kind, _wording, _options, _scale, _inputs, _tools, _output, _config, _includes)
-    return [change for part in parts for change in part(old, new)]
+def between(old: Outline, new: Outline) -> Iterator[Change]:
+    if old.form and new.form and old.form != new.form:
+        yield _change("kind", "changed", "major", old.form, new.form)
+    for field in ("template", "instructions", "messages"):
+        before, after = old.fields.get(field), new.fields.get(field)
+        if before != after:
+            change = "added" if before is None else "removed" if after is None else "changed"
+            yield _change(field, change, "patch")
+    if not _same(old.literal, new.literal):
+        yield _change("literal", "changed", "patch", old.literal, new.literal)
+    yield from _outcomes("options", old.options, new.options, _renamed_options(old.options, new.options))
+    yield from _outcomes("scale", old.scale, new.scale, _renamed_levels(old.scale, new.scale))
+    yield from _inputs(old.inputs, new.inputs)
+    yield from _tools(old.tools, new.tools)
+    yield from _output(old.output_schema, new.output_schema)
+    for name, change, was, now in _by_name(old.config, new.config):
+        yield _change("config", change, "minor", was, now, name=name)
+    if old.includes != new.includes:
+        yield _change("includes", "changed", "patch", old.includes, new.includes)
 
 
 def needed_bump(found: Iterable[Change]) -> str:
@@ -47,37 +64,7 @@ def _same(old: Any, new: Any) -> bool:
     )
 
 
-def _kind(old: Outline, new: Outline) -> Iterator[Change]:
-    if old.form and new.form and old.form != new.form:
-        yield _change("kind", "changed", "major", old.form, new.form)
-
-
-def _wording(old: Outline, new: Outline) -> Iterator[Change]:
-    for field in ("template", "instructions", "messages"):
-        before, after = old.fields.get(field), new.fields.get(field)
-        if before != after:
-            change = "added" if before is None else "removed" if after is None else "changed"
-            yield _change(field, change, "patch")
-    if not _same(old.literal, new.literal):
-        yield _change("literal", "changed", "patch", old.literal, new.literal)
-
-
-def _options(old: Outline, new: Outline) -> Iterator[Change]:
-    renames = _renamed_options(old.options, new.options)
-    return _outcomes("options", old.options, new.options, renames, reordering="minor")
-
-
-def _scale(old: Outline, new: Outline) -> Iterator[Change]:
-    before, after = old.scale, new.scale
-    places = zip(before, after, strict=True) if len(before) == len(after) else ()
-    renames = {label: target for label, target in places if label not in after and target not in before}
-    # A score counts levels from the lowest, so their order is their meaning.
-    return _outcomes("scale", before, after, renames, reordering="major")
-
-
-def _outcomes(
-    field: str, before: dict[str, Part], after: dict[str, Part], renames: dict[str, str], reordering: str
-) -> Iterator[Change]:
+def _outcomes(field: str, before: Parts, after: Parts, renames: dict[str, str]) -> Iterator[Change]:
     for name, outcome in before.items():
         if name in renames:
             yield _change(field, "renamed", "major", name, renames[name])
@@ -90,10 +77,16 @@ def _outcomes(
         if name not in before and name not in targets:
             yield _change(field, "added", "major", new=name)
     if _reordered(before, after):
-        yield _change(field, "reordered", reordering, list(before), list(after))
+        # A score counts levels from the lowest, so their order is their meaning.
+        yield _change(field, "reordered", "major" if field == "scale" else "minor", list(before), list(after))
 
 
-def _renamed_options(before: dict[str, Part], after: dict[str, Part]) -> dict[str, str]:
+def _renamed_levels(before: Parts, after: Parts) -> dict[str, str]:
+    places = zip(before, after, strict=True) if len(before) == len(after) else ()
+    return {label: target for label, target in places if label not in after and target not in before}
+
+
+def _renamed_options(before: Parts, after: Parts) -> dict[str, str]:
     removed = [value for value in before if value not in after]
     added = {value: str(after[value].get("description", "")) for value in after if value not in before}
     if not removed or not added:
@@ -128,8 +121,8 @@ def _by_name(before: dict[str, Any], after: dict[str, Any]) -> Iterator[tuple[st
             yield name, "changed", before[name], after[name]
 
 
-def _inputs(old: Outline, new: Outline) -> Iterator[Change]:
-    for name, change, before, after in _by_name(old.inputs, new.inputs):
+def _inputs(old: Parts, new: Parts) -> Iterator[Change]:
+    for name, change, before, after in _by_name(old, new):
         if change == "changed":
             bump = needed_bump({"bump": bump} for bump, _ in _input_differences(before, after))
         else:
@@ -161,8 +154,7 @@ def _types(declaration: Part) -> str:
     return " or ".join(named_types(declaration)) if "type" in declaration else "any value"
 
 
-def _tools(old: Outline, new: Outline) -> Iterator[Change]:
-    before, after = old.tools, new.tools
+def _tools(before: Parts, after: Parts) -> Iterator[Change]:
     for name, change, was, now in _by_name(before, after):
         reworded = change == "changed" and _same({**was, "description": ""}, {**now, "description": ""})
         bump = "major" if change == "added" else "patch" if reworded else "minor"
@@ -171,8 +163,7 @@ def _tools(old: Outline, new: Outline) -> Iterator[Change]:
         yield _change("tools", "reordered", "patch", list(before), list(after))
 
 
-def _output(old: Outline, new: Outline) -> Iterator[Change]:
-    before, after = old.output_schema, new.output_schema
+def _output(before: Any, after: Any) -> Iterator[Change]:
     if _same(before, after):
         return
     if before and after and _same(subschema.without_wording(before), subschema.without_wording(after)):
@@ -181,16 +172,6 @@ def _output(old: Outline, new: Outline) -> Iterator[Change]:
         bump = "minor" if not before or subschema.allows(before, after) else "major"
     change = "added" if not before else "removed" if not after else "changed"
     yield _change("outputSchema", change, bump, before or None, after or None)
-
-
-def _config(old: Outline, new: Outline) -> Iterator[Change]:
-    for name, change, was, now in _by_name(old.config, new.config):
-        yield _change("config", change, "minor", was, now, name=name)
-
-
-def _includes(old: Outline, new: Outline) -> Iterator[Change]:
-    if old.includes != new.includes:
-        yield _change("includes", "changed", "patch", old.includes, new.includes)
 
 
 def describe(change: Change) -> str:

@@ -1,12 +1,13 @@
 """Two contents side by side: what changed, the bump that it needs, and the marked text."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 
 from imprint_client.canonical import canonical_bytes
 
+from .alignment import shared_runs
 from .changes import between, needed_bump
 from .outline import Outline
 from .textdiff import diff_lines
@@ -25,22 +26,21 @@ class _Message(NamedTuple):
 def compare(old: Any, new: Any) -> dict[str, Any]:
     """Either side may be an incomplete draft. `bump` is None when nothing differs."""
     sides = Outline(old), Outline(new)
-    found, sections = between(*sides), list(_sections(*sides))
+    found, sections = list(between(*sides)), list(_sections(*sides))
     return {"bump": needed_bump(found) if found else None, "changes": found, "text": sections}
 
 
 def _sections(old: Outline, new: Outline) -> Iterator[dict[str, Any]]:
-    def sections(titles: dict[str, str], text_of: Callable[[Outline, str], str]) -> Iterator[dict[str, Any]]:
+    def sections(titles: dict[str, str]) -> Iterator[dict[str, Any]]:
         for field, title in titles.items():
             if field in old.fields or field in new.fields:
-                yield text_section(field, title, text_of(old, field), text_of(new, field))
+                yield text_section(field, title, _field_text(old, field), _field_text(new, field))
 
-    yield from sections(_TEXT_FIELDS, _field_text)
+    yield from sections(_TEXT_FIELDS)
     # Messages that are the same are paired first, then the rest by role, then what is left by place.
     keys = [lambda message: f"{message.role}\n{message.text}", lambda message: message.role]
     yield from starmap(_message_section, _paired(_messages(old), _messages(new), keys))
-    yield from sections(_OUTCOME_FIELDS, _outcomes_text)
-    yield from sections(_JSON_FIELDS, _field_text)
+    yield from sections(_OUTCOME_FIELDS | _JSON_FIELDS)
 
 
 def _message_section(before: _Message | None, after: _Message | None) -> dict[str, Any]:
@@ -66,10 +66,8 @@ def _as_text(value: Any) -> str:
 
 
 def _field_text(side: Outline, field: str) -> str:
-    return _as_text(side.fields.get(field))
-
-
-def _outcomes_text(side: Outline, field: str) -> str:
+    if field not in _OUTCOME_FIELDS:
+        return _as_text(side.fields.get(field))
     items = (side.options if field == "options" else side.scale).items()
     return "\n".join(f"{name}: {it['description']}" if "description" in it else name for name, it in items)
 
@@ -89,8 +87,6 @@ def _paired(old: list[_Message], new: list[_Message], keys: list[Any]) -> Iterat
     if not keys or not old or not new:
         yield from zip_longest(old, new)
         return
-    from .alignment import shared_runs
-
     left = right = 0
     for a, b, size in shared_runs(list(map(keys[0], old)), list(map(keys[0], new))):
         yield from _paired(old[left:a], new[right:b], keys[1:])

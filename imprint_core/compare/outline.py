@@ -16,7 +16,7 @@ class Outline:
         self.form = "chat" if "messages" in fields else "text" if "template" in fields else None
         if fields.get("type") == "decision":
             self.form = fields.get("kind")
-        self.messages = fields["messages"] if isinstance(fields.get("messages"), list) else []
+        self.messages = templates.listed(fields, "messages")
         self.literal = fields.get("literal")
         self.config = fields["config"] if isinstance(fields.get("config"), dict) else {}
         self.output_schema = fields.get("outputSchema", {})
@@ -34,7 +34,5 @@ class Outline:
         return declared
 
     def _by_key(self, field: str, key: str) -> dict[str, Part]:
-        items = self.fields[field] if isinstance(self.fields.get(field), list) else []
-        return {
-            item[key]: item for item in items if isinstance(item, dict) and isinstance(item.get(key), str)
-        }
+        items = templates.listed(self.fields, field)
+        return {it[key]: it for it in items if isinstance(it, dict) and isinstance(it.get(key), str)}

@@ -19,9 +19,8 @@ _CONSTRAINS = {
     **dict.fromkeys(("minLength", "maxLength", "pattern", "format"), "string"),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), "integer"),
     **dict.fromkeys(("items", "minItems", "maxItems", "uniqueItems"), "array"),
-    **dict.fromkeys(
-        ("properties", "required", "additionalProperties", "minProperties", "maxProperties"), "object"
-    ),
+    **dict.fromkeys(("properties", "required", "additionalProperties"), "object"),
+    **dict.fromkeys(("minProperties", "maxProperties"), "object"),
 }
 # Keywords whose meaning depends on their neighbours: such a group carries over only as a whole.
 _GROUPS = (
@@ -70,8 +69,7 @@ def _dialect(schema: Any) -> str:
 
 class _Proof:
     def __init__(self, wide_root: Any, narrow_root: Any) -> None:
-        self.wide_root = wide_root
-        self.narrow_root = narrow_root
+        self.wide_root, self.narrow_root = wide_root, narrow_root
         # Older drafts ignore what stands beside a $ref, and do not know some keywords.
         self.modern = _dialect(narrow_root) == "2020-12"
         self.assumed: set[tuple[int, int]] = set()
@@ -169,10 +167,8 @@ class _Proof:
             return False
         if b'"$ref":' not in written:
             return True
-        wide, narrow = (
-            self._written({key: root.get(key) for key in _DEFINITIONS})
-            for root in (self.wide_root, self.narrow_root)
-        )
+        roots = self.wide_root, self.narrow_root
+        wide, narrow = (self._written({key: root.get(key) for key in _DEFINITIONS}) for root in roots)
         both = written + wide
         into_definitions = sum(both.count(f'"$ref":"#/{key}/'.encode()) for key in _DEFINITIONS)
         return wide == narrow and both.count(b'"$ref":') == into_definitions

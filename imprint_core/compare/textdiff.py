@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Any
+
+from .alignment import shared_runs
 
 Line = dict[str, Any]
 # Removed lines, and the added lines that they became.
@@ -22,7 +24,6 @@ _ALIKE = 0.45
 _PHRASE_WORDS = 6
 # Nobody reads the words of more changed lines than this, and marking them is the slow part.
 _MAX_MARKED_LINES = 2000
-_SIGNS = {"same": " ", "removed": "-", "added": "+"}
 
 
 def diff_lines(old: str, new: str) -> list[Line]:
@@ -31,17 +32,14 @@ def diff_lines(old: str, new: str) -> list[Line]:
     Texts are split at "\\n" alone, so a final newline is an empty last line, and shows. Lines that became one
     another, as when a paragraph is reworded, split or joined, have `words` and share a `passage` number.
     """
-    from .alignment import shared_runs
-
     before, after = (text.split("\n") if text else [] for text in (old, new))
     lines: list[Line] = []
     left = right = 0
     for a, b, size in [(0, 0, len(before))] if old == new else shared_runs(before, after):
         lines += [{"op": "removed", "old": i + 1, "new": None, "text": before[i]} for i in range(left, a)]
         lines += [{"op": "added", "old": None, "new": i + 1, "text": after[i]} for i in range(right, b)]
-        lines += [
-            {"op": "same", "old": a + i + 1, "new": b + i + 1, "text": before[a + i]} for i in range(size)
-        ]
+        for i in range(size):
+            lines.append({"op": "same", "old": a + i + 1, "new": b + i + 1, "text": before[a + i]})
         left, right = a + size, b + size
     for number, (removed, added) in enumerate(_passages(lines)):
         marks = _mark_words(*("\n".join(line["text"] for line in side) for side in (removed, added)))
@@ -81,25 +79,8 @@ def side_by_side(lines: list[Line]) -> list[tuple[Line | None, Line | None]]:
     return rows
 
 
-def unified(old: str, new: str, context: int = 3) -> list[str]:
-    """The differences as lines of a unified diff, without file headers."""
-    written = []
-    if old != new:
-        for stretch in fold(diff_lines(old, new), context):
-            if not stretch["folded"]:
-                lines = stretch["lines"]
-                written.append(f"@@ -{_span(lines, 'old')} +{_span(lines, 'new')} @@")
-                written += [_SIGNS[line["op"]] + line["text"] for line in lines]
-    return written
-
-
 def _sides(block: list[Line]) -> list[list[Line]]:
     return [[line for line in block if line["op"] == op] for op in ("removed", "added")]
-
-
-def _span(lines: list[Line], side: str) -> str:
-    numbers = [line[side] for line in lines if line[side]]
-    return f"{numbers[0] if numbers else 0},{len(numbers)}"
 
 
 def _cut_before(lines: list[Line], passages: set[int]) -> list[list[Line]]:
@@ -145,8 +126,6 @@ def _related(removed: list[Line], added: list[Line]) -> Iterator[Passage]:
 
 def _alike(removed: list[Line], added: list[Line]) -> list[tuple[int, int]]:
     """The places of a removed and an added line that share many words, in rising order."""
-    from .alignment import shared_runs
-
     old_words, old_places, old_sizes = _words_of(removed)
     new_words, new_places, new_sizes = _words_of(added)
     shared: Counter[tuple[int, int]] = Counter()
@@ -165,15 +144,9 @@ def _alike(removed: list[Line], added: list[Line]) -> list[tuple[int, int]]:
 
 def _words_of(lines: list[Line]) -> tuple[list[str], list[int], list[int]]:
     """The words of all the lines, the line that each is in, and how many each line has."""
-    words: list[str] = []
-    places: list[int] = []
-    sizes = []
-    for place, line in enumerate(lines):
-        found = _WORD_OR_SIGN.findall(line["text"])
-        words += found
-        places += [place] * len(found)
-        sizes.append(len(found))
-    return words, places, sizes
+    found = [_WORD_OR_SIGN.findall(line["text"]) for line in lines]
+    places = [place for place, words in enumerate(found) for _ in words]
+    return list(chain.from_iterable(found)), places, [len(words) for words in found]
 
 
 def _by_line(marks: list[list[Any]]) -> list[list[list[Any]]]:
@@ -188,8 +161,6 @@ def _by_line(marks: list[list[Any]]) -> list[list[list[Any]]]:
 
 
 def _mark_words(old: str, new: str) -> tuple[list[list[Any]], list[list[Any]]]:
-    from .alignment import shared_runs
-
     word = _SPACED_WORD if len(old) > _VERY_LONG else _WORD
     before, after = word.findall(old), word.findall(new)
     old_marks: list[list[Any]] = []

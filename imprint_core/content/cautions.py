@@ -19,6 +19,8 @@ from imprint_core.models import MAX_FAULTS
 _FOREIGN_TAG = re.compile(
     r"\{\{\s*(?:\w+(?:[-.]\w+)+\s*|[#/>][^{}]{1,80})\}\}|\{%-?\s*(?:if|for)\s[^{}]{1,80}%\}"
 )
+_INCLUDE_RULE = "an include names a registry, as in shared/tone@^1"
+_VARIABLE_RULE = "a variable is a name of letters, digits and underscores"
 _ANSWERS = {"choice": ("options", "value"), "score": ("scale", "label")}
 
 
@@ -48,7 +50,8 @@ def _prompt(content: ContentJson) -> Iterator[Problem]:
             yield problem(path, "is empty, and some models refuse an empty message")
         for part in templates.parse(text, literal):
             if isinstance(part, templates.Text) and (tag := _FOREIGN_TAG.search(part.text)):
-                yield problem(path, _about_foreign_tag(tag[0]))
+                rule = _INCLUDE_RULE if tag[0].lstrip("{ ").startswith(">") else _VARIABLE_RULE
+                yield problem(path, f"has {tag[0]}, which stays as it is written: {rule}")
             elif isinstance(part, templates.Variable) and part.name not in used:
                 used.add(part.name)
                 first = spellings.setdefault(_likeness(part.name), part.name)
@@ -62,12 +65,6 @@ def _prompt(content: ContentJson) -> Iterator[Problem]:
         yield from _unfilled(join(path, "default"), declared.get("default"))
     for path, tool in _items(content, "tools"):
         yield from _unfilled(join(path, "description"), tool.get("description"))
-
-
-def _about_foreign_tag(tag: str) -> str:
-    if tag.lstrip("{ ").startswith(">"):
-        return f"has {tag}, which stays as it is written: an include names a registry, as in shared/tone@^1"
-    return f"has {tag}, which stays as it is written: a variable is a name of letters, digits and underscores"
 
 
 def _decision(content: ContentJson) -> Iterator[Problem]:
@@ -119,6 +116,5 @@ def _is_blank(text: Any) -> bool:
 
 
 def _items(content: Any, field: str) -> list[tuple[str, dict[str, Any]]]:
-    items = content.get(field) if isinstance(content, dict) else None
-    listed = enumerate(items if isinstance(items, list) else [])
+    listed = enumerate(templates.listed(content, field))
     return [(join(field, index), item) for index, item in listed if isinstance(item, dict)]

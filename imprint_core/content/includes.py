@@ -38,13 +38,8 @@ def expand(content: Any, fetch: Fetch) -> Any:
 
 
 def _tags(content: Any) -> list[tuple[str, str]]:
-    return [
-        (path, part.reference)
-        for path, text in templates.texts(content)
-        if ">" in text
-        for part in templates.parse(text)
-        if isinstance(part, Include)
-    ]
+    parsed = ((path, templates.parse(text)) for path, text in templates.texts(content) if ">" in text)
+    return [(path, part.reference) for path, parts in parsed for part in parts if isinstance(part, Include)]
 
 
 class _Expansion:
@@ -138,11 +133,8 @@ class _Expansion:
 
 
 def _marks(text: str, literal: set[str]) -> set[tuple[int, str]]:
-    return {
-        (part.start, part.name if isinstance(part, Variable) else f"> {part.reference}")
-        for part in templates.parse(text, literal)
-        if not isinstance(part, Text)
-    }
+    tags = (part for part in templates.parse(text, literal) if not isinstance(part, Text))
+    return {(tag.start, tag.name if isinstance(tag, Variable) else f"> {tag.reference}") for tag in tags}
 
 
 def _behaviour(declaration: dict[str, Any]) -> bytes:

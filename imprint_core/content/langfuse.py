@@ -30,9 +30,7 @@ def presumed_mustache(content: ContentJson) -> bool | None:
     """
     literal = templates.literals(content)
     texts = (text for _, text in templates.texts(content))
-    reads_alike = all(
-        mustache.escape(text, literal) == mustache.escape_prose(text, literal) for text in texts
-    )
+    reads_alike = all(mustache.escape(it, literal) == mustache.escape_prose(it, literal) for it in texts)
     if content.get("type") != "prompt" or reads_alike:
         return False
     return True if content.keys() <= {"type", "template", "messages", "config", "includes"} else None

@@ -41,6 +41,7 @@ Identifier = Annotated[
     Meta(min_length=1),
     Must("be a name of letters, digits and underscores that does not start with a digit", str.isidentifier),
 ]
+Fingerprint = Annotated[str, Must("be a fingerprint", re.compile(r"sha256:[0-9a-f]{64}").fullmatch)]
 JsonSchema = Annotated[dict[str, Any], Must("be a JSON Schema object"), Rule(_schema_faults)]
 Config = Annotated[dict[str, Any], Meta(description="Settings for the caller, such as a temperature.")]
 
@@ -92,11 +93,7 @@ class Include(_Part):
     """A version whose text was written into this one when it was published."""
 
     ref: Annotated[Words, Meta(description="Its exact reference, such as `shared/tone@1.2.0`.")]
-    content_hash: Annotated[
-        str,
-        Meta(description="Its fingerprint."),
-        Must("be a fingerprint", re.compile(r"sha256:[0-9a-f]{64}").fullmatch),
-    ]
+    content_hash: Annotated[Fingerprint, Meta(description="Its fingerprint.")]
 
 
 class Option(_Part):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from imprint_client.errors import ErrorCode, Invalid
@@ -30,22 +30,21 @@ _LARGEST_CACHED = 32_768
 _PATTERN_BYTES = 1 << 20
 
 
-class Validator:
-    def __init__(self, compiled: Any, branching: int) -> None:
-        self._compiled = compiled
-        self._branching = branching
+class Validator(NamedTuple):
+    compiled: Any
+    branching: int
 
     def is_valid(self, value: Any) -> bool:
-        return bool(self._compiled.is_valid(value))
+        return bool(self.compiled.is_valid(value))
 
     def errors(self, value: Any) -> list[str]:
         """Up to ten reasons why `value` does not fit, each starting with its path."""
         if self.is_valid(value):
             return []
         # The verdict is memoized but the reasons are not: in a recursive schema they multiply at each level.
-        if self._branching ** _depth(value) > MAX_UNFOLDED_PARTS:
+        if self.branching ** _depth(value) > MAX_UNFOLDED_PARTS:
             return ["The value does not fit the schema, and nests too deeply to say where"]
-        return [_explain(error) for error in islice(self._compiled.iter_errors(value), 10)]
+        return [_explain(error) for error in islice(self.compiled.iter_errors(value), 10)]
 
 
 def check_schema(schema: Any) -> None:
@@ -128,10 +127,8 @@ class _Unfolding:
             self.open.remove(id(schema))
         count, height = self.sizes.get(id(schema), (1, 1))
         if count > MAX_UNFOLDED_PARTS or depth + height > MAX_UNFOLDED_DEPTH:
-            raise _refuse(
-                f"with each $ref written out it passes the limit of {MAX_UNFOLDED_PARTS:,} parts "
-                f"or {MAX_UNFOLDED_DEPTH} levels"
-            )
+            limit = f"{MAX_UNFOLDED_PARTS:,} parts or {MAX_UNFOLDED_DEPTH} levels"
+            raise _refuse(f"with each $ref written out it passes the limit of {limit}")
         return count, height
 
     def _refuse_loop(self, schema: dict[str, Any], depth: int) -> None:

@@ -63,9 +63,7 @@ def without_empty_fields(content: Any) -> Any:
     content = _trimmed(content, _OPTIONAL)
     for field in ("messages", "options", "scale", "tools"):
         if isinstance(content.get(field), list):
-            content[field] = [
-                _trimmed(item, ("description", "name", "parameters")) for item in content[field]
-            ]
+            content[field] = [_trimmed(it, ("description", "name", "parameters")) for it in content[field]]
     if isinstance(content.get("inputs"), dict):
         declared = content["inputs"].items()
         content["inputs"] = {name: _trimmed(spec, ("description", "type")) for name, spec in declared}

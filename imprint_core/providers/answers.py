@@ -6,12 +6,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .errors import BadAnswer
-
 Outcome = str | bool
+Odds = Iterable[tuple[Any, Any]]  # Outcomes and their probabilities, not yet checked.
 
 # Providers round each probability, and there may be 255 of them.
 _ROUNDING = 0.05
+
+
+class BadAnswer(Exception):
+    """Its message follows "Provider 'main'". It never quotes the answer, which may quote an input."""
+
+
+class ModelRefused(Exception):
+    """The model declined to answer, or a content filter stopped it."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,7 @@ class Usage:
 class ToolCall:
     id: str
     name: str
-    # JSON text exactly as the model wrote it, so it may not parse.
-    arguments: str
+    arguments: str  # JSON text exactly as the model wrote it, so it may not parse.
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,7 @@ class Question:
         return json.dumps(self.inputs, ensure_ascii=False)
 
     def answer(
-        self,
-        model: str | None,
-        *,
-        choice: Any = None,
-        probabilities: Iterable[tuple[Any, Any]] | None = None,
-        confidence: Any = None,
+        self, model: str | None, choice: Any = None, probabilities: Odds | None = None, confidence: Any = None
     ) -> DecisionResult:
         """Checks what a provider said. With no `choice`, the likeliest outcome is the decision."""
         shares = None if probabilities is None else self._distribution(probabilities)
@@ -109,23 +110,15 @@ class Question:
             if self.kind == "score":
                 weighted = sum(level * share for level, share in enumerate(shares.values()))
                 score = round(weighted / sum(shares.values()), 6)
-        return DecisionResult(
-            decision=typed_outcome(self.kind, choice),
-            probabilities=shares and {outcome: round(share, 6) for outcome, share in shares.items()},
-            confidence=None if confidence is None else round(probability(confidence), 6),
-            score=score,
-            model=model,
-        )
-
-    def yes_or_no(self, model: str | None, chance_of_yes: Any) -> DecisionResult:
-        yes = probability(chance_of_yes)
-        return self.answer(model, probabilities=[("true", yes), ("false", 1 - yes)])
+        rounded = shares and {outcome: round(share, 6) for outcome, share in shares.items()}
+        confidence = None if confidence is None else round(probability(confidence), 6)
+        return DecisionResult(typed_outcome(self.kind, choice), rounded, confidence, score, model)
 
     def _check_outcome(self, value: Any) -> None:
         if not isinstance(value, str) or value not in self.outcomes:
             raise BadAnswer("gave an answer that the schema does not allow")
 
-    def _distribution(self, pairs: Iterable[tuple[Any, Any]]) -> dict[str, float]:
+    def _distribution(self, pairs: Odds) -> dict[str, float]:
         shares = dict.fromkeys(self.outcomes, 0.0)
         for outcome, share in pairs:
             self._check_outcome(outcome)

@@ -15,12 +15,15 @@ from imprint_core.files import read_text
 from imprint_core.models import Model, ModelError, Must, parse
 
 from .answers import Usage
-from .errors import ProviderFailure
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Protocol = Literal["openai-chat", "openai-decisions", "system-one", "local"]
 Price = Annotated[float | None, Must("be the price of a million tokens", lambda price: 0 <= price < math.inf)]
+_NAMES_A_VARIABLE = Must(
+    "be the name of the environment variable that holds the key, not the key",
+    re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch,
+)
 
 # What every provider but the local one must give.
 _NEEDED = {
@@ -28,6 +31,14 @@ _NEEDED = {
     "url": "an http or https address with no user name or password",
     "model": "the model's name",
 }
+
+
+class ProviderFailure(ImprintError):
+    status = 502
+
+
+class ProviderTimeout(ProviderFailure):
+    status = 504
 
 
 def _is_url(text: str) -> bool:
@@ -45,13 +56,7 @@ class _Settings(Model, frozen=True):  # type: ignore[misc]
     protocol: Protocol = "local"
     model: Annotated[str, Must(f"be {_NEEDED['model']}", str.strip)] = LOCAL_MODEL
     url: Annotated[str, Must(f"be {_NEEDED['url']}", _is_url)] = ""
-    key_env: Annotated[
-        str | None,
-        Must(
-            "be the name of the environment variable that holds the key, not the key",
-            re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch,
-        ),
-    ] = None
+    key_env: Annotated[str | None, _NAMES_A_VARIABLE] = None
     timeout: Annotated[float, Must("be a number of seconds above 0", lambda time: 0 < time < math.inf)] = 30
     organizations: Annotated[
         tuple[str, ...] | None,

@@ -47,11 +47,8 @@ def download(provider: Provider) -> list[str]:
     if Path(provider.model).is_dir():
         return [str(Path(provider.model, name)) for name in FILES]
     try:
-        cached = {name: try_to_load_from_cache(provider.model, name) for name in FILES}
-        return [
-            path if isinstance(path, str) else hf_hub_download(provider.model, name)
-            for name, path in cached.items()
-        ]
+        cached = [(name, try_to_load_from_cache(provider.model, name)) for name in FILES]
+        return [at if isinstance(at, str) else hf_hub_download(provider.model, name) for name, at in cached]
     except Exception as error:  # The hub's errors, and its HTTP library's, share no base class.
         what = f"could not download {provider.model} from Hugging Face ({type(error).__name__})."
         raise provider.failure(ErrorCode.PROVIDER_UNREACHABLE, what) from None
@@ -86,11 +83,8 @@ def _embed(provider: Provider, text: str) -> Any:
     total = 0
     for offset in range(0, max(len(tokens), 1), WINDOW_TOKENS):
         ids = numpy.array([[start, *tokens[offset : offset + WINDOW_TOKENS], end]], dtype=numpy.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": numpy.ones_like(ids),
-            "token_type_ids": numpy.zeros_like(ids),
-        }
+        ones, zeros = numpy.ones_like(ids), numpy.zeros_like(ids)
+        feed = {"input_ids": ids, "attention_mask": ones, "token_type_ids": zeros}
         total += session.run(None, feed)[0][0].sum(axis=0)
     return total / numpy.linalg.norm(total)
 

@@ -6,10 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .answers import DecisionResult, Question, Reply, ToolCall, Usage, model_identity
-from .config import Provider
-from .errors import BadAnswer, ModelRefused, ProviderFailure
-from .transport import post
+from imprint_client.errors import Conflict, ErrorCode
+
+from .answers import BadAnswer, DecisionResult, ModelRefused, Question, Reply, ToolCall, Usage, model_identity
+from .config import Provider, ProviderFailure
+from .transport import answering, post
 
 # Each is one token in every vocabulary, and `top_logprobs` reports at most 20.
 LETTERS = "ABCDEFGHIJKLMNOPQRST"
@@ -18,28 +19,37 @@ _LETTER_ANSWER = re.compile(r"\W*([A-Z])(?:\W*$|[.):]\s)")
 _RESERVED_PARAMETERS = {"model", "messages", "stream", "stream_options", "n"}
 
 
+def check_chats(provider: Provider) -> None:
+    if provider.protocol != "openai-chat":
+        what = f"speaks {provider.protocol}, which only makes decisions."
+        advice = "Running a prompt needs a provider that speaks openai-chat."
+        raise provider.failure(ErrorCode.UNSUPPORTED_KIND, f"{what} {advice}", Conflict, kind="prompt")
+
+
 async def chat(
     provider: Provider,
     messages: Sequence[Mapping[str, Any]],
-    tools: Sequence[Mapping[str, Any]],
-    output_schema: Mapping[str, Any] | None,
-    parameters: Mapping[str, Any],
+    *,
+    tools: Sequence[Mapping[str, Any]] = (),
+    output_schema: Mapping[str, Any] | None = None,
+    parameters: Mapping[str, Any] | None = None,
 ) -> Reply:
-    request = {name: value for name, value in parameters.items() if name not in _RESERVED_PARAMETERS}
+    """One chat turn. Tools are `{"name", "description", "parameters"}`; the provider sets the model."""
+    check_chats(provider)
+    request = {name: value for name, value in (parameters or {}).items() if name not in _RESERVED_PARAMETERS}
     if tools:
         request["tools"] = [{"type": "function", "function": tool} for tool in tools]
     if output_schema is not None:
         request["response_format"] = _json_format(output_schema)
-    body, choice = await _complete(provider, messages, request)
-    text = choice["message"].get("content")
-    calls = tuple(
-        _tool_call(call, place) for place, call in enumerate(choice["message"].get("tool_calls") or ())
-    )
-    if not (isinstance(text, str) or (text is None and calls)):
-        raise BadAnswer("answered with neither text nor a tool call")
-    # Raises on a lone surrogate, which no page, file or later request could carry.
-    json.dumps([text, [vars(call) for call in calls]], ensure_ascii=False).encode()
-    return Reply(text, calls, _usage(body), model_identity(body), choice.get("finish_reason"))
+    async with answering(provider):
+        body, choice = await _complete(provider, messages, request)
+        text, called = choice["message"].get("content"), choice["message"].get("tool_calls") or ()
+        calls = tuple(_tool_call(call, place) for place, call in enumerate(called))
+        if not (isinstance(text, str) or (text is None and calls)):
+            raise BadAnswer("answered with neither text nor a tool call")
+        # Raises on a lone surrogate, which no page, file or later request could carry.
+        json.dumps([text, [vars(call) for call in calls]], ensure_ascii=False).encode()
+        return Reply(text, calls, _usage(body), model_identity(body), choice.get("finish_reason"))
 
 
 async def decide(provider: Provider, question: Question) -> DecisionResult:
@@ -98,9 +108,8 @@ async def _by_enum(provider: Provider, question: Question, sampling: dict[str, A
     }
     lines = [f"- {line}" for line in _shown(question).values()]
     messages = _messages(question, lines, 'Reply with JSON: {"answer": the name of your answer}.')
-    body, choice = await _complete(
-        provider, messages, sampling | {"response_format": _json_format(schema, True)}
-    )
+    request = sampling | {"response_format": _json_format(schema, strict=True)}
+    body, choice = await _complete(provider, messages, request)
     try:
         outcome = words[json.loads(choice["message"]["content"])["answer"]]
     except (LookupError, TypeError, ValueError):
@@ -128,9 +137,7 @@ def _json_format(schema: Mapping[str, Any], strict: bool = False) -> dict[str, A
 async def _complete(
     provider: Provider, messages: Sequence[Mapping[str, Any]], request: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    body = await post(
-        provider, "/chat/completions", {"model": provider.model, "messages": messages, **request}
-    )
+    body = await post(provider, "/chat/completions", {"messages": messages, **request})
     choice = body["choices"][0]
     if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
         raise ModelRefused
@@ -146,8 +153,5 @@ def _tool_call(call: Mapping[str, Any], place: int) -> ToolCall:
 
 
 def _usage(body: Mapping[str, Any]) -> Usage | None:
-    usage = body.get("usage") or {}
-    counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if all(type(count) is int and count >= 0 for count in counts):
-        return Usage(usage["prompt_tokens"], usage["completion_tokens"])
-    return None
+    counts: Any = [(body.get("usage") or {}).get(name) for name in ("prompt_tokens", "completion_tokens")]
+    return Usage(*counts) if all(type(count) is int and count >= 0 for count in counts) else None

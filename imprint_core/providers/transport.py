@@ -10,6 +10,7 @@ import os
 import random
 import time
 from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -17,8 +18,8 @@ from urllib.parse import urlsplit
 from imprint_client.errors import ErrorCode, ImprintError
 from imprint_client.network import proxy_for, retry_after
 
-from .config import Provider
-from .errors import BadAnswer
+from .answers import BadAnswer, ModelRefused
+from .config import Provider, ProviderTimeout
 
 if TYPE_CHECKING:
     import aiohttp
@@ -32,13 +33,32 @@ _ENDPOINTS = ("/chat/completions", "/decisions", "/systemone")
 _sessions: dict[asyncio.AbstractEventLoop, tuple["aiohttp.ClientSession", AsyncGenerator[None, None]]] = {}
 
 
+@asynccontextmanager
+async def answering(provider: Provider) -> AsyncGenerator[None, None]:
+    """Holds a call, with its retries, to the provider's time-out, and gives each failure a code."""
+    try:
+        async with asyncio.timeout(provider.timeout):
+            yield
+    except TimeoutError:
+        what = f"did not answer within {provider.timeout:g} s."
+        raise provider.failure(ErrorCode.PROVIDER_TIMEOUT, what, ProviderTimeout) from None
+    except ModelRefused:
+        raise provider.failure(ErrorCode.PROVIDER_REFUSED, "refused to answer.") from None
+    except BadAnswer as error:
+        raise provider.failure(ErrorCode.INVALID_ANSWER, f"{error}.") from None
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
+        # Answers are read by plain indexing, so a wrong shape anywhere in one ends up here.
+        what = f"sent an answer that does not follow the {provider.protocol} protocol."
+        raise provider.failure(ErrorCode.INVALID_ANSWER, what) from None
+
+
 async def post(provider: Provider, endpoint: str, body: dict[str, Any]) -> Any:
     import aiohttp
 
     url, proxy = _route(provider.url, endpoint)
     key = _key(provider)
     headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
-    payload = json.dumps(body, ensure_ascii=False).encode()
+    payload = json.dumps({"model": provider.model, **body}, ensure_ascii=False).encode()
     session = await _session()
     deadline = time.monotonic() + provider.timeout
     for attempt in range(ATTEMPTS):

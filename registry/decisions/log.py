@@ -10,8 +10,8 @@ from django.db.models import Min, Q, QuerySet
 
 from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import parse_number, parse_selector, split_reference
+from imprint_core.csv_export import csv_lines
 from imprint_core.providers.answers import typed_outcome
-from imprint_core.tables import csv_lines
 from registry.accounts.actors import Actor, OrgPermission, access_organization
 from registry.accounts.models import Organization
 from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for

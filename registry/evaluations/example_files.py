@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core import files, jsontext
-from imprint_core.tables import FORMULA, csv_lines, read_table
+from imprint_core.csv_export import FORMULA, csv_lines
+from imprint_core.tables import read_table
 from registry.database.batches import in_batches
 from registry.evaluations.examples import Case, Examples, errors_at, refuse_too_many
 from registry.evaluations.parsing import parse_inputs

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imprint_core.compare.contents import compare
-from imprint_core.compare.textdiff import diff_lines, fold, side_by_side, unified
+from imprint_core.compare.textdiff import diff_lines, fold, side_by_side
 from tests.support.world import PUBLIC_DATA, choice, needs_public_data, prompt
 
 TEXTS = st.lists(st.sampled_from(["one", "two", "名前", " ", "\n", "\n", "\r", "."]), max_size=30).map(
@@ -52,7 +52,8 @@ def test_words_and_white_space_are_marked():
     assert marked(checked("a b", "a  b")) == [" ", "  "]
     assert marked(checked("私は猫です", "私は犬です")) == ["猫", "犬"]
     assert marked(checked("Answer briefly.", "# A heading\nAnswer fully.")) == ["briefly", "fully"]
-    assert unified("Hi", "Hi\n") == ["@@ -1,1 +1,2 @@", " Hi", "+"]
+    lines = [tuple(line.values()) for line in diff_lines("Hi", "Hi\n")]
+    assert lines == [("same", 1, 1, "Hi"), ("added", None, 2, "")]
 
 
 FIRST = "Greet the customer by name, and thank them for writing to us about their order."

@@ -12,7 +12,8 @@ from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from imprint_client.errors import Invalid, TooLarge
 from imprint_core import files
-from imprint_core.tables import csv_lines, read_table
+from imprint_core.csv_export import csv_lines
+from imprint_core.tables import read_table
 from tests.transfer.support import as_xlsx
 
 COLUMNS = {"name": ["title"], "text": ["prompt"]}

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
-from imprint_core.tables import csv_lines
+from imprint_core.csv_export import csv_lines
 from registry.accounts.audit_log import narrow, organization_trail
 from registry.catalog.registries import registry_trail
 from registry.database.batches import in_batches
