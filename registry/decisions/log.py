@@ -191,6 +191,7 @@ def kept_inputs(record: Record, registry: Registry) -> dict[str, Any] | None:
 
 
 def answer_json(record: Record, version: Version) -> dict[str, Any]:
+    schema = {"ref": version.ref, "version": version.number, "contentHash": version.content_hash}
     return {
         "id": record.public_id,
         "kind": record.kind,
@@ -198,12 +199,7 @@ def answer_json(record: Record, version: Version) -> dict[str, Any]:
         **({"score": record.score} if record.kind == "score" else {}),
         "probabilities": json.loads(record.probabilities) if record.probabilities else None,
         "confidence": record.confidence,
-        "schema": {
-            "ref": version.ref,
-            "version": version.number,
-            "contentHash": version.content_hash,
-            "requested": record.requested,
-        },
+        "schema": schema | {"requested": record.requested},
         "provider": record.provider or None,
         "model": record.model or None,
         "latencyMs": record.latency_ms,

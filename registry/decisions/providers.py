@@ -45,11 +45,9 @@ def choose_provider(registry: Registry, organization_id: int, wanted: str | None
     """The one asked for, or else the registry's if it is the organization's own, or else the default."""
     allowed = _serving(queries.organization_slug(organization_id))
     if not allowed:
-        raise Conflict(
-            ErrorCode.NO_PROVIDER,
-            "No model provider is set up. The operator lists one in providers.toml in the data folder, "
-            "or starts Imprint with ./run --local for a model that needs no account.",
-        )
+        message = "No model provider is set up. The operator lists one in providers.toml in the data folder"
+        local = "starts Imprint with ./run --local for a model that needs no account"
+        raise Conflict(ErrorCode.NO_PROVIDER, f"{message}, or {local}.")
     if wanted:
         if wanted not in allowed:
             message = f"There is no provider '{wanted}'. Use {' or '.join(allowed)}."

@@ -23,14 +23,8 @@ def new_record(organization_id: int, version: Version, **fields: Any) -> Record:
     now = clock.now()
     # Ids that rise with time keep their index's writes on one page.
     defaults = {"public_id": f"dec_{now:011x}{secrets.token_hex(8)}", "time": now}
-    return Record(
-        organization_id=organization_id,
-        registry_id=version.entry.registry_id,
-        entry_id=version.entry_id,
-        version_id=version.pk,
-        kind=version.content["kind"],
-        **(defaults | fields),
-    )
+    about = {"registry_id": version.entry.registry_id, "entry_id": version.entry_id, "version_id": version.pk}
+    return Record(organization_id=organization_id, kind=version.content["kind"], **about, **defaults | fields)
 
 
 def append(records: Iterable[Record]) -> None:

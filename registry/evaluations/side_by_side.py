@@ -60,11 +60,8 @@ async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
     published = runner.published
     sides = [runner.content, *([published.content] if published else [])]
     draft, *before = await asyncio.gather(*(run(runner.provider, content, inputs) for content in sides))
-    return {
-        "provider": runner.provider.name,
-        "draft": draft,
-        "published": {"version": published.number, **before[0]} if published else None,
-    }
+    beside = {"version": published.number, **before[0]} if published else None
+    return {"provider": runner.provider.name, "draft": draft, "published": beside}
 
 
 async def run(provider: Provider, content: ContentJson, inputs: Any) -> dict[str, Any]:
@@ -89,12 +86,9 @@ async def _chat(provider: Provider, content: ContentJson, inputs: dict[str, Any]
         output_schema=content.get("outputSchema"),
         parameters={name: value for name, value in content.get("config", {}).items() if name in SAMPLING},
     )
-    return {
-        "text": reply.text,
-        "toolCalls": [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls],
-        "cutShort": reply.finish_reason == "length",
-        "model": reply.model,
-    }
+    calls = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
+    cut_short = reply.finish_reason == "length"
+    return {"text": reply.text, "toolCalls": calls, "cutShort": cut_short, "model": reply.model}
 
 
 def result_text(result: dict[str, Any]) -> str:

@@ -27,12 +27,10 @@ def find(content: ContentJson) -> list[Tag]:
 
 def is_written_out_as(composed: ContentJson, content: ContentJson) -> bool:
     """Whether `content` is the composed prompt with some text in the place of each tag."""
-    marked, written = (
-        dict(templates.texts(each)) for each in (rewrite_tags(composed, lambda *_: "\0"), content)
-    )
-    return marked.keys() == written.keys() and all(
-        _holds_in_order(written[path], text.split("{{> \0}}")) for path, text in marked.items()
-    )
+    marked = dict(templates.texts(rewrite_tags(composed, lambda *_: "\0")))
+    written = dict(templates.texts(content))
+    fits = (_holds_in_order(written[path], text.split("{{> \0}}")) for path, text in marked.items())
+    return marked.keys() == written.keys() and all(fits)
 
 
 def _holds_in_order(text: str, parts: list[str]) -> bool:

@@ -16,6 +16,7 @@ from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
 from registry.events.models import AuditRecord
 from registry.transfer.importing import import_items
+from registry.transfer.items import Options
 from registry.transfer.naming import numbered, slug
 from registry.transfer.readers import sources
 from tests.support.world import PUBLIC_DATA, Api, choice, needs_public_data, prompt
@@ -72,7 +73,7 @@ def test_the_text_as_typed_must_give_the_content(world):
         item | {"content": {"type": "prompt", "template": text, "includes": pins}}
         for text in ("Other", "Be brief.")
     ]
-    assert [each.status for each in import_items(world.access, items)] == ["refused", "created"]
+    assert [each.status for each in import_items(world.access, items, Options())] == ["refused", "created"]
 
 
 def test_titles_in_other_scripts_get_different_names():

@@ -2,9 +2,12 @@
 
 A backup names the migrations that shaped its tables. A restore migrates that far, loads the rows and
 then migrates on, so a later release restores an earlier one's backup.
+
+Rows have one form for SQLite and PostgreSQL: that in which Django stores values on SQLite, with bytes as hex.
+PostgreSQL converts to it in the query, and reads it in COPY, so Python touches no single value.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,15 +18,16 @@ from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from django.db.models import Model
+from django.db.models import BinaryField, Field, Model
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from registry.database import sql
 from registry.database.transactions import snapshot, writing
-from registry.transfer.backup import archive, rows
+from registry.transfer.backup import archive
 
 Migration = tuple[str, str]
+Rows = list[Any]
 Tables = dict[str, type[Model]]
 
 # Sessions are signed with a secret that stays behind. Submitted forms and uploads are gone within a day.
@@ -34,6 +38,20 @@ _TRANSIENT_TABLES = (
 # Migrating fills these, with ids that differ from one installation to the next. Grants point at them.
 _SEEDED_TABLES = ("auth_permission", "django_content_type")
 
+MOST_ROWS = 2000
+USUAL_CHARACTERS = 1024 * 1024
+
+_FROM_POSTGRESQL = {
+    "timestamp with time zone": (
+        "replace(to_char({} AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US'), '.000000', '')"
+    ),
+    "date": "to_char({}, 'YYYY-MM-DD')",
+    "boolean": "{}::int",
+    "jsonb": "{}::text",
+    "uuid": "replace({}::text, '-', '')",
+    "bytea": "encode({}, 'hex')",
+}
+
 
 def back_up(path: Path) -> dict[str, int]:
     """Returns the number of rows in each table."""
@@ -41,9 +59,9 @@ def back_up(path: Path) -> dict[str, int]:
 
     def lines(tables: Tables) -> Iterator[Any]:
         for name, model in tables.items():
-            yield {"table": name, "columns": list(rows.columns(model))}
+            yield {"table": name, "columns": list(_columns(model))}
             counts[name] = 0
-            for chunk in rows.select(model):
+            for chunk in _select(model):
                 counts[name] += len(chunk)
                 yield chunk
 
@@ -118,9 +136,68 @@ def _load(tables: Tables, lines: Iterator[Any]) -> dict[str, int]:
             for heading in group:
                 counts[heading["table"]] = 0
         else:
-            counts[heading["table"]] = rows.insert(tables[heading["table"]], heading["columns"], group)
+            counts[heading["table"]] = _insert(tables[heading["table"]], heading["columns"], group)
     if differing := counts.keys() ^ tables.keys():
         raise LookupError(min(differing))
     for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):
         sql.rows(statement)
     return counts
+
+
+def _columns(model: type[Model]) -> dict[str, "Field[Any, Any]"]:
+    return {str(field.column): field for field in model._meta.local_concrete_fields if not field.generated}
+
+
+def _select(model: type[Model]) -> Iterator[Rows]:
+    """All rows, a few at a time."""
+    selected = ", ".join(map(_selected, _columns(model).values()))
+    table = _quote(model._meta.db_table)
+    order = ", ".join(f"{table}.{_quote(field.column)}" for field in model._meta.pk_fields)
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(f"SELECT {selected} FROM {table} ORDER BY {order}")
+        wanted = 8
+        while rows := cursor.fetchmany(wanted):
+            yield rows
+            # A version's row may be a thousand times as long as a decision's.
+            longest = max(len(repr(row)) for row in rows[:: 1 + len(rows) // 16])
+            wanted = min(2 * wanted, MOST_ROWS, 1 + USUAL_CHARACTERS // longest)
+
+
+def _insert(model: type[Model], names: list[str], chunks: Iterable[Rows]) -> int:
+    """Returns how many rows there were."""
+    fields = _columns(model)
+    binary = [place for place, name in enumerate(names) if isinstance(fields[name], BinaryField)]
+    target = f"{_quote(model._meta.db_table)} ({', '.join(map(_quote, names))})"
+    count = 0
+
+    def each_row() -> Iterator[Any]:
+        nonlocal count
+        for chunk in chunks:
+            count += len(chunk)
+            for place in binary:
+                for row in chunk:
+                    row[place] = None if row[place] is None else bytes.fromhex(row[place])
+            yield from chunk
+
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in each_row():
+                    copy.write_row(row)
+        else:
+            marks = ", ".join("?" * len(names))
+            connection.connection.executemany(f"INSERT INTO {target} VALUES ({marks})", each_row())
+    return count
+
+
+def _quote(name: object) -> str:
+    return connection.ops.quote_name(str(name))
+
+
+def _selected(field: "Field[Any, Any]") -> str:
+    column = _quote(field.column)
+    if connection.vendor == "postgresql":
+        return _FROM_POSTGRESQL.get(field.db_type(connection) or "", "{}").format(column)
+    if isinstance(field, BinaryField):
+        return f"CASE WHEN {column} IS NOT NULL THEN lower(hex({column})) END"
+    return f"+{column}"  # An expression has no declared type, so the driver leaves its value as stored.

@@ -42,10 +42,7 @@ _UNFINISHED = "unfinished"
 
 
 def import_items(
-    access: Access,
-    items: list[Any],
-    options: Options | None = None,
-    heartbeat: Callable[[], None] = lambda: None,
+    access: Access, items: list[Any], options: Options, heartbeat: Callable[[], None] = lambda: None
 ) -> list[Outcome]:
     """One outcome for each item. A dry run does the very same, and rolls it back.
 
@@ -55,7 +52,7 @@ def import_items(
     validator = schemas.validator(ITEM_SCHEMA)
     parsed = {index: _parse(validator, each, index) for index, each in enumerate(items)}
     sound = {index: each for index, each in parsed.items() if isinstance(each, Item)}
-    outcomes = _Importer(access, sound, options or Options()).run(heartbeat)
+    outcomes = _Importer(access, sound, options).run(heartbeat)
     return [each if isinstance(each, Outcome) else outcomes[index] for index, each in parsed.items()]
 
 

@@ -14,7 +14,8 @@ from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.includes import includable
-from registry.catalog.models import Version, VersionAlias
+from registry.catalog.models import Version
+from registry.transfer.importing import queries
 from registry.transfer.importing.baselines import Baseline
 from registry.transfer.items import Item, Maybe, unreadable
 from registry.transfer.langfuse_tags import rewrite_tags, rewrite_texts
@@ -99,20 +100,14 @@ def from_langfuse_tags(access: Access, content: ContentJson, locate: Locate) -> 
             return f"{access.registry.slug}/{locate(langfuse_name, selector)}@{selector}"
         integer = int(value) if value.isascii() and value.isdigit() and len(value) < 10 else 0
         name = locate(langfuse_name, integer)
-        if number := _number_of(access, name, langfuse_name, integer):
+        entry, included = find_entry(access, name), Item(source="", langfuse_name=langfuse_name, content={})
+        if entry and (base := Baseline(entry, included).value(f"integer {integer}")):
+            return f"{access.registry.slug}/{name}@{base['version']}"
+        if entry and (number := queries.numbers_by_integer(entry.pk, [integer]).get(integer)):
             return f"{access.registry.slug}/{name}@{number}"
         raise unreadable(f"It includes version {value} of {langfuse_name}, which has not been imported.")
 
     return rewrite_tags(content, reference_for)
-
-
-def _number_of(access: Access, name: str, langfuse_name: str, integer: int) -> str | None:
-    entry = find_entry(access, name)
-    included = Item(source="", langfuse_name=langfuse_name, content={})
-    if entry and (base := Baseline(entry, included).value(f"integer {integer}")):
-        return base["version"]
-    aliases = VersionAlias.objects.filter(entry=entry, number=integer)
-    return aliases.values_list("version__number", flat=True).first()
 
 
 def outdated(access: Access, version: Version) -> list[Version]:

@@ -94,11 +94,9 @@ def _remove_label(job: Job, entry: Entry, label: str) -> None:
 
 
 def details_in(item: Item) -> dict[str, Any]:
-    details = {
-        "title": item.title and item.title.strip()[:MAX_TITLE],
-        "description": item.description,
-        "tags": item.tags and list(dict.fromkeys(tag.strip() for tag in item.tags if tag.strip())),
-    }
+    title = item.title and item.title.strip()[:MAX_TITLE]
+    tags = item.tags and list(dict.fromkeys(tag.strip() for tag in item.tags if tag.strip()))
+    details = {"title": title, "description": item.description, "tags": tags}
     return {field: value for field, value in details.items() if value is not UNSET}
 
 

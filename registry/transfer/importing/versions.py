@@ -104,16 +104,12 @@ def _publish(job: Job, entry: Entry | None, content: Any) -> Version:
     origin.aliases = [each for each in item.integers if each not in taken]
     if entry and not job.state.new:
         job.before, job.after = _beneath(entry, item), content
+    asked = None if item.version is UNSET else item.version
+    accept = item.accept_breaking or job.options.accept_breaking
+    protocol = Protocol.LANGFUSE if item.is_from_langfuse else Protocol.IMPRINT
     try:
         published = publish(
-            job.access,
-            job.name,
-            content,
-            None if item.version is UNSET else item.version,
-            item.note or "",
-            item.accept_breaking or job.options.accept_breaking,
-            origin=origin,
-            protocol=Protocol.LANGFUSE if item.is_from_langfuse else Protocol.IMPRINT,
+            job.access, job.name, content, asked, item.note or "", accept, origin=origin, protocol=protocol
         )
     except Conflict as error:
         if error.code == ErrorCode.BREAKING_CHANGE:
@@ -122,10 +118,8 @@ def _publish(job: Job, entry: Entry | None, content: Any) -> Version:
     version, job.created = published.version, published.created
     job.after = version.content if job.created else None
     if item.content_hash not in (UNSET, version.content_hash):
-        raise unreadable(
-            "The content does not match its fingerprint: a file was changed after the export. "
-            "Undo the change, and publish it as a new version."
-        )
+        cause = "The content does not match its fingerprint: a file was changed after the export."
+        raise unreadable(f"{cause} Undo the change, and publish it as a new version.")
     if origin.aliases and not job.created:
         job.changed.append("integers")
     if origin.mustache and not job.created and langfuse_metadata.run_sections(job.access, version):

@@ -24,11 +24,8 @@ class Folder:
     files: Files
     encoding: str
 
-    def read_bytes(self, path: str) -> bytes:
-        return self.files[path]()
-
     def read_text(self, path: str) -> str:
-        return decode(self.read_bytes(path), path, self.encoding, f"Save it as UTF-8. {OR_CHOOSE_ENCODING}")
+        return decode(self.files[path](), path, self.encoding, f"Save it as UTF-8. {OR_CHOOSE_ENCODING}")
 
     @cached_property
     def by_stem(self) -> dict[str, list[PurePosixPath]]:

@@ -14,11 +14,8 @@ from registry.transfer.items import unreadable
 MAX_CHARACTERS = 256 * 1024
 MAX_DEPTH = 48
 
-_WORDS = {
-    spelling: value
-    for word, value in {"null": None, "~": None, "": None, "true": True, "false": False}.items()
-    for spelling in (word, word.title(), word.upper())
-}
+_CONSTANTS = {"null": None, "~": None, "": None, "true": True, "false": False}
+_WORDS = {form: value for word, value in _CONSTANTS.items() for form in (word, word.title(), word.upper())}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 

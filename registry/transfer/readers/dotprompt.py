@@ -9,13 +9,15 @@ from typing import Any
 from msgspec import UNSET
 
 from registry.transfer.items import Found, skipped, unreadable
-from registry.transfer.readers import bounded_yaml, handlebars, picoschema
+from registry.transfer.readers import bounded_yaml, handlebars
 from registry.transfer.readers.base import Folder, file_item
 
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _INPUT_FIELDS = ("type", "description", "default")
 # Front matter that says which prompt this is. The file's path and the version's number do that here.
 _IDENTITY = ("name", "variant", "version")
+_SCALARS = ("string", "number", "integer", "boolean", "null")
+_FIELD = re.compile(r"(?P<name>[^(?]+)(?P<optional>\?)?\s*(?:\((?P<kind>.*)\))?", re.DOTALL)
 
 
 def read(folder: Folder, path: str) -> Iterator[Found]:
@@ -43,11 +45,8 @@ def read(folder: Folder, path: str) -> Iterator[Found]:
 def _partial_text(folder: Folder, user: str, name: str) -> str:
     """`{{> NAME}}` is the file `_NAME.prompt` in the nearest folder above its user, or else the only one."""
     parent, _, stem = name.rpartition("/")
-    named = [
-        path
-        for path in folder.by_stem.get(f"_{stem}", [])
-        if path.suffix.lower() == ".prompt" and str(path.parent).endswith(parent)
-    ]
+    prompts = [path for path in folder.by_stem.get(f"_{stem}", []) if path.suffix.lower() == ".prompt"]
+    named = [path for path in prompts if str(path.parent).endswith(parent)]
     above = [path for path in named if path.parent in PurePosixPath(user).parents]
     if not above and len(named) != 1:
         fault = "is in several folders" if named else "is not among the files"
@@ -78,14 +77,14 @@ def _section(parent: dict[str, Any], key: str, kind: type = dict) -> Any:
 
 
 def _inputs(section: dict[str, Any], body: handlebars.Body) -> dict[str, Any]:
-    schema = dict(picoschema.to_json_schema(section.get("schema") or {}, "input.schema"))
+    schema = dict(_json_schema(section.get("schema") or {}, "input.schema"))
     if schema.get("type") != "object":
         raise unreadable("input.schema must describe an object, with one field for each input.")
     required = _section(schema, "required", list)
     inputs: dict[str, Any] = {}
     for name, field in _section(schema, "properties").items():
         if not isinstance(field, dict):
-            field = picoschema.to_json_schema(field, f"input.schema.{name}")
+            field = _json_schema(field, f"input.schema.{name}")
         inputs[name] = {key: field[key] for key in _INPUT_FIELDS if key in field}
         if field.keys() - _INPUT_FIELDS and len(body.remarks) < 10:
             body.remarks.append(f"Of the input {name[:60]}, only the type and description are kept.")
@@ -116,7 +115,7 @@ def _tools(front: dict[str, Any]) -> list[Any]:
             raise unreadable("In the front matter, each of toolDefs must be a mapping.")
         defined.append({key: tool[key] for key in ("name", "description") if key in tool})
         if tool.get("inputSchema"):
-            defined[-1]["parameters"] = picoschema.to_json_schema(tool["inputSchema"], "toolDefs.inputSchema")
+            defined[-1]["parameters"] = _json_schema(tool["inputSchema"], "toolDefs.inputSchema")
     names = [tool.get("name") for tool in defined]
     return [{"name": name} for name in listed if name not in names] + defined
 
@@ -129,7 +128,7 @@ def _output(front: dict[str, Any]) -> dict[str, Any]:
         del section["format"]
     if section:
         front["output"] = section
-    return {"outputSchema": picoschema.to_json_schema(schema, "output.schema")} if schema else {}
+    return {"outputSchema": _json_schema(schema, "output.schema")} if schema else {}
 
 
 def _config(front: dict[str, Any]) -> dict[str, Any]:
@@ -139,3 +138,72 @@ def _config(front: dict[str, Any]) -> dict[str, Any]:
     if clashes := [key for key in rest if settings.get(key, rest[key]) != rest[key]]:
         raise unreadable(f"The front matter gives {clashes[0]} two values: one at the top and one in config.")
     return rest | settings
+
+
+def _json_schema(schema: Any, where: str) -> dict[str, Any]:
+    """A schema is JSON Schema already, or is in Picoschema, Dotprompt's short notation."""
+    if isinstance(schema, dict):
+        if schema.get("type") in (*_SCALARS, "object", "array"):
+            return schema
+        if isinstance(schema.get("properties"), dict):
+            return {**schema, "type": "object"}
+    return _picoschema(schema, where)
+
+
+def _picoschema(schema: Any, where: str) -> dict[str, Any]:
+    if isinstance(schema, dict):
+        return _object(schema, where)
+    if not isinstance(schema, str):
+        raise unreadable(f"{where} must be a type's name or a set of fields.")
+    kind, described = _kind_and_description(schema)
+    if kind.endswith("[]") and kind.count("[]") <= 4:
+        return {"type": "array", "items": _picoschema(kind.removesuffix("[]"), where), **described}
+    if kind in _SCALARS:
+        return {"type": kind, **described}
+    if kind == "any":
+        return described
+    advice = "If code defines it, write its fields in the file."
+    raise unreadable(f"{where} is {kind[:60]!r}, which is no Picoschema type. {advice}")
+
+
+def _kind_and_description(text: str) -> tuple[str, dict[str, Any]]:
+    kind, _, description = text.partition(",")
+    return kind.strip(), {"description": description.strip()} if description.strip() else {}
+
+
+def _object(fields: dict[str, Any], where: str) -> dict[str, Any]:
+    properties: dict[str, Any] = {}
+    required = []
+    others: Any = False
+    for key, value in fields.items():
+        if key == "(*)":
+            others = _picoschema(value, f"{where}.(*)")
+            continue
+        field = _FIELD.fullmatch(key)
+        if not field or (name := field["name"].strip()) in properties:
+            raise unreadable(f"{where} has a field {key[:60]!r} that is malformed or occurs twice.")
+        properties[name] = _field(field["kind"], value, f"{where}.{name}")
+        if field["optional"]:
+            _allow_null(properties[name])
+        else:
+            required.append(name)
+    needs = {"required": required} if required else {}
+    return {"type": "object", "properties": properties, **needs, "additionalProperties": others}
+
+
+def _field(bracketed: str | None, value: Any, where: str) -> dict[str, Any]:
+    kind, described = _kind_and_description(bracketed or "object")
+    if kind == "object":
+        return _picoschema(value, where) | described
+    if kind == "array":
+        return {"type": "array", "items": _picoschema(value, where), **described}
+    if kind == "enum" and isinstance(value, list):
+        return {"enum": list(value), **described}
+    raise unreadable(f"{where} must be (array), (object), or (enum) with a list of values.")
+
+
+def _allow_null(schema: dict[str, Any]) -> None:
+    if "enum" in schema and None not in schema["enum"]:
+        schema["enum"].append(None)
+    elif schema.get("type", "null") != "null":
+        schema["type"] = [schema["type"], "null"]

@@ -95,8 +95,6 @@ def _entry(export: _Export, folder: str, name: str, registry: str) -> Iterator[F
 
 
 def _is_version(version: Any) -> bool:
-    return (
-        isinstance(version, dict)
-        and all(isinstance(version.get(key), str) for key in ("version", "contentHash"))
-        and isinstance(version.get("labels", []), list)
-    )
+    if not isinstance(version, dict) or not isinstance(version.get("labels", []), list):
+        return False
+    return all(isinstance(version.get(key), str) for key in ("version", "contentHash"))

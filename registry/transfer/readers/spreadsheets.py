@@ -18,7 +18,7 @@ _ABOUT_TEXT = re.compile(r"prompt|\btext|template|content|body|message|instructi
 
 
 def read(folder: Folder, name: str) -> Iterator[Found]:
-    table = read_table(folder.read_bytes(name), name, COLUMNS, OPTIONAL, folder.encoding, keep_unsolved=True)
+    table = read_table(folder.files[name](), name, COLUMNS, OPTIONAL, folder.encoding, keep_unsolved=True)
     if not table.rows:
         raise unreadable(f"{name} has no rows beneath its header.")
     filled = {heading for row in table.rows for heading, cell in row.cells.items() if cell.strip()}
