@@ -5,9 +5,6 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_client.input_types import TYPES, allowed_types, named_types, type_fault, type_of
-
-__all__ = ["TYPES", "allowed_types", "check_inputs", "named_types", "type_fault", "type_of", "value_text"]
 
 
 def check_inputs(content: templates.ContentJson, inputs: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from msgspec import UNSET, Meta, UnsetType
 from imprint_client import templates
 from imprint_client.errors import Invalid
 from imprint_client.input_types import TYPES, type_fault
-from imprint_client.templates import ContentJson as ContentJson
+from imprint_client.templates import ContentJson
 from imprint_core.models import Fault, Model, Must, Rule, Unique, faults
 
 from . import schemas

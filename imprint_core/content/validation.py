@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from imprint_client.canonical import canonical_bytes, fingerprint
 from imprint_client.errors import ErrorCode, Invalid, TooLarge
+from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.jsontext import Problem
 from imprint_core.models import ModelError, faults, parse
 
-from .models import Content, ContentJson, DecisionSchema, Prompt
+from .models import Content, DecisionSchema, Prompt
 
 MAX_CONTENT_BYTES = 2 * 1024 * 1024
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import parse_number, parse_selector
+from imprint_client.templates import ContentJson
 from imprint_core.compare.changes import Change, changes, describe, majors
 from imprint_core.content import langfuse
-from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access
 from registry.catalog.models import Protocol, Usage, Version
 

@@ -4,7 +4,7 @@ import hashlib
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode
-from imprint_core.content.models import ContentJson
+from imprint_client.templates import ContentJson
 from registry.catalog import drafts
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry

@@ -11,9 +11,8 @@ from django.utils.functional import cached_property
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode
-from imprint_client.templates import placeholders, variables
+from imprint_client.templates import ContentJson, placeholders, variables
 from imprint_core.compare.changes import Change, changes, majors, needed_bump
-from imprint_core.content.models import ContentJson
 from registry.catalog import numbers, queries
 from registry.catalog.breaking import Baseline, Proposal, distinct
 from registry.catalog.models import Draft, Entry, Version

@@ -8,7 +8,8 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
-from imprint_core.content.models import Content, ContentJson, load
+from imprint_client.templates import ContentJson
+from imprint_core.content.models import Content, load
 from registry.accounts.models import ApiKey, OrderedChoices, Organization
 
 

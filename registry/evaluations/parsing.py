@@ -7,8 +7,8 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.input_types import allowed_types, named_types, type_fault
 from imprint_core import jsontext
-from imprint_core.content.inputs import allowed_types, named_types, type_fault
 from imprint_core.providers.answers import outcome_text
 
 _YES = {"true", "yes", "y", "1"}

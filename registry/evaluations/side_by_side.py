@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from imprint_client import templates
 from imprint_client.errors import ImprintError
+from imprint_client.templates import ContentJson
 from imprint_core import providers
 from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
-from imprint_core.content.models import ContentJson, DecisionSchema, load
+from imprint_core.content.models import DecisionSchema, load
 from imprint_core.providers import Provider
 from imprint_core.providers.answers import outcome_text
 from registry.catalog.access import Access, RegistryPermission

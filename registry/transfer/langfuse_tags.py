@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from imprint_client import templates
+from imprint_client.templates import ContentJson
 from imprint_core.content import langfuse
-from imprint_core.content.models import ContentJson
 
 # A name, "label" or "version", and that label or integer.
 Tag = tuple[str, str, str]

@@ -13,11 +13,12 @@ from django.views.decorators.http import require_POST
 
 from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound
+from imprint_client.input_types import type_fault
+from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.compare.contents import compare
 from imprint_core.content import validation
-from imprint_core.content.inputs import type_fault
-from imprint_core.content.models import ROLES, ContentJson
+from imprint_core.content.models import ROLES
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.editing import autosave, content_digest

@@ -13,9 +13,10 @@ import msgspec
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.input_types import allowed_types, type_fault
+from imprint_client.templates import ContentJson
 from imprint_core import jsontext
-from imprint_core.content.inputs import allowed_types, type_fault, value_text
-from imprint_core.content.models import ContentJson
+from imprint_core.content.inputs import value_text
 from imprint_core.jsontext import Problem, join, problem
 
 FormState = dict[str, Any]

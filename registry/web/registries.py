@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client.errors import ErrorCode, NotFound
-from imprint_core.content.models import ContentJson
+from imprint_client.templates import ContentJson
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.drafts import list_discarded
 from registry.catalog.editing import start_entry

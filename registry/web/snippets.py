@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from imprint_client import templates
-from imprint_core.content.inputs import named_types
+from imprint_client.input_types import named_types
 from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.models import Version

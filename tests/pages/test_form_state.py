@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from imprint_client.canonical import canonical_bytes
+from imprint_client.input_types import type_of
 from imprint_client.templates import render
-from imprint_core.content.inputs import type_of
 from imprint_core.content.validation import seal, without_empty_fields
 from registry.web.form_state import from_content, to_content, typing_problems, typing_warnings
 from tests.support.world import prompt

@@ -9,8 +9,8 @@ from msgspec import UNSET
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_label, split_reference
+from imprint_client.templates import ContentJson
 from imprint_core.content import includes, validation
-from imprint_core.content.models import ContentJson
 from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.includes import includable

@@ -8,9 +8,9 @@ from msgspec import UNSET
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
+from imprint_client.templates import ContentJson
 from imprint_core import tables
 from imprint_core.compare.outline import Outline
-from imprint_core.content.models import ContentJson
 from registry.catalog.models import Entry, Version
 from registry.catalog.resolving import get_version
 from registry.transfer.importing import baselines

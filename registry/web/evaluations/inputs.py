@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from imprint_client import templates
-from imprint_core.content.inputs import named_types, value_text
+from imprint_client.input_types import named_types
+from imprint_core.content.inputs import value_text
 from registry.evaluations.parsing import parse_inputs
 
 # Keeps an input's field apart from the form's own.
