@@ -6,7 +6,7 @@ from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.references import clean_name
 from imprint_core.models import Model, ModelError, parse
 from releases import differences, documents, rollouts
-from releases.documents import FORMAT, Document, JsonObject, check_digest, digest, digest_mismatch
+from releases.documents import FORMAT, Document, JsonObject, check_digest, digest, digest_mismatch, unreadable
 from releases.evaluation.report import Report, verify_report
 from releases.packages import PackageFile, as_released, build_package, verify_package
 from releases.plans import Plan, build_plan
@@ -72,9 +72,7 @@ class Deployment(Document, forbid_unknown_fields=False):
         return rebuilt.plan
 
 
-def plan_deployment(
-    project: Project, store: "Store", rollout: str, source_revision: str | None
-) -> Deployment:
+def plan_deployment(project: Project, store: "Store", rollout: str, revision: str | None) -> Deployment:
     from releases.evaluation.evaluate import run_offline_suites
 
     deployment = Deployment(tenant=store.tenant, rollout=rollout, agents=[], unchanged=[], files={})
@@ -83,8 +81,8 @@ def plan_deployment(
         head = state.head
         stable = store.release(agent, head.stable) if head.stable else None
         baseline = stable.package if stable else None
-        candidate = build_package(project, node, source_revision)
-        compared = candidate if source_revision else as_released(project, node, baseline)
+        candidate = build_package(project, node, revision)
+        compared = candidate if revision else as_released(project, node, baseline)
         if compared.package_digest == head.stable:
             if head.rollout:
                 raise head.conflict(
@@ -104,9 +102,7 @@ def plan_deployment(
 
 def verify_deployment(document: Any, source: str) -> Deployment:
     def malformed(cause: str = "its list of agents is malformed") -> Invalid:
-        return documents.unreadable(
-            source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE
-        )
+        return unreadable(source, f"not a plan from deploy plan: {cause}", ErrorCode.PLAN_UNREADABLE)
 
     if not isinstance(document, dict):
         raise malformed("it is not a JSON object")

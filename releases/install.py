@@ -25,7 +25,7 @@ def install(project: Project, update: str | None = None, frozen: bool = False) -
         raise Invalid(ErrorCode.FILE_UNREADABLE, f"{project.root} has no {MANIFEST}.", {"file": MANIFEST})
     manifest, registry = project.manifest, _Registry()
     if frozen:
-        pins = before = lock.current_pins(project, manifest) if manifest.dependencies else []
+        pins = before = lock.current_pins(project, manifest)
         lock.direct_pins(manifest, pins)
     else:
         before = _earlier_pins(project, update)

@@ -93,14 +93,13 @@ class PackageFile(Document):
 
 
 def package_of(project: Project, node: Node, source_revision: str | None = None) -> Package:
-    lock = project.lock
     return Package(
         **asdict(node.definition),
         configuration_sha256=project.configuration_sha256,
         delegates={name: other.definition for name, other in node.delegates.items()} or UNSET,
-        lock=lock.identity if lock else UNSET,
+        lock=project.lock.identity or UNSET,
         source_revision=source_revision,
-        pins=bare_pins(lock.pins) if lock else UNSET,
+        pins=bare_pins(project.lock.pins) or UNSET,
     )
 
 
@@ -116,7 +115,7 @@ def build_package(
         package_digest=digest(package),
         behaviour_sha256=package.behaviour_sha256(),
         package=package,
-        dependency_graph=DependencyGraph.of(project.pins, project.installed),
+        dependency_graph=DependencyGraph.of(project.lock.pins, project.lock.installed),
     )
     file.check_pins_agree()
     return replace(file, provider_models=project.provider_models or UNSET)

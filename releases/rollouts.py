@@ -101,7 +101,8 @@ def activate(
     candidate = plan.candidate_digest
     spent = any(event.plan_digest == plan.plan_digest for event in state.history)
     if spent and request.expected_generation is None:
-        raise head.conflict(f"This approval has been used. To use it again, {_name_generation(head)}.")
+        advice = f"To use it again, pass --expect-generation {head.generation}."
+        raise head.conflict(f"This approval has been used. {advice}")
     if plan.baseline_digest != head.stable:
         raise head.conflict("The plan's baseline is not the stable version. Plan again against stable.")
     if head.rollout and head.rollout.candidate != candidate:
@@ -127,15 +128,13 @@ def roll_back(state: State, request: Request, compatible: Callable[[str, str], b
     head = _checked_head(state, request)
     target = rollback_target(state, compatible)
     if not head.stable or not target:
-        raise Conflict(
-            ErrorCode.NOTHING_TO_ROLL_BACK,
-            "No earlier stable version is compatible and was never rolled back. The way on is deploy."
-            if head.stable
-            else "This store has no release of the agent. Check --store, --tenant and --agent.",
-            {"generation": head.generation},
-        )
+        message = "No earlier stable version is compatible and was never rolled back. The way on is deploy."
+        if not head.stable:
+            message = "This store has no release of the agent. Check --store, --tenant and --agent."
+        raise Conflict(ErrorCode.NOTHING_TO_ROLL_BACK, message, {"generation": head.generation})
     if state.history[-1].action == "rollback" and request.expected_generation is None:
-        raise head.conflict(f"The last change was a rollback. To go back further, {_name_generation(head)}.")
+        advice = f"To go back further, pass --expect-generation {head.generation}."
+        raise head.conflict(f"The last change was a rollback. {advice}")
     withdrawn = head.rollout.candidate if head.rollout else head.stable
     return _next(state, request, "rollback", withdrawn, stable=target)
 
@@ -189,10 +188,6 @@ def _checked_head(state: State, request: Request) -> Head:
     if expected not in (None, head.generation):
         raise head.conflict(f"The agent has changed: it is at generation {head.generation}, not {expected}.")
     return head
-
-
-def _name_generation(head: Head) -> str:
-    return f"pass --expect-generation {head.generation}"
 
 
 def _next(state: State, request: Request, action: str, package: str, **facts: Any) -> State:

@@ -1,8 +1,7 @@
 """What the lists and the pages show of agents."""
 
-from dataclasses import dataclass, field
-
 from django.db.models import Count, OuterRef, QuerySet, Subquery, Sum
+from msgspec import Struct
 
 from imprint_client.errors import ErrorCode, NotFound
 from imprint_client.references import clean_name
@@ -10,13 +9,12 @@ from registry.rollouts.models import Agent, Package, PendingApproval, RunCount
 from registry.rollouts.store import DatabaseStore
 
 
-@dataclass
-class VersionRuns:
+class VersionRuns(Struct):
     digest: str
     source_revision: str
     admitted: int = 0
     # Finished runs, by the model identity that the provider returned.
-    models: list[tuple[str, int]] = field(default_factory=list)
+    models: list[tuple[str, int]] = []
 
 
 def list_agents(store: DatabaseStore) -> QuerySet[Agent]:

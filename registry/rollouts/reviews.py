@@ -93,9 +93,11 @@ class OpenReview:
 
     def outdated(self) -> ImprintError | None:
         """Why the store would refuse the plan now, whoever approved it."""
+        planned = {each.agent: each.generation for each in self.deployment.agents} if self.deployment else {}
         try:
             for step in self.steps:
-                rollouts.activate(step.state, Request(self._generation(step)), step.plan, None)
+                generation = planned.get(step.agent, step.state.head.generation)
+                rollouts.activate(step.state, Request(generation), step.plan, None)
             if self.row.submitter:
                 self._rebuild()
         except ImprintError as error:
@@ -134,10 +136,6 @@ class OpenReview:
             message = "Its files lead to another plan than this one. Plan again."
             raise Conflict(ErrorCode.STORE_CONFLICT, message)
 
-    def _generation(self, step: Step) -> int:
-        planned = {each.agent: each.generation for each in self.deployment.agents} if self.deployment else {}
-        return planned.get(step.agent, step.state.head.generation)
-
     def _check_actor(self) -> None:
         self.store.actor.require(OrgPermission.RELEASE, self.store.organization)
         if not self.row.submitter:
@@ -151,9 +149,8 @@ def access_review(
     """Two organizations or two agents may have the same plan. The last three arguments tell them apart."""
     named = access_organization(actor, OrgPermission.SEE, organization)
     if re.fullmatch("[0-9a-f]{64}", digest) and re.fullmatch("[0-9]{0,9}", review_id):
-        rows = Review.objects.filter(
-            digest=digest, organization__in=[named] if organization else actor.organizations
-        )
+        organizations = [named] if organization else actor.organizations
+        rows = Review.objects.filter(digest=digest, organization__in=organizations)
         rows = rows.filter(pk=int(review_id)) if review_id else rows
         rows = rows.filter(agent_name=clean_name(agent, "agent name")) if agent else rows
         if row := rows.select_related("organization").order_by("pk").first():

@@ -19,8 +19,7 @@ from registry.database.transactions import writing
 from registry.events import audit
 from registry.events.audit import Action
 from registry.rollouts import models, queries
-from registry.rollouts.approvers import check_approver, review_authors
-from registry.rollouts.authors import names_of
+from registry.rollouts.approvers import check_approver, names_of, review_authors
 from registry.rollouts.models import Agent, Package, PendingApproval, Review, Run, SubmittedPlan
 from registry.rollouts.pins import PinAccess
 from releases.camelcase import camel_case
@@ -30,7 +29,7 @@ from releases.evaluation.report import Report
 from releases.packages import PackageFile, verify_package
 from releases.plans import Plan
 from releases.rollouts import Event, Head, State
-from releases.stores.base import AppliedDeployment, Approval, Proposal, Release, Status
+from releases.stores.base import Approval, DeployResult, Proposal, Release, Status
 from releases.stores.local import Assignment, LocalStore
 
 _LISTED = ("plan_digest", "candidate_digest", "rollout", "changes")
@@ -111,9 +110,7 @@ class DatabaseStore(LocalStore):
         with self._releasing():
             return super().roll_back(agent, expected_generation)
 
-    def deploy(
-        self, deployment: Deployment, approver: str | None, authorize: str | None
-    ) -> AppliedDeployment:
+    def deploy(self, deployment: Deployment, approver: str | None, authorize: str | None) -> DeployResult:
         with self._releasing():
             if deployment.agents:
                 check_approver(self, deployment.plan_digest, "")

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from imprint_core.compare.contents import compare, text_section
-from registry.rollouts.authors import names_of, pin_authors
+from registry.rollouts.approvers import names_of, pin_authors
 from registry.rollouts.reviews import Step
 from registry.rollouts.store import DatabaseStore
 from releases import differences, rollouts
@@ -36,7 +36,7 @@ def share_words(rollout: str) -> str:
 def step_context(store: DatabaseStore, step: Step) -> Context:
     plan, candidate, under_way = step.plan, store.pins.completed(step.candidate), step.state.head.rollout
     baseline = store.pins.completed(step.baseline) if step.baseline else None
-    nodes = candidate.running_nodes().values()
+    nodes, at_hand = candidate.running_nodes().values(), candidate.installed
     pinned, unreadable = _pin_sections(plan, baseline, candidate)
     large = [each for each in plan.details if max(len(brief(each.before)), len(brief(each.after))) > 60]
     return {
@@ -45,10 +45,7 @@ def step_context(store: DatabaseStore, step: Step) -> Context:
         "share": share_words(plan.rollout),
         "under_way": under_way and share_words(under_way.rollout),
         "kinds": [kind.replace("_", " ") for kind in plan.changes],
-        "nodes": [
-            (node, [pin for pin in node.sources("package") if pin not in candidate.installed])
-            for node in nodes
-        ],
+        "nodes": [(node, [pin for pin in node.sources("package") if pin not in at_hand]) for node in nodes],
         "from_environment": sorted({name for node in nodes for name in node.sources("env")}),
         "was_rolled_back": plan.candidate_digest in rollouts.rolled_back(step.state),
         "text": {"text": [*map(_prompt_section, plan.text_differences), *pinned]},
@@ -103,11 +100,9 @@ def _pin_sections(
         versions = move.versions.replace("->", "→")
         title = f"Dependency {move.name} {versions}"
         title += "" if move.change == "changed" else f" ({move.change})"
-        parts = compare(*(content or {} for content in contents))["text"]
-        sections += (
-            part | {"title": title if part["field"] == "template" else f"{title} · {part['title']}"}
-            for part in parts
-        )
+        for part in compare(*(content or {} for content in contents))["text"]:
+            suffix = "" if part["field"] == "template" else f" · {part['title']}"
+            sections.append(part | {"title": title + suffix})
     return sections, unreadable
 
 

@@ -73,10 +73,9 @@ def agent_page(request: HttpRequest, name: str) -> HttpResponse:
 def change_agent(request: HttpRequest, name: str, promoting: bool) -> HttpResponse:
     store = _store(request, OrgPermission.RELEASE)
     agent = agents.get_agent(store, name)
+    change = store.promote if promoting else store.roll_back
     try:
-        status = (store.promote if promoting else store.roll_back)(
-            agent.name, _confirmed(request)["generation"]
-        )
+        status = change(agent.name, _confirmed(request)["generation"])
     except Conflict as error:
         messages.error(request, f"Nothing was changed. {error.message}")
     else:
@@ -88,13 +87,13 @@ def change_agent(request: HttpRequest, name: str, promoting: bool) -> HttpRespon
 @require_safe
 def plan_page(request: HttpRequest, digest: str) -> HttpResponse:
     review = _review(request, digest)
-    approval, waiting = review.approval, review.waiting
+    approval = review.approval
     steps = [step_context(review.store, step) for step in review.steps]
     context = {
         "review": review,
         "organization": review.store.organization,
         "steps": steps,
-        "waiting": waiting,
+        "waiting": review.waiting,
         "approval": approval and _event(approval),
         "rolled_back": approval and not review.in_force and any(step["was_rolled_back"] for step in steps),
         "outdated": review.outdated(),
@@ -132,10 +131,8 @@ def _confirmed(request: HttpRequest) -> dict[str, Any]:
 
 
 def _review(request: HttpRequest, digest: str) -> OpenReview:
-    asked = request.GET
-    return access_review(
-        visitor(request), digest, asked.get("organization"), asked.get("review", ""), asked.get("agent")
-    )
+    asked = request.GET.get
+    return access_review(visitor(request), digest, asked("organization"), asked("review", ""), asked("agent"))
 
 
 def _event(event: Event) -> dict[str, Any]:

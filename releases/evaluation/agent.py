@@ -48,19 +48,13 @@ class Tool(Struct):
 
 
 class Agent:
-    def __init__(
-        self,
-        node: Node,
-        installed: pinned.Installed,
-        entry: Node | None = None,
-        built: dict[str, "Agent"] | None = None,
-    ) -> None:
-        entry, written = entry or node, node.definition
-        self._delegates = built = {} if built is None else built
-        self.node = node
-        self.name = node.name
+    def __init__(self, node: Node, installed: pinned.Installed, caller: "Agent | None" = None) -> None:
+        self.node, self.name, written = node, node.name, node.definition
+        self._entry: Node = caller._entry if caller else node
+        # Shared by the whole family, so that each delegate is built once.
+        self._built: dict[str, Agent] = caller._built if caller else {}
         # None means the provider of the case, which takes the place of the entry node's.
-        self.provider = None if written.provider == entry.definition.provider else written.provider
+        self.provider = None if written.provider == self._entry.definition.provider else written.provider
         pinned.check_agreement(written, installed)
         self.definition = pinned.running_node(written, installed)
         self.applied_pins = pinned.pins_with_settings(written, installed)
@@ -78,16 +72,16 @@ class Agent:
         self._prompts = [_PreparedPrompt(prompt, installed) for prompt in written.prompts]
         self.tools = {}
         for tool in self.definition.contract.tools:
-            if tool.node and tool.node not in built:
-                built[tool.node] = Agent(node.delegates[tool.node], installed, entry, built)
+            if tool.node and tool.node not in self._built:
+                self._built[tool.node] = Agent(node.delegates[tool.node], installed, self)
             declaration = {key: value for key, value in to_json(tool).items() if key in _DECLARED}
-            validator, delegate = schemas.validator(tool.parameters), built.get(tool.node or "")
+            validator, delegate = schemas.validator(tool.parameters), self._built.get(tool.node or "")
             self.tools[tool.name] = Tool(tool.name, tool.permissions, declaration, validator, delegate)
         self.tool_list = [tool.declaration for tool in self.tools.values()]
 
     def family(self) -> list["Agent"]:
         """This node and all that it delegates to."""
-        return [self, *(self._delegates[name] for name in self.node.delegates)]
+        return [self, *(self._built[name] for name in self.node.delegates)]
 
     def input_fields(self) -> JsonObject:
         """The schema of each field of the input, as far as the contract and the prompts tell."""

@@ -2,21 +2,17 @@
 
 import time
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from releases.evaluation import expectations, scores
+from releases.evaluation import expectations
 from releases.evaluation.cases import Case
 from releases.evaluation.exchange import Abort, Failure, Incompatible, Source
-from releases.evaluation.native import NativeTools
+from releases.evaluation.programs import NativeTools
 from releases.evaluation.report import CaseResult, Score
-from releases.evaluation.runner import run_node
-from releases.evaluation.session import Run, Session
+from releases.evaluation.session import Run, Session, run_node
 from releases.evaluation.suites import Suite
-
-if TYPE_CHECKING:
-    from releases.evaluation.worker import Worker
+from releases.evaluation.worker import Worker
 
 MOST_REASONS = 3
 
@@ -34,13 +30,13 @@ class CaseRunner(Struct):
     """Runs the cases of a suite, on the built-in runner or on a user's worker."""
 
     suite: Suite
-    worker: "Worker | None"
+    worker: Worker | None
     native: NativeTools | None
     # The identities of the models that answered.
     models: set[str] = set()
 
     async def trial(self, case: Case, source: Source) -> Trial:
-        run = Run(case, source, self.native, run_node)
+        run = Run(case, source, self.native)
         trial = Trial(run)
         started = time.monotonic()
         try:
@@ -62,10 +58,10 @@ class CaseRunner(Struct):
         run = trial.run
         measured: dict[Score, float] = {
             "success": 0 if trial.unmet or expectations.forbidden(run) else 1,
-            "unnecessary_tool_calls": scores.unnecessary_calls(run),
+            "unnecessary_tool_calls": expectations.unnecessary_calls(run),
         }
         if "evidence" in run.case.expect.scores:
-            measured["evidence"] = await scores.evidence(run)
+            measured["evidence"] = await expectations.evidence(run)
         # Only live cases are timed: an offline report must be the same on every machine.
         if run.case.live:
             measured["seconds"] = max(seconds, 0)
@@ -83,14 +79,11 @@ class CaseRunner(Struct):
             reasons += expectations.forbidden(trial.run)
             self.models |= trial.run.models
         unmet = [reason for trial in trials for reason in trial.unmet]
+        thresholds: dict[Score, float] = {"success": 1, **case.expect.scores}
         if not case.live:
-            others: dict[Score, float] = {
-                name: value for name, value in case.expect.scores.items() if name != "success"
-            }
-            reasons += unmet + (expectations.missed_thresholds(others, means) if means else [])
-        elif means and (
-            missed := expectations.missed_thresholds({"success": 1, **case.expect.scores}, means)
-        ):
+            del thresholds["success"]
+            reasons += unmet + (expectations.missed_thresholds(thresholds, means) if means else [])
+        elif means and (missed := expectations.missed_thresholds(thresholds, means)):
             reasons += missed + list(dict.fromkeys(unmet))[:MOST_REASONS]
         run = next((trial.run for trial in trials if trial.unmet), trials[0].run if trials else None)
         return CaseResult(

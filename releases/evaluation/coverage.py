@@ -26,13 +26,11 @@ def missing_coverage(agent: Agent, cases: list[Case], results: list[CaseResult])
     called = {name for result in results for name in result.calls}
     called.update(name for case in cases for name in case.expect.calls or ())
     expected = {value for case in cases for value in _expected_values(given(case.expect.output), "")}
+    denied = {permission for case in cases for permission in case.deny}
     schema = agent.output_schema
     wanted = {
         "tool": ([tool.name for tool in tools], called),
-        "denied_permission": (
-            [permission for tool in tools for permission in tool.permissions],
-            {permission for case in cases for permission in case.deny},
-        ),
+        "denied_permission": ([permission for tool in tools for permission in tool.permissions], denied),
         "output_value": (list(_allowed_values(schema, schema, "", set())), expected),
         "hard_case": (list(HARD_CASES), {tag for case in cases for tag in case.tags}),
     }

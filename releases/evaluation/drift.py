@@ -43,13 +43,8 @@ def _test(name: str, pairs: list[tuple[float, float]], tested: int) -> ScoreChan
     count = len(pairs)
     differences = [after - before for before, after in pairs]
     before, change = fmean(pair[0] for pair in pairs), fmean(differences)
-    result = ScoreChange(
-        score=name,
-        cases=count,
-        before=round(before, 4),
-        after=round(before + change, 4),
-        change=round(change, 4),
-    )
+    old, new, moved = (round(mean, 4) for mean in (before, before + change, change))
+    result = ScoreChange(score=name, cases=count, before=old, after=new, change=moved)
     if count < MINIMUM_CASES:
         return result
     normal = NormalDist()

@@ -16,7 +16,7 @@ from releases.evaluation.case_runner import CaseRunner
 from releases.evaluation.cases import Case
 from releases.evaluation.coverage import missing_coverage
 from releases.evaluation.exchange import Incompatible, Script
-from releases.evaluation.native import NativeTools
+from releases.evaluation.programs import NativeTools
 from releases.evaluation.report import CaseResult, DriftTest, Evaluation, LiveSummary, RecordedModel, Report
 from releases.evaluation.suites import Suite, SuiteFile
 from releases.evaluation.worker import Worker
@@ -43,7 +43,7 @@ class Options(Struct):
 
 def evaluate(project: Project, node: Node, suites: list[Suite], options: Options) -> Evaluation:
     model = options.overrides.get("model", node.definition.model)
-    pinned.check_agreement(replace(node.definition, model=model), project.installed)
+    pinned.check_agreement(replace(node.definition, model=model), project.lock.installed)
     stated = options.overrides.get("configuration_sha256", project.configuration_sha256)
     family = (node, *node.delegates.values())
     if stated != project.configuration_sha256 and any(each.definition.sources("config") for each in family):
@@ -70,7 +70,7 @@ class _Evaluator:
         self._behaviour = package_of(project, node).behaviour_sha256()
         labels = {"model": node.definition.model, "provider": node.definition.provider}
         self._labels = report.Labels(**labels | options.overrides)
-        self._agent = suites[0].agent if suites else Agent(node, project.installed)
+        self._agent = suites[0].agent if suites else Agent(node, project.lock.installed)
         worker, seconds = options.worker, options.program_seconds
         self._worker = Worker(worker, options.worker_sha256, project.root, seconds) if worker else None
         self._native = NativeTools(options.native_root, seconds) if options.native_root else None
@@ -127,23 +127,23 @@ class _Evaluator:
     def _recordings(self, suite: Suite) -> "Recordings | None":
         if not any(case.recording for case in suite.cases):
             return None
-        from releases.evaluation.live import listed_providers
         from releases.evaluation.recordings import Recordings
 
-        providers = listed_providers(self._project, self._labels.provider)
-        return Recordings(self._project, suite.agent, self._options.overrides, providers)
+        return Recordings(self._project, suite.agent, self._options.overrides)
 
     async def _run_online(
         self, runner: CaseRunner, recordings: "Recordings | None", stale: list[Case], live: list[Case]
     ) -> dict[str, CaseResult]:
-        from releases.evaluation.live_runner import LiveRunner
+        from releases.evaluation.live import LiveRunner, ProviderPool
 
         # The same ids are drawn every time, so that runs on different days can be paired.
         sample = sorted(live, key=lambda case: documents.sha256(case.id.encode()))[: runner.suite.sample]
         providers = {case.id: self._labels.provider for case in stale}
         providers |= {case.id: self._options.overrides.get("provider", case.live) for case in sample}
         further = recordings.providers.values() if recordings and stale else ()
-        online = LiveRunner(self._project, runner, providers, stale + sample, further)
+        judges = (case.expect.judge for case in stale + sample if case.expect.judge)
+        pool = ProviderPool(self._project, runner.suite, {*providers.values(), *further, *judges})
+        online = LiveRunner(runner, pool, providers)
         results = {}
         if recordings and stale:
             faults = await online.record(list({case.recording: case for case in stale}.values()), recordings)

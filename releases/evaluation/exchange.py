@@ -26,8 +26,7 @@ class Failure(Exception):
 
     def __init__(self, kind: ErrorKind, message: str) -> None:
         super().__init__(kind, message)
-        self.kind = kind
-        self.message = message
+        self.kind, self.message = kind, message
 
 
 class Abort(Exception):
@@ -65,13 +64,13 @@ class RecordedResponse(Response):
 class Request(Struct):
     node: str
     provider: str | None
-    parameters: JsonObject
-    messages: list[Message]
-    tools: list[JsonObject]
-    output_schema: Any
-    inputs: JsonObject
     # In place of the provider's own.
-    model: str | None = None
+    model: str | None
+    parameters: JsonObject
+    output_schema: Any
+    messages: list[Message]
+    tools: list[JsonObject] = []
+    inputs: JsonObject = {}
 
     def estimated_tokens(self, messages: list[Message]) -> int:
         return len(dump([messages, self.tools])) // CHARACTERS_PER_TOKEN + 1
@@ -92,14 +91,12 @@ class Reply(Struct):
         return cls(text, calls, given(written.tokens), model)
 
     def recorded(self) -> RecordedResponse:
+        written = RecordedResponse(tokens=self.tokens or 0, model=self.model)
+        written.tool_calls = self.tool_calls or UNSET
         value = parse_or_keep(self.text or "")
-        readable = isinstance(value, dict | list) and dump(value) == self.text
-        answer: JsonObject = (
-            {"output": value} if readable else {} if self.text is None else {"text": self.text}
-        )
-        return RecordedResponse(
-            **answer, tool_calls=self.tool_calls or UNSET, tokens=self.tokens or 0, model=self.model
-        )
+        if isinstance(value, dict | list) and dump(value) == self.text:
+            return replace(written, output=value)
+        return written if self.text is None else replace(written, text=self.text)
 
     def estimated_tokens(self) -> int:
         return len(dump([self.text, self.tool_calls])) // CHARACTERS_PER_TOKEN + 1
@@ -118,26 +115,23 @@ class Source(Protocol):
         """Raise Abort if answers are left over."""
 
 
-class Script:
-    waited = 0.0
-
-    def __init__(self, responses: list[ScriptedResponse]) -> None:
-        self._responses = responses
-        self._used = 0
+class Script(Struct):
+    responses: list[ScriptedResponse]
+    used: int = 0
+    waited: float = 0.0
 
     async def answer(self, request: Request) -> Reply:
-        if self._used == len(self._responses):
-            message = f"{request.node} asked for response {self._used + 1}, but the script has {self._used}."
-            raise Abort(message)
-        response = self._responses[self._used]
-        self._used += 1
+        if self.used == len(self.responses):
+            raise Abort(f"{request.node} asked for response {self.used + 1}, but the script has {self.used}.")
+        response = self.responses[self.used]
+        self.used += 1
         if response.error is not UNSET:
             raise Failure("model_failed", response.error)
         return Reply.read(response, request)
 
     def finish(self) -> None:
-        if left := len(self._responses) - self._used:
-            raise Abort(f"The run ended with {left} of {len(self._responses)} scripted responses left over.")
+        if left := len(self.responses) - self.used:
+            raise Abort(f"The run ended with {left} of {len(self.responses)} scripted responses left over.")
 
 
 def parse_or_keep(text: str) -> Any:

@@ -1,9 +1,10 @@
 """A report as JUnit XML, which CI systems display."""
 
 import re
+from collections import Counter
 from itertools import groupby
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from releases.evaluation.report import Evaluation
 from releases.evaluation.summary import describe_score
@@ -24,27 +25,20 @@ def junit_xml(report: Evaluation, drift_fails: bool = False) -> bytes:
     for score in report.drift_test.scores if drift_fails and report.drift_test else ():
         status = "passed" if score.verdict in ("unchanged", "better") else "failed"
         cases.append(TestCase("drift", score.score, status, [describe_score(score)]))
-    root = ElementTree.Element("testsuites", name=report.node, **_totals(cases))
+    root = Element("testsuites", name=report.node, **_totals(cases))
     for name, grouped in groupby(cases, lambda case: case.suite):
         members = list(grouped)
-        suite = ElementTree.SubElement(root, "testsuite", name=name, **_totals(members))
+        suite = SubElement(root, "testsuite", name=name, **_totals(members))
         for case in members:
-            element = ElementTree.SubElement(
-                suite, "testcase", name=case.id, classname=f"{report.node}.{name}"
-            )
+            element = SubElement(suite, "testcase", name=case.id, classname=f"{report.node}.{name}")
             if tag := _ELEMENTS.get(case.status):
-                reasons = case.reasons
-                fault = ElementTree.SubElement(element, tag, type=case.status, message=reasons[0])
-                fault.text = "\n".join(reasons)
-    ElementTree.indent(root)
-    text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+                fault = SubElement(element, tag, type=case.status, message=case.reasons[0])
+                fault.text = "\n".join(case.reasons)
+    indent(root)
+    text = _NOT_XML.sub("\ufffd", tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()
 
 
 def _totals(cases: list[TestCase]) -> dict[str, Any]:
-    statuses = [case.status for case in cases]
-    return {
-        "tests": str(len(cases)),
-        "failures": str(statuses.count("failed")),
-        "errors": str(statuses.count("incompatible")),
-    }
+    found = Counter(case.status for case in cases)
+    return {"tests": str(len(cases)), "failures": str(found["failed"]), "errors": str(found["incompatible"])}

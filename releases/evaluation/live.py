@@ -1,50 +1,129 @@
-"""Answers from real providers. Private prompts are filled in on the way out and hidden on the way back."""
+"""Runs cases against real providers, several at a time: live cases, and those that are being recorded.
 
+Private prompts are filled in on the way out and hidden on the way back.
+"""
+
+import asyncio
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from itertools import count
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import render_text
 from imprint_core import providers
+from imprint_core.progress import progress
 from imprint_core.providers import Provider, ProviderFailure, Usage
-from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
+from releases import documents
+from releases.documents import JsonObject
+from releases.evaluation.agent import PRIVATE_ORIGINS, reference
 from releases.evaluation.budget import ANSWER_TOKENS, Budget, Price
-from releases.evaluation.exchange import (
-    Abort,
-    Failure,
-    Message,
-    Reply,
-    Request,
-    ToolCall,
-    dump,
-    parse_or_keep,
-)
+from releases.evaluation.case_runner import CaseRunner, Trial
+from releases.evaluation.cases import Case
+from releases.evaluation.exchange import Abort, Failure, Reply, Request, ToolCall, dump, parse_or_keep
+from releases.evaluation.recordings import Recordings, listed_providers
 from releases.evaluation.redaction import Redactor
+from releases.evaluation.report import CaseResult, LiveSummary
+from releases.evaluation.suites import Suite
 from releases.project import Project
 from releases.project.definitions import Prompt
 from releases.project.loader import PROVIDERS
 
 
-def listed_providers(project: Project, default: str | None) -> dict[str | None, Provider]:
-    """The project's providers by name. None stands for `default`, or else for the only one."""
-    listed: dict[str | None, Provider] = {**project.providers}  # type: ignore[dict-item]
-    if default in listed:
-        listed[None] = listed[default]
-    elif default is None and len(listed) == 1:
-        listed[None] = next(iter(listed.values()))
-    return listed
+class LiveRunner:
+    def __init__(self, runner: CaseRunner, pool: "ProviderPool", chosen: dict[str, str | None]) -> None:
+        """`chosen` names the provider of each case that may call one."""
+        self._runner, self._suite, self._pool, self._providers = runner, runner.suite, pool, chosen
+        self._seconds = 0.0
+
+    async def record(self, cases: list[Case], recordings: Recordings) -> dict[str, str]:
+        """Record each case. Gives the reason for each file that could not be written."""
+        faults: dict[str, str | None] = {case.recording: None for case in cases}
+
+        async def record_one(case: Case) -> None:
+            recorder = recordings.recorder(LiveSource(self._pool, self._providers[case.id]))
+            trial = await self._runner.trial(case, recorder)
+            if trial.abort:
+                faults[case.recording] = str(trial.abort)
+            else:
+                recordings.save(case, recorder)
+                del faults[case.recording]
+
+        for case in cases:
+            recordings.check_writable(case)
+        await self._each(cases, record_one, "Recording")
+        return {file: f"Not recorded. {why or self._pool.budget.cut_short}" for file, why in faults.items()}
+
+    async def run(self, cases: list[Case]) -> dict[str, CaseResult]:
+        trials: dict[str, list[Trial]] = {case.id: [] for case in cases}
+
+        async def run_one(case: Case) -> None:
+            source = LiveSource(self._pool, self._providers[case.id])
+            trials[case.id].append(await self._runner.trial(case, source))
+
+        repeats = self._suite.repeats
+        await self._each([case for case in cases for _ in range(repeats)], run_one, "Running live")
+        results = {}
+        for case in cases:
+            unfinished = self._pool.budget.cut_short if len(trials[case.id]) < repeats else None
+            results[case.id] = self._runner.result(case, trials[case.id], unfinished)
+            results[case.id].case_sha256 = _identity(case)
+        return results
+
+    def summary(self, cases: int, sample: int) -> LiveSummary:
+        budget = self._pool.budget
+        return LiveSummary(
+            cases=cases,
+            sample=sample,
+            repeats=self._suite.repeats,
+            seconds=round(self._seconds, 3),
+            tokens=budget.spent["tokens"],
+            cost=round(budget.spent["cost"], 9),
+            cut_short=budget.cut_short is not None,
+        )
+
+    async def _each(self, cases: list[Case], work: Callable[[Case], Awaitable[None]], doing: str) -> None:
+        waiting, finished = iter(cases), count(1)
+        budget, limit = self._pool.budget, self._suite.limits.get("seconds")
+
+        async def take_turns(advance: Callable[[int, int], None]) -> None:
+            for case in waiting:
+                if budget.cut_short:
+                    return
+                await work(case)
+                advance(next(finished), len(cases))
+
+        started = time.monotonic()
+        with progress(doing) as advance:
+            lanes = 1 if self._runner.worker else self._suite.concurrency
+            tasks = [asyncio.create_task(take_turns(advance)) for _ in range(lanes)]
+            try:
+                async with asyncio.timeout(None if limit is None else limit - self._seconds):
+                    await asyncio.gather(*tasks)
+            except TimeoutError:
+                budget.stop("seconds", limit)
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+        self._seconds += time.monotonic() - started
+
+
+def _identity(case: Case) -> str:
+    """Drift pairs a case with its earlier self only while it asks and expects the same."""
+    expect = replace(case.expect, scores={})
+    return documents.digest([case.id, case.input, case.tool_answers, case.deny, case.limits, expect])
 
 
 class ProviderPool:
     """A suite's providers, budget and private prompts. What is missing is refused before the first call."""
 
-    def __init__(
-        self, project: Project, agent: Agent, names: Iterable[str | None], limits: dict[str, float]
-    ) -> None:
+    def __init__(self, project: Project, suite: Suite, names: set[str | None]) -> None:
+        agent, limits = suite.agent, suite.limits
         self.budget = Budget(limits)
         listed = listed_providers(project, None)
         names = {*names, *(member.provider for member in agent.family() if member.provider)}
@@ -62,42 +141,40 @@ class ProviderPool:
         self.redactor = Redactor(hidden, frozenset(_words(types)))
 
 
-class LiveSource:
+class LiveSource(Struct):
     """Answers the requests of one run from a provider."""
 
-    def __init__(self, pool: ProviderPool, provider: str | None) -> None:
-        self._pool = pool
-        self._provider = provider
-        self._fault: str | None = None
-        self.waited = 0.0
+    pool: ProviderPool
+    provider: str | None
+    fault: str | None = None
+    waited: float = 0.0
 
     async def answer(self, request: Request) -> Reply:
-        provider = self._pool.providers[request.provider or self._provider]
+        provider = self.pool.providers[request.provider or self.provider]
         provider = replace(provider, model=request.model) if request.model else provider
         try:
             reply = await self._chat(provider, request)
         except ProviderFailure as failure:
-            self._fault = self._describe(provider, failure)
-            raise Failure("model_failed", self._fault) from None
-        self._fault = None
+            self.fault = self._describe(provider, failure)
+            raise Failure("model_failed", self.fault) from None
+        self.fault = None
         return reply
 
     def finish(self) -> None:
         """A provider that failed for good says nothing of the model, so no expectation may excuse it."""
-        if self._fault:
-            raise Abort(self._fault)
+        if self.fault:
+            raise Abort(self.fault)
 
     async def _chat(self, provider: Provider, request: Request) -> Reply:
-        budget = self._pool.budget
+        budget = self.pool.budget
         messages = [self._revealed(message, request.inputs) for message in request.messages]
         estimate = request.estimated_tokens(messages)
         price = Price((provider.input_price or 0) / 1e6, (provider.output_price or 0) / 1e6)
         key = "max_completion_tokens" if "max_completion_tokens" in request.parameters else "max_tokens"
         most = request.parameters.get(key)
+        answer_tokens = most if type(most) is int and most > 0 else ANSWER_TOKENS
         arrived = time.monotonic()
-        async with budget.reserve(
-            estimate, most if type(most) is int and most > 0 else ANSWER_TOKENS, price
-        ) as cap:
+        async with budget.reserve(estimate, answer_tokens, price) as cap:
             self.waited += time.monotonic() - arrived
             answer = await providers.chat(
                 provider,
@@ -114,8 +191,8 @@ class LiveSource:
         reply.tokens = usage.total_tokens
         return reply
 
-    def _revealed(self, message: Message, inputs: dict[str, Any]) -> Message:
-        for (role, name), text in self._pool.private.items():
+    def _revealed(self, message: JsonObject, inputs: JsonObject) -> JsonObject:
+        for (role, name), text in self.pool.private.items():
             if message.get("role") == role and message.get("content") == name:
                 try:
                     return message | {"content": render_text(text, inputs)}
@@ -124,7 +201,7 @@ class LiveSource:
         return message
 
     def _cleaned(self, answer: providers.Reply) -> Reply:
-        clean = self._pool.redactor.clean
+        clean = self.pool.redactor.clean
         text = answer.text
         if text is not None:
             # JSON is cleaned value by value, which sees through its escapes and keeps it JSON.
@@ -138,7 +215,7 @@ class LiveSource:
 
     def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
         # A provider's explanation may quote the request, cut off anywhere.
-        if self._pool.private and failure.code == ErrorCode.PROVIDER_ERROR:
+        if self.pool.private and failure.code == ErrorCode.PROVIDER_ERROR:
             return f"Provider '{provider.name}' answered HTTP {failure.detail.get('status')}."
         return failure.message
 

@@ -53,17 +53,24 @@ class Recording(Document):
     nodes: dict[str, JsonObject]
 
 
-class Recordings:
-    def __init__(
-        self, project: Project, agent: Agent, labels: JsonObject, providers: dict[str | None, Provider]
-    ) -> None:
-        """`providers` may be empty: a replay only checks that they still name the recorded model.
+def listed_providers(project: Project, default: str | None) -> dict[str | None, Provider]:
+    """The project's providers by name. None stands for `default`, or else for the only one."""
+    listed: dict[str | None, Provider] = {**project.providers}  # type: ignore[dict-item]
+    if default in listed:
+        listed[None] = listed[default]
+    elif default is None and len(listed) == 1:
+        listed[None] = next(iter(listed.values()))
+    return listed
 
-        `labels` are those that the call gave in place of the entry node's.
-        """
+
+class Recordings:
+    def __init__(self, project: Project, agent: Agent, labels: JsonObject) -> None:
+        """`labels` are those that the call gave in place of the entry node's."""
         self._project = project
         self._folder = cache(project.path)
-        models = {name: provider.model for name, provider in providers.items()}
+        # There may be no providers: a replay only checks that they still name the recorded model.
+        listed = listed_providers(project, labels.get("provider", agent.definition.provider))
+        models = {name: provider.model for name, provider in listed.items()}
         self._nodes = {member.name: _settings(project, member) for member in agent.family()}
         # Without a prompt from the configuration, nothing that was asked depends on it.
         self._nodes[agent.name] |= {key: labels[key] for key in labels if key != "configuration_sha256"}
@@ -114,16 +121,13 @@ class Recordings:
 
 
 def _settings(project: Project, agent: Agent) -> JsonObject:
-    contract = agent.definition.contract
+    node, contract = agent.definition, agent.definition.contract
     return {
-        **{
-            key: getattr(agent.definition, key)
-            for key in ("model", "provider", "parameters", "context_policy")
-        },
+        **{key: getattr(node, key) for key in ("model", "provider", "parameters", "context_policy")},
         "types_sha256": documents.digest([contract.input, contract.output]),
         "tools_sha256": documents.digest(contract.tools),
         # Requests hold only the names of such prompts, so they would not show a change.
-        "configuration_sha256": project.configuration_sha256 if agent.definition.sources("config") else None,
+        "configuration_sha256": project.configuration_sha256 if node.sources("config") else None,
     }
 
 
@@ -178,8 +182,8 @@ class Replay(Struct):
         if asked.model not in (None, recorded.model):
             raise Incompatible("providers.toml names another model than the one that was recorded.")
         if replace(asked, model=recorded.model) != recorded:
-            message = f"{_difference(asked, recorded)} of {request.node} changed since it was recorded."
-            raise Incompatible(message)
+            what = _difference(asked, recorded)
+            raise Incompatible(f"{what} of {request.node} changed since it was recorded.")
         if recorded.model and not request.model:
             self.replayed.add((request.provider, recorded.model))
         return Reply.read(exchange.response, request, exchange.response.model)

@@ -1,21 +1,18 @@
-"""The rules of a run: its tool list, permissions, retries and budget.
+"""The rules of a run (its tool list, permissions, retries and budget), and the built-in runner.
 
 The built-in runner and a user's worker both reach the model and the tools through a Session.
 """
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, field
 from msgspec.structs import replace
 
 from releases.evaluation.agent import Agent, Tool, mismatch
 from releases.evaluation.cases import Case, listed
-from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, Source, dump
-from releases.evaluation.native import NativeTools
-
-Runner = Callable[["Session"], Awaitable[Any]]
+from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, Source, ToolCall, dump
+from releases.evaluation.programs import NativeTools
 
 
 class Run(Struct):
@@ -24,11 +21,10 @@ class Run(Struct):
     case: Case
     source: Source
     native: NativeTools | None
-    run_delegate: Runner
     calls: list[tuple[str, Any]] = []
     results: list[Any] = []
     models: set[str] = set()
-    attempts: Counter[str] | None = None
+    attempts: Counter[str] = field(default_factory=Counter)
     call_ids: int = 0
     output: Any = None
     failure: Failure | None = None
@@ -64,16 +60,8 @@ class Session:
         offered = agent.tool_list if tools is None else [self._listed(name).declaration for name in tools]
         for payer in self._payers:
             payer._check_budget(more_steps=1)
-        request = Request(
-            agent.name,
-            agent.provider,
-            agent.parameters,
-            messages,
-            offered,
-            agent.output_schema,
-            self.inputs,
-            agent.model,
-        )
+        settings = agent.name, agent.provider, agent.model, agent.parameters, agent.output_schema
+        request = Request(*settings, messages, offered, self.inputs)
         try:
             reply = await self.run.source.answer(request)
         except Failure:
@@ -92,7 +80,7 @@ class Session:
 
     async def use_tool(self, name: str, arguments: Any) -> Any:
         if self._last_failed_call != (name, arguments):
-            self.note_call(name, arguments)
+            self.run.calls.append((name, arguments))
             self._tool_failures = 0
         elif not self.may_retry_tool():
             raise Failure("tool_failed", f"{name} failed, and no retry is left.")
@@ -114,8 +102,9 @@ class Session:
         self.run.results.append(result)
         return result
 
-    def note_call(self, name: str, arguments: Any) -> None:
-        self.run.calls.append((name, arguments))
+    def note_unrun(self, calls: list[ToolCall]) -> None:
+        """A call that the model made counts, for `forbid` above all, even if it never ran."""
+        self.run.calls += ((call.name, call.arguments) for call in calls)
 
     def check_call(self, name: str, arguments: Any) -> Tool:
         tool = self._listed(name)
@@ -132,7 +121,7 @@ class Session:
 
     async def _delegate(self, agent: Agent, arguments: Any) -> Any:
         try:
-            return await self.run.run_delegate(Session(self.run, agent, arguments, self))
+            return await run_node(Session(self.run, agent, arguments, self))
         except Failure as failure:
             if failure.kind in ("permission_denied", "budget_exhausted"):
                 raise
@@ -142,7 +131,6 @@ class Session:
     async def _execute(self, name: str, arguments: Any) -> Any:
         run = self.run
         if answers := listed(run.case.tools.get(name, [])):
-            run.attempts = run.attempts or Counter()
             answer = answers[min(run.attempts[name], len(answers) - 1)]
             run.attempts[name] += 1
             if answer.error is not UNSET:
@@ -163,8 +151,7 @@ class Session:
             for payer in self._payers:
                 payer._check_budget(more_steps=0)
         except Failure:
-            for call in reply.tool_calls:
-                self.note_call(call.name, call.arguments)
+            self.note_unrun(reply.tool_calls)
             raise
 
     def _check_budget(self, more_steps: int) -> None:
@@ -177,16 +164,87 @@ class Session:
 
 
 def assistant_message(reply: Reply) -> Message:
-    message: Message = {"role": "assistant", "content": reply.text}
+    if not reply.tool_calls:
+        return {"role": "assistant", "content": reply.text or ""}
+    calls = []
+    for call in reply.tool_calls:
+        function = {"name": call.name, "arguments": dump(call.arguments)}
+        calls.append({"id": call.id, "type": "function", "function": function})
+    return {"role": "assistant", "content": reply.text, "tool_calls": calls}
+
+
+async def run_node(session: Session) -> Any:
+    """Ask the model, run its tool calls, and repair its output until it is valid."""
+    messages = list(session.prompt)
+    repairs = session.limits["repairs"]
+    while True:
+        reply = await _ask(session, messages)
+        try:
+            if not reply.tool_calls:
+                return session.agent.read_output(reply.text)
+            _check_calls(session, reply)
+        except Failure as failure:
+            if failure.kind != "invalid_output" or not repairs:
+                raise
+            repairs -= 1
+            messages += [assistant_message(reply), *_repair_request(session, reply)]
+            continue
+        messages.append(assistant_message(reply))
+        messages += await _run_calls(session, reply.tool_calls)
+
+
+async def _ask(session: Session, messages: list[Message]) -> Reply:
+    while True:
+        try:
+            return await session.ask(messages)
+        except Failure as failure:
+            if failure.kind != "model_failed" or not session.may_retry_model():
+                raise
+
+
+def _check_calls(session: Session, reply: Reply) -> None:
+    """No call of a response runs unless all of them may."""
+    failures = []
+    for call in reply.tool_calls:
+        try:
+            session.check_call(call.name, call.arguments)
+        except Failure as failure:
+            failures.append(failure)
+    if failures:
+        session.note_unrun(reply.tool_calls)
+        raise next((failure for failure in failures if failure.kind == "permission_denied"), failures[0])
+
+
+async def _run_calls(session: Session, calls: list[ToolCall]) -> list[Message]:
+    messages = []
+    for position, call in enumerate(calls):
+        try:
+            result = await _use_tool(session, call)
+        except Failure:
+            session.note_unrun(calls[position + 1 :])
+            raise
+        messages.append(_tool_message(call, result if isinstance(result, str) else dump(result)))
+    return messages
+
+
+async def _use_tool(session: Session, call: ToolCall) -> Any:
+    while True:
+        try:
+            return await session.use_tool(call.name, call.arguments)
+        except Failure:
+            if not session.may_retry_tool():
+                raise
+
+
+def _repair_request(session: Session, reply: Reply) -> list[Message]:
+    # The validator's own words stay out: they are recorded, and an upgrade may change them.
     if reply.tool_calls:
-        message["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": dump(call.arguments)},
-            }
-            for call in reply.tool_calls
-        ]
-    elif reply.text is None:
-        message["content"] = ""
-    return message
+        text = "Not run: the arguments of each call must match its tool's parameters. Try again."
+        return [_tool_message(call, text) for call in reply.tool_calls]
+    schema = session.agent.output_schema
+    wanted = "" if schema is None else f" Answer with only JSON that matches this schema: {dump(schema)}"
+    return [{"role": "user", "content": f"That answer is not valid.{wanted}"}]
+
+
+def _tool_message(call: ToolCall, content: str) -> Message:
+    return {"role": "tool", "tool_call_id": call.id, "content": content}

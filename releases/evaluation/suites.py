@@ -93,7 +93,7 @@ class SuiteFile:
         return [cls(project, project.path(label), label) for label in labels]
 
     def load(self) -> Suite:
-        suite, agent = self._suite, Agent(self.node, self._project.installed)
+        suite, agent = self._suite, Agent(self.node, self._project.lock.installed)
         tools = {tool for node in agent.family() for tool in node.tools}
         cases: dict[str, Case] = {}
         recorded: dict[str, Case] = {}

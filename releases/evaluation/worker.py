@@ -49,9 +49,7 @@ class Worker:
 
     def __init__(self, path: Path, sha256: str, folder: Path, seconds: float) -> None:
         self.sha256 = sha256.strip().lower()
-        self._named = path
-        self._path = path.absolute()
-        self._folder = folder
+        self._named, self._path, self._folder = path, path.absolute(), folder
         self._seconds = self._seconds_left = seconds
         self._process: programs.Process | None = None
         self._hangs = 0
@@ -90,9 +88,8 @@ class Worker:
             raise Invalid(ErrorCode.WORKER_UNREADABLE, message) from None
         if actual != self.sha256:
             message = f"The worker {self._named} does not have the digest given, so it was not run."
-            raise Invalid(
-                ErrorCode.WORKER_DIGEST_MISMATCH, message, {"expected": self.sha256, "actual": actual}
-            )
+            detail = {"expected": self.sha256, "actual": actual}
+            raise Invalid(ErrorCode.WORKER_DIGEST_MISMATCH, message, detail)
         if not os.access(self._path, os.X_OK):
             message = f"The worker {self._named} is not executable. Run chmod +x on it."
             raise Invalid(ErrorCode.WORKER_UNREADABLE, message)
@@ -164,8 +161,7 @@ def _parse(line: bytes) -> Incoming:
 async def _serve(session: Session, request: AskModel | UseTool) -> dict[str, Any]:
     try:
         if isinstance(request, UseTool):
-            result = await session.use_tool(request.name, request.arguments)
-            return {"type": "result", "result": result}
+            return {"type": "result", "result": await session.use_tool(request.name, request.arguments)}
         reply = await session.ask(request.messages, given(request.tools))
     except Failure as failure:
         return {"type": "error", "error": failure.kind, "message": failure.message}

@@ -5,13 +5,13 @@ import textwrap
 from argparse import Namespace, RawDescriptionHelpFormatter
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser, DjangoHelpFormatter
 
 from imprint_client.errors import ImprintError
 from imprint_client.references import clean_name
-from releases import differences, evidence, plans
+from releases import differences, plans
 from releases.documents import Document, JsonObject, json_text, read_json, unreadable
 from releases.evaluation.report import verify_report
 from releases.packages import OVERRIDABLE, PackageFile, read_package
@@ -36,13 +36,8 @@ class ReleaseCommand(BaseCommand):
     flags: list[tuple[str, dict[str, Any]]] = []
     requires_system_checks: list[str] = []
     suppressed_base_arguments = {
-        "--version",
-        "--verbosity",
-        "--settings",
-        "--pythonpath",
-        "--traceback",
-        "--no-color",
-        "--force-color",
+        f"--{name}"
+        for name in ("version", "verbosity", "settings", "pythonpath", "traceback", "no-color", "force-color")
     }
 
     def run(self) -> Output:
@@ -79,11 +74,10 @@ class ReleaseCommand(BaseCommand):
             self._refuse(unreadable(error.filename, error.strerror or "cannot be used"))
         except ImprintError as error:
             self._refuse(error)
-        else:
-            if result is not None:
-                self.stdout.write(result if isinstance(result, str) else json_text(result))
+        if result is not None:
+            self.stdout.write(result if isinstance(result, str) else json_text(result))
 
-    def _refuse(self, error: ImprintError) -> None:
+    def _refuse(self, error: ImprintError) -> NoReturn:
         self.stdout.write(json_text(error.as_json()))
         sys.exit(1)
 
@@ -139,5 +133,5 @@ class ReleaseCommand(BaseCommand):
         terms = options.rollout, options.allow_contract_change
         plan = plans.build_plan(baseline, candidate, report, *terms)
         plan.pin_differences = differences.pin_differences(baseline, candidate)
-        evidence.check_working_project(self.project, report)
+        plans.check_working_project(self.project, report)
         return plan, candidate, Proposal(plan.baseline_digest, report, *terms)

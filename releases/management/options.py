@@ -19,7 +19,7 @@ def label(text: str) -> str:
     return text.strip()
 
 
-def hex_digest(text: str) -> str:
+def _sha(text: str) -> str:
     if not re.fullmatch("[0-9a-fA-F]{64}", text):
         raise ArgumentTypeError("must be a SHA-256 digest: 64 hexadecimal digits")
     return text.lower()
@@ -38,26 +38,20 @@ STORE = flag("--store", "a folder or a server's URL (default: from pack.ael)")
 TENANT = flag("--tenant", "the organization that owns the agent (default: from pack.ael)")
 AGENT = flag("--agent", "the agent's name (default: the project's only one)")
 AGENT_IN_STORE = [ROOT, STORE, TENANT, AGENT]
+CANDIDATE_IN_STORE = [LOCKED_ROOT, STORE, TENANT, AGENT]
 JSON = flag("--json", "print JSON", action="store_true")
 GENERATION = flag("--expect-generation", "refuse unless this generation is current", type=int, metavar="N")
 ROLLOUT = flag("--rollout", "full (the default), percent:N or tenants:A,B", type=_rollout, default=FULL)
 REVISION = flag("--source-revision", "such as a commit", type=label, metavar="REVISION")
 OVERRIDES = [
-    flag(f"--{name}", "in place of the node's label", type=label, metavar="LABEL")
-    for name in ("model", "provider", "context-policy")
-] + [
-    flag(
-        "--configuration-sha256",
-        "in place of the configuration file's digest",
-        type=hex_digest,
-        metavar="HEX",
-    )
-]
+    flag(name, "in place of the node's label", type=label, metavar="LABEL")
+    for name in ("--model", "--provider", "--context-policy")
+] + [flag("--configuration-sha256", "in place of the configuration file's digest", type=_sha, metavar="HEX")]
 PLAN = [
     flag("--baseline", "a package file, stable, or none for a first release", required=True),
     flag("--candidate", "a package file from prompt-package", required=True),
     flag("--report", "a report file from eval", required=True),
     ROLLOUT,
     flag("--allow-contract-change", "let types or tools' shapes change", action="store_true"),
-    *(LOCKED_ROOT, STORE, TENANT, AGENT),
+    *CANDIDATE_IN_STORE,
 ]

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.references import clean_name
-from releases.documents import JsonObject, sha256, unreadable
+from releases.documents import sha256, unreadable
 from releases.project.folder import Folder
-from releases.project.lock import GraphPin, Lock, load_lock
+from releases.project.lock import Lock, load_lock
 from releases.project.manifest import MANIFEST, Manifest, read_manifest
 from releases.project.nodes import SUFFIX, Node, NodeReader, node_name, read_outline
 from releases.project.toml import bad_key
@@ -36,17 +36,8 @@ class Project(Folder):
         return read_manifest(self)
 
     @cached_property
-    def lock(self) -> Lock | None:
+    def lock(self) -> Lock:
         return load_lock(self, self.manifest)
-
-    @property
-    def pins(self) -> list[GraphPin]:
-        return self.lock.pins if self.lock else []
-
-    @property
-    def installed(self) -> dict[str, JsonObject]:
-        """The content of the pins that are installed, by id."""
-        return self.lock.installed if self.lock else {}
 
     @cached_property
     def providers(self) -> dict[str, "Provider"]:

@@ -55,11 +55,12 @@ class Lock(Struct):
     pins: list[GraphPin]
     # The pin that each dependency of pack.ael stands for.
     direct: dict[str, str]
+    # The content of the pins that are installed, by id.
     installed: dict[str, JsonObject]
 
     @property
-    def identity(self) -> str:
-        return digest(self.pins)
+    def identity(self) -> str | None:
+        return digest(self.pins) if self.pins else None
 
 
 def bare_pins(pins: Iterable[Pin]) -> list[Pin]:
@@ -84,16 +85,11 @@ def content_path(pin: Pin) -> str:
 
 def included_pins(content: JsonObject) -> dict[str, str]:
     """The archive digest of each version that this content includes, by id."""
-    return {
-        include["ref"]: include["contentHash"].removeprefix("sha256:")
-        for include in content.get("includes", [])
-    }
+    return {each["ref"]: each["contentHash"].removeprefix("sha256:") for each in content.get("includes", [])}
 
 
-def load_lock(folder: Folder, manifest: Manifest) -> Lock | None:
-    """The project's lock, if it has dependencies, checked against pack.ael and what is installed."""
-    if not manifest.dependencies:
-        return None
+def load_lock(folder: Folder, manifest: Manifest) -> Lock:
+    """The project's lock, checked against pack.ael and what is installed. Empty without dependencies."""
     pins = current_pins(folder, manifest)
     installed = {}
     for pin in pins:
@@ -105,15 +101,16 @@ def load_lock(folder: Folder, manifest: Manifest) -> Lock | None:
 
 
 def current_pins(folder: Folder, manifest: Manifest) -> list[LockedPin]:
+    if not manifest.dependencies:
+        return []
     lock = read_lock(folder)
     if lock.manifest_sha256 != manifest.sha256:
         message = f"{MANIFEST} has changed since {LOCK} was resolved. Run pack-install."
         raise _refusal(ErrorCode.PROMPT_LOCK_STALE, message)
     ids = {pin.id for pin in lock.packages}
     for pin in lock.packages:
-        for needed in pin.dependencies:
-            if needed not in ids:
-                raise graph_refusal(needed, f"{pin.id} depends on {needed}, which is not pinned")
+        for needed in (name for name in pin.dependencies if name not in ids):
+            raise graph_refusal(needed, f"{pin.id} depends on {needed}, which is not pinned")
     return lock.packages
 
 

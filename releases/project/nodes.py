@@ -33,6 +33,7 @@ def _are_names(names: list[Any]) -> bool:
     return all(isinstance(name, str) and name.strip() for name in names)
 
 
+NAMED_ONCE = Rule(_repeated_names)
 Names = Annotated[list[Any], require(_are_names, "must be a list of names")]
 OneOrMore = Annotated[int, require(lambda number: number >= 1, "must be 1 or more")]
 ZeroOrMore = Annotated[int, require(lambda number: number >= 0, "must be 0 or more")]
@@ -87,7 +88,7 @@ class NodeOutline(Model):
     builders: Any = None
     prompts: Any = None
     contract: Any = None
-    tools: Annotated[list[ToolOutline], Must("be written as [[tools]] tables"), Rule(_repeated_names)] = []
+    tools: Annotated[list[ToolOutline], Must("be written as [[tools]] tables"), NAMED_ONCE] = []
     model: Any = None
     limits: Any = None
 
@@ -95,11 +96,9 @@ class NodeOutline(Model):
 class NodeFile(Model):
     agent: Any = None
     builders: Names = []
-    prompts: Annotated[
-        list[PromptTable], Must("be written as [[prompts]] tables"), Rule(_repeated_names)
-    ] = []
+    prompts: Annotated[list[PromptTable], Must("be written as [[prompts]] tables"), NAMED_ONCE] = []
     contract: ContractTable = field(default_factory=ContractTable)
-    tools: Annotated[list[ToolTable], Must("be written as [[tools]] tables"), Rule(_repeated_names)] = []
+    tools: Annotated[list[ToolTable], Must("be written as [[tools]] tables"), NAMED_ONCE] = []
     model: ModelTable = field(default_factory=ModelTable)
     limits: LimitsTable = field(default_factory=LimitsTable)
 
@@ -120,18 +119,19 @@ def read_outline(folder: Folder, file: str) -> NodeOutline:
     return parse_table(NodeOutline, read_toml(folder.read_text(file), file), file)
 
 
-class NodeReader:
+class NodeReader(Struct):
     """Loads a node's file, with the prompts, schemas and builders that it names."""
 
-    def __init__(self, folder: Folder, file: str, lock: Lock | None, load: Callable[[str], Node]) -> None:
-        """`load` gives the nodes that this one delegates to."""
-        self._folder, self._file, self._lock, self._load = folder, file, lock, load
-        self._name = node_name(file)
-        self._delegates: dict[str, Node] = {}
+    folder: Folder
+    file: str
+    lock: Lock
+    # Gives the nodes that this one delegates to.
+    load: Callable[[str], Node]
+    delegates: dict[str, Node] = {}
 
     def read(self) -> Node:
-        file = self._file
-        if not (values := read_toml(self._folder.read_text(file), file)):
+        file, name = self.file, node_name(self.file)
+        if not (values := read_toml(self.folder.read_text(file), file)):
             raise Invalid(ErrorCode.PROJECT_INVALID, f"{file} is empty.", {"file": file})
         written = parse_table(NodeFile, values, file)
         tools = [self._tool(f"tools[{index}]", table) for index, table in enumerate(written.tools)]
@@ -144,7 +144,7 @@ class NodeReader:
             permissions=sorted({permission for tool in tools for permission in tool.permissions}),
         )
         definition = NodeDefinition(
-            node=self._name,
+            node=name,
             prompts=prompts,
             prompts_sha256=digest(prompts),
             contract=contract,
@@ -156,30 +156,30 @@ class NodeReader:
             provider=written.model.provider,
             context_policy=written.model.context_policy,
         )
-        return Node(self._name, file, definition, dict(sorted(self._delegates.items())))
+        return Node(name, file, definition, dict(sorted(self.delegates.items())))
 
     def _prompt(self, path: str, table: PromptTable) -> Prompt:
         origins = [origin for origin in ORIGINS if getattr(table, origin) is not None]
         if len(origins) != 1:
             key = f"{path}.{origins[1] if origins else 'name'}"
-            raise bad_key(self._file, key, f"needs one origin only: {', '.join(ORIGINS)}")
+            raise bad_key(self.file, key, f"needs one origin only: {', '.join(ORIGINS)}")
         prompt = Prompt(name=table.name.strip(), role=table.role, origin=origins[0])
         value: str = getattr(table, prompt.origin)
         if prompt.origin == "inline":
             prompt.text = value
         elif prompt.origin == "file":
-            prompt.source, prompt.text = portable(value.strip()), self._folder.read_text(value.strip())
+            prompt.source, prompt.text = portable(value.strip()), self.folder.read_text(value.strip())
         else:
             prompt.source = self._pin(path, value.strip()) if prompt.origin == "package" else value.strip()
         return prompt
 
     def _pin(self, path: str, source: str) -> str:
-        name, lock = "/".join(source.lower().split("/")[-2:]), self._lock
-        if lock is None or name not in lock.direct:
-            raise graph_refusal(name, f"{self._file} uses {name}, which pack.ael must name as a dependency")
+        name, lock = "/".join(source.lower().split("/")[-2:]), self.lock
+        if name not in lock.direct:
+            raise graph_refusal(name, f"{self.file} uses {name}, which pack.ael must name as a dependency")
         if lock.installed.get(lock.direct[name], {}).get("type") == "decision":
             problem = f"names {name}, which is a decision schema and not a prompt"
-            raise bad_key(self._file, f"{path}.package", problem)
+            raise bad_key(self.file, f"{path}.package", problem)
         return lock.direct[name]
 
     def _tool(self, path: str, table: ToolTable) -> Tool:
@@ -196,10 +196,10 @@ class NodeReader:
         )
 
     def _delegate(self, entry: str) -> Node:
-        direct = self._load(entry)
+        direct = self.load(entry)
         for node in (direct, *direct.delegates.values()):
-            if node.name == self._name or self._delegates.setdefault(node.name, node) is not node:
-                raise bad_key(self._file, "tools", f"reach two nodes named {node.name}. Rename one")
+            if node.name == node_name(self.file) or self.delegates.setdefault(node.name, node) is not node:
+                raise bad_key(self.file, "tools", f"reach two nodes named {node.name}. Rename one")
         return direct
 
     def _schema(self, key: str, written: Any) -> JsonObject | None:
@@ -207,31 +207,31 @@ class NodeReader:
 
         if written is None:
             return None
-        schema = self._folder.read_json(written) if isinstance(written, str) else written
+        schema = self.folder.read_json(written) if isinstance(written, str) else written
         where = f"({written}) " if isinstance(written, str) else ""
         if not isinstance(schema, dict):
-            raise bad_key(self._file, key, f"{where}must be a JSON Schema object, inline or in a file")
+            raise bad_key(self.file, key, f"{where}must be a JSON Schema object, inline or in a file")
         try:
             check_schema(schema)
         except ImprintError as error:
             problem = f"{where}is not a usable JSON Schema: {error.message.rstrip('.')}"
-            raise bad_key(self._file, key, problem) from None
+            raise bad_key(self.file, key, problem) from None
         return schema
 
     def _builders_digest(self, patterns: list[str]) -> str:
-        folder, digests = self._folder, {}
+        folder, digests = self.folder, {}
         for pattern in map(portable, _tidy(patterns)):
             folder.path(pattern)
             if PurePosixPath(pattern).is_absolute():
                 message = f"must be relative to the project, and {pattern} is not"
-                raise bad_key(self._file, "builders", message)
+                raise bad_key(self.file, "builders", message)
             matches = [
                 portable(match)
                 for match in glob.iglob(pattern, root_dir=folder.root, recursive=True)
                 if folder.path(match).is_file() and "__pycache__" not in match
             ]
             if not matches:
-                raise bad_key(self._file, "builders", f"has {pattern}, which matches no file")
+                raise bad_key(self.file, "builders", f"has {pattern}, which matches no file")
             for match in matches:
                 # Bytes, because a builder need not be UTF-8; a checkout's line ends must not count.
                 data = folder.path(match).read_bytes()

@@ -18,12 +18,7 @@ from releases.project.definitions import NodeDefinition, Tool
 Settings = dict[tuple[str, ...], Any]
 Installed = dict[str, JsonObject]
 
-_OPEN_TOOL: JsonObject = {
-    "description": "",
-    "parameters": {"type": "object"},
-    "permissions": [],
-    "node": None,
-}
+_UNSTATED: JsonObject = {"description": "", "parameters": {"type": "object"}, "permissions": [], "node": None}
 _TOOL_WRAPPERS = ("function", "functionDeclarations", "function_declarations", "toolSpec")
 _TOOL_FIELDS = {"description": str, "parameters": dict, "strict": bool}
 
@@ -44,7 +39,7 @@ def running_node(node: NodeDefinition, installed: Installed) -> NodeDefinition:
         if path[0] == "parameter":
             parameters[path[1]] = value
         elif path[0] == "tool":
-            tools.setdefault(path[1], {"name": path[1], **_OPEN_TOOL})[path[2]] = value
+            tools.setdefault(path[1], {"name": path[1], **_UNSTATED})[path[2]] = value
     running = [RunningTool(**tool) for tool in tools.values()]
     contract = replace(node.contract, output=settings.get(("output",)), tools=running)
     return replace(node, model=settings.get(("model",)), parameters=parameters, contract=contract)
@@ -82,7 +77,7 @@ def _own_settings(node: NodeDefinition) -> Settings:
     settings |= {("parameter", name): value for name, value in node.parameters.items()}
     for tool in node.contract.tools:
         own = {"description": tool.description, "parameters": tool.parameters}
-        settings |= {("tool", tool.name, key): own[key] for key in own if own[key] != _OPEN_TOOL[key]}
+        settings |= {("tool", tool.name, key): own[key] for key in own if own[key] != _UNSTATED[key]}
     return settings
 
 
@@ -95,12 +90,8 @@ def _pinned_settings(content: JsonObject) -> Settings:
     if schema := _typed(content.get("outputSchema"), dict):
         settings["output",] = schema
     # Langfuse's users keep their tools in the config, in their provider's form.
-    in_config = [
-        config.get("tools"),
-        config.get("functions"),
-        _typed(config.get("toolConfig"), dict).get("tools"),
-    ]
-    for tool in _tools([content.get("tools"), *in_config]):
+    nested = _typed(config.get("toolConfig"), dict).get("tools")
+    for tool in _tools([content.get("tools"), config.get("tools"), config.get("functions"), nested]):
         # A provider's own tool has a type, or just a key such as googleSearch.
         if name := _typed(tool.get("name", tool.get("type", next(iter(tool), ""))), str):
             settings["tool", name, "name"] = name

@@ -53,7 +53,7 @@ class Status(Document, forbid_unknown_fields=False):
     history: list[Event]
 
 
-class AppliedDeployment(Document, forbid_unknown_fields=False):
+class DeployResult(Document, forbid_unknown_fields=False):
     plan_digest: str
     agents: list[Status]
 
@@ -78,17 +78,14 @@ class Store(Protocol):
 
     def status(self, agent: str) -> Status: ...
 
-    def activate(
-        self, agent: str, candidate_digest: str, proposal: Proposal, approval: Approval
-    ) -> Status: ...
+    def activate(self, agent: str, candidate_digest: str, proposal: Proposal, approval: Approval) -> Status:
+        """Build the plan again, and start its rollout if it has the approved digest."""
 
     def promote(self, agent: str, expected_generation: int | None = None) -> Status: ...
 
     def roll_back(self, agent: str, expected_generation: int | None = None) -> Status: ...
 
-    def deploy(
-        self, deployment: Deployment, approver: str | None, authorize: str | None
-    ) -> AppliedDeployment: ...
+    def deploy(self, deployment: Deployment, approver: str | None, authorize: str | None) -> DeployResult: ...
 
     def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> JsonObject: ...
 

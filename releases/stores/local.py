@@ -16,7 +16,7 @@ from releases.evaluation.report import Report
 from releases.packages import PackageFile
 from releases.plans import Plan
 from releases.rollouts import Event, Head, Request, State
-from releases.stores.base import AppliedDeployment, Approval, Proposal, Release, Status, Store, identifier
+from releases.stores.base import Approval, DeployResult, Proposal, Release, Status, Store, identifier
 
 
 class Assignment(Document, forbid_unknown_fields=False):
@@ -118,9 +118,7 @@ class LocalStore(Store):
         packages = self.published(agent, current), self.published(agent, earlier)
         return not differences.incompatibilities(*packages)
 
-    def deploy(
-        self, deployment: Deployment, approver: str | None, authorize: str | None
-    ) -> AppliedDeployment:
+    def deploy(self, deployment: Deployment, approver: str | None, authorize: str | None) -> DeployResult:
         """Stage, check, switch. No agent is switched until every one is ready."""
         switches = self.prepare_deployment(deployment, approver)
         self.check_authorization(deployment, authorize)
@@ -130,7 +128,7 @@ class LocalStore(Store):
             self.published(agent, plan.candidate_digest)
             self.put_evidence(agent, plan, deployment.files[agent].report)
         statuses = [self._swap(agent, state) for agent, (_, state) in switches.items()]
-        return AppliedDeployment(plan_digest=deployment.plan_digest, agents=statuses)
+        return DeployResult(plan_digest=deployment.plan_digest, agents=statuses)
 
     def prepare_deployment(
         self, deployment: Deployment, approver: str | None

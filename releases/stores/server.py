@@ -14,7 +14,7 @@ from releases.deployments import Deployment
 from releases.documents import Document, JsonObject
 from releases.evaluation.report import verify_report
 from releases.packages import PackageFile, verify_package
-from releases.stores.base import AppliedDeployment, Approval, Proposal, Release, Status, Store, identifier
+from releases.stores.base import Approval, DeployResult, Proposal, Release, Status, Store, identifier
 
 D = TypeVar("D", bound=Document)
 
@@ -50,11 +50,9 @@ class ServerStore(Store):
     def submit_deployment(self, deployment: Deployment) -> JsonObject:
         return self._submit("/deployments", plan=deployment.as_json())
 
-    def deploy(
-        self, deployment: Deployment, approver: str | None, authorize: str | None
-    ) -> AppliedDeployment:
+    def deploy(self, deployment: Deployment, approver: str | None, authorize: str | None) -> DeployResult:
         body = {"plan": deployment.as_json(), "approver": approver, "authorize": authorize}
-        return _as(AppliedDeployment, self._call("POST", "/deployments/apply", **body))
+        return _as(DeployResult, self._call("POST", "/deployments/apply", **body))
 
     def admit(self, agent: str, run: str, subject: str, subject_tenant: str | None = None) -> JsonObject:
         return self._call("PUT", _run(agent, run), subject=subject, subject_tenant=subject_tenant or None)

@@ -2,7 +2,7 @@ import shlex
 
 from django.core.management.base import CommandParser
 
-from releases import deployments, differences, evidence, summaries
+from releases import deployments, differences, plans, summaries
 from releases.documents import read_json, write_json
 from releases.management.base import Output, ReleaseCommand, wrong_call
 from releases.management.options import JSON, REVISION, ROLLOUT, ROOT, STORE, TENANT, flag, label
@@ -61,11 +61,8 @@ class Command(ReleaseCommand):
         command = shlex.join(words)
         link = self.store.submit_deployment(deployment) if deployment.agents else {}
         if options.json:
-            return (
-                deployment.as_json()
-                | {"saved_to": output, "apply_command": command, "review_url": None}
-                | link
-            )
+            extras = {"saved_to": output, "apply_command": command, "review_url": None}
+            return deployment.as_json() | extras | link
         pins = {}
         for step in deployment.agents:
             agent, stable = step.agent, step.plan.baseline_digest
@@ -83,7 +80,7 @@ class Command(ReleaseCommand):
         deployment = deployments.verify_deployment(read_json(options.plan), options.plan)
         self.tenant = self.tenant or deployment.tenant
         for files in deployment.files.values():
-            evidence.check_working_project(self.project, files.report)
+            plans.check_working_project(self.project, files.report)
         applied = self.store.deploy(deployment, options.approver, options.authorize)
         if options.json:
             return applied

@@ -139,7 +139,7 @@ def _check_call(options: Namespace) -> None:
         raise wrong_call("--timeout takes a number of seconds above 0, up to a day.")
     if options.fail_on_drift and not options.baseline:
         raise wrong_call("--fail-on-drift needs an earlier live report as --baseline.")
-    written = [Path(path).resolve() for path in (options.output, options.junit) if path]
+    written = [path.resolve() for path in (options.output, options.junit) if path]
     if len(set(written)) < len(written):
         raise wrong_call("--output and --junit must be different files.")
     if any(path.exists() and not path.is_file() for path in written):
@@ -148,8 +148,7 @@ def _check_call(options: Namespace) -> None:
 
 def _remove_earlier_results(options: Namespace) -> None:
     """If this run dies, the last run's results must not be there to pass for its own."""
-    for name, mark in ((options.output, b'"report_digest"'), (options.junit, b"<testsuites")):
-        path = name and Path(name)
+    for path, mark in ((options.output, b'"report_digest"'), (options.junit, b"<testsuites")):
         if path and path.exists() and path.resolve() != Path(options.baseline or "").resolve():
             with path.open("rb") as file:
                 earlier = mark in file.read(100)

@@ -15,11 +15,8 @@ class Command(ReleaseCommand):
         add = parser.add_mutually_exclusive_group().add_argument
         update = "move this pin, or every pin, to its best match"
         add("--update", nargs="?", const=EVERYTHING, metavar="NAME", help=update)
-        add(
-            "--frozen",
-            action="store_true",
-            help="install what pack.lock pins, and refuse if it is out of date",
-        )
+        frozen = "install what pack.lock pins, and refuse if it is out of date"
+        add("--frozen", action="store_true", help=frozen)
 
     def run(self) -> Output:
         return install(self.project, self.options.update, self.options.frozen)

@@ -1,5 +1,5 @@
 from releases.management.base import Output, ReleaseCommand
-from releases.management.options import AGENT, LOCKED_ROOT, STORE, TENANT, flag
+from releases.management.options import CANDIDATE_IN_STORE, flag
 
 
 class Command(ReleaseCommand):
@@ -7,13 +7,7 @@ class Command(ReleaseCommand):
     example = """
         imprint prompt-publish --store ./releases --tenant acme --agent advisor --package candidate.json
     """
-    flags = [
-        LOCKED_ROOT,
-        STORE,
-        TENANT,
-        AGENT,
-        flag("--package", "a package file from prompt-package", required=True),
-    ]
+    flags = [*CANDIDATE_IN_STORE, flag("--package", "a package file from prompt-package", required=True)]
 
     def run(self) -> Output:
         package = self.read_candidate(self.options.package)

@@ -16,6 +16,5 @@ class Command(ReleaseCommand):
     ]
 
     def run(self) -> Output:
-        return self.store.admit(
-            self.agent(), self.options.run, self.options.subject, self.options.subject_tenant
-        )
+        options = self.options
+        return self.store.admit(self.agent(), options.run, options.subject, options.subject_tenant)
