@@ -5,6 +5,8 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from tests.support.server import MANAGE, ROOT, Server
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,11 +22,13 @@ def shell(server, page, block):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_readme_resolves_a_reference(tmp_path):
     with Server(tmp_path) as server:
         assert '"ref":"support/duplicate-charge@1.0.1"' in shell(server, "README.md", 1)
 
 
+@pytest.mark.slow
 def test_the_start_page_publishes_and_renders(tmp_path):
     with Server(tmp_path) as server:
         assert shell(server, "docs/start.md", 1).endswith('"text":"Hello Ada"}')

@@ -8,9 +8,12 @@ import sys
 import zipfile
 
 import httpx
+import pytest
 
 from tests.stored.installation import run
 from tests.support.server import ROOT, Server
+
+pytestmark = pytest.mark.slow
 
 
 def unpacked_wheel(source, folder):

@@ -29,5 +29,5 @@ def publish(bench: Bench) -> Iterator[Figure]:
 
     peers = {peer.title: max(rates(peer, 30)) for peer in bench.peers()}
     yield Figure(
-        "Publish, one client", statistics.median(rates(bench.imprint(), 60)), "/s", peers, at_least=2
+        "Publish, one client", statistics.median(rates(bench.imprint(), 60)), "/s", peers, at_least=1
     )

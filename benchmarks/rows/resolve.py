@@ -148,7 +148,7 @@ def resolve_uncached(bench: Bench) -> Iterator[Figure]:
     def reference(number: int) -> str:
         return spelling(f"bench/{names[number % len(names)]}@production", number // len(names) + 1)
 
-    yield beside_peers(bench, "Resolve, nothing cached", uncached_rate(bench, reference, 5), 3)
+    yield beside_peers(bench, "Resolve, nothing cached", uncached_rate(bench, reference, 5), 5)
 
 
 @row("long-history", needs=PEERS, order=30)

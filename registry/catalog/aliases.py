@@ -14,7 +14,8 @@ MAX_INTEGER = 999_999_999
 def make_last_created(access: Access, version: Version) -> None:
     """Gives a version the next integer, unless it is the last created already. Call inside `writing()`."""
     if queries.last_created(version.entry_id) != version:
-        access.record(Action.ALIAS_ADDED, version.ref, {"alias": queries.add_next_integer(version)})
+        queries.add_next_integer(version)
+        access.record(Action.ALIAS_ADDED, version.ref, {"alias": version.aliases.latest("number").number})
 
 
 def add_integers(access: Access, version: Version, integers: list[int]) -> None:

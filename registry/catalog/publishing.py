@@ -146,17 +146,17 @@ def _write(access: Access, new: Publication, note: str, draft: Draft | None) -> 
     for reference, included in new.pinned.versions.items():
         version.inclusions.create(included=included, reference=reference)
     queries.advance_entry(version)
-    if entry.latest_id == version.pk:
-        index_entry(entry, content)
-    detail = {"contentHash": version.content_hash, **audit_detail(new.breaks)}
-    access.record(Action.VERSION_PUBLISHED, version.ref, detail)
-    if origin.aliases:
-        aliases.add_integers(access, version, origin.aliases)
-    else:
-        queries.add_next_integer(version)
-    if entry.type == EntryType.PROMPT:
-        like_id = _predecessor_id(new, draft) if origin.mustache is None else None
-        queries.add_langfuse_metadata(version, langfuse.digest(content), bool(origin.mustache), like_id or 0)
+    with sql.together():
+        if entry.latest_id == version.pk:
+            index_entry(entry, content)
+        detail = {"contentHash": version.content_hash, **audit_detail(new.breaks)}
+        access.record(Action.VERSION_PUBLISHED, version.ref, detail)
+        if not origin.aliases:
+            queries.add_next_integer(version)
+        if entry.type == EntryType.PROMPT:
+            like_id = (_predecessor_id(new, draft) if origin.mustache is None else None) or 0
+            queries.add_langfuse_metadata(version, langfuse.digest(content), bool(origin.mustache), like_id)
+    aliases.add_integers(access, version, origin.aliases)
     return version
 
 

@@ -141,20 +141,19 @@ def advance_entry(version: Version) -> None:
     entry.latest_id, entry.published_at = latest_id, time
 
 
-def add_next_integer(version: Version) -> int:
+def add_next_integer(version: Version) -> None:
     """Call inside `writing()`, beside an audited change to the entry."""
     statement = """
-        INSERT INTO catalog_versionalias (entry_id, version_id, number)
-        VALUES (%s, %s, (SELECT coalesce(max(number), 0) + 1 FROM catalog_versionalias WHERE entry_id = %s))
-        RETURNING number"""
-    return sql.rows(statement, version.entry_id, version.pk, version.entry_id)[0][0]
+        INSERT INTO catalog_versionalias (entry_id, version_id, number) VALUES
+        (%s, %s, (SELECT coalesce(max(number), 0) + 1 FROM catalog_versionalias WHERE entry_id = %s))"""
+    sql.write(statement, version.entry_id, version.pk, version.entry_id)
 
 
 def save_search_words(entry: Entry, words: str) -> None:
     statement = """
         INSERT INTO catalog_searchwords (entry_id, words) VALUES (%s, %s)
         ON CONFLICT (entry_id) DO UPDATE SET words = excluded.words"""
-    sql.rows(statement, entry.pk, words)
+    sql.write(statement, entry.pk, words)
 
 
 def save_label(label: Label) -> None:
@@ -170,7 +169,7 @@ def add_langfuse_metadata(version: Version, digest: str, mustache: bool, like_id
     statement = f"""
         INSERT INTO catalog_reading (version_id, entry_id, digest, mustache)
         VALUES (%s, %s, %s, %s OR EXISTS ({_IS_MUSTACHE}))"""
-    sql.rows(statement, version.pk, version.entry_id, digest, mustache, like_id)
+    sql.write(statement, version.pk, version.entry_id, digest, mustache, like_id)
 
 
 def is_mustache(version: Version) -> bool:

@@ -1,6 +1,8 @@
 """Hand-written statements for hot paths, where building an ORM query costs more than running it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -8,6 +10,8 @@ from django.db import connections
 from django.db.models import Model
 
 M = TypeVar("M", bound=Model)
+
+_held_back: ContextVar[list[tuple[str, tuple]] | None] = ContextVar("held_back", default=None)
 
 
 def rows(statement: str, *parameters: Any) -> list[Any]:
@@ -17,6 +21,28 @@ def rows(statement: str, *parameters: Any) -> list[Any]:
     """
     database: Any = connections["default"]
     return database.rows(statement, parameters)
+
+
+def write(statement: str, *parameters: Any) -> None:
+    """Runs a statement whose result nobody needs."""
+    if (held := _held_back.get()) is None:
+        rows(statement, *parameters)
+    else:
+        held.append((statement, parameters))
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """On PostgreSQL, sends the block's `write`s as one statement, so none may depend on another."""
+    held: list[tuple[str, tuple]] = []
+    token = _held_back.set(held if connections["default"].vendor == "postgresql" else None)
+    try:
+        yield
+    finally:
+        _held_back.reset(token)
+    if held:
+        parts = ", ".join(f"w{place} AS ({statement})" for place, (statement, _) in enumerate(held))
+        rows(f"WITH {parts} SELECT 1", *(value for _, parameters in held for value in parameters))
 
 
 def columns(model: type[Model], alias: str) -> str:
@@ -37,12 +63,15 @@ def load(model: type[M], row: Sequence[Any]) -> M:
     return model.from_db("default", (), values)
 
 
-def insert(instance: M) -> M:
-    """Saves a new instance whose key the database numbers."""
+def insertion(instance: Model) -> tuple[Any, ...]:
+    """The statement that saves a new instance and returns its id, and then its parameters."""
     statement, fields = _insertion(type(instance))
     database = connections["default"]
-    values = [field.get_db_prep_save(getattr(instance, field.attname), database) for field in fields]
-    instance.pk = rows(statement, *values)[0][0]
+    return statement, *(each.get_db_prep_save(getattr(instance, each.attname), database) for each in fields)
+
+
+def insert(instance: M) -> M:
+    instance.pk = rows(*insertion(instance))[0][0]
     instance._state.adding = False
     instance._state.db = "default"
     return instance

@@ -124,4 +124,4 @@ def record(
         registry=registry,
     )
     event.topic = "" if unpublished else action.outdates(event)
-    sql.insert(event)
+    sql.write(*sql.insertion(event))

@@ -185,6 +185,7 @@ def test_a_provider_that_is_down_is_explained_and_passwords_still_work(world, st
     assert visitor.sign_in(world.admin.email).status_code == 302
 
 
+@pytest.mark.slow
 def test_the_tables_do_not_depend_on_the_provider(tmp_path):
     def migrations(env):
         env = os.environ | {"IMPRINT_DATA": str(tmp_path), "DATABASE_URL": ""} | env

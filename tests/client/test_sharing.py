@@ -108,6 +108,7 @@ def test_every_reference_of_a_start_is_saved(server, world, connect, tmp_path):
         assert len(list(tmp_path.glob(f"cache-{start}/*/*.json"))) == 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("body", [error("rate_limited"), b"<html>Slow down</html>"])
 @pytest.mark.parametrize("asynchronous", [False, True])
 def test_a_429_is_waited_out(impostor, connect, body, asynchronous):

@@ -85,6 +85,7 @@ def test_a_faulty_worker_fails_its_case_and_no_other(project, oddity, reason):
     assert outcome.status == 1 and reason in outcome.reasons
 
 
+@pytest.mark.slow
 def test_a_worker_that_hangs_is_stopped_with_its_children(project):
     project.suite([case("odd", script=[])])
     flags = worker(project, "open('child', 'a').write(str(os.fork() or time.sleep(99))); time.sleep(99)")

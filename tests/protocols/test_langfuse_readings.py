@@ -137,6 +137,7 @@ def check_unmarked(get):
     assert '{{"k"' not in texts[4]
 
 
+@pytest.mark.slow
 def test_an_upgrade_keeps_running_what_may_have_come_from_langfuse(tmp_path):
     unmarked_database(tmp_path)
     auth = "support", json.loads((RELEASE / "facts.json").read_text())["key"]

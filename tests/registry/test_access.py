@@ -36,7 +36,7 @@ R = "/registries/support"
 E = f"{R}/entries/greeting"
 NEW = {"content": prompt("New")}
 # The record that a form was sent is no change to anything that it is about.
-WRITE = re.compile(r"\s*(INSERT|UPDATE|DELETE)\b(?!.{0,20}web_submission)")
+WRITE = re.compile(r"\s*(WITH|INSERT|UPDATE|DELETE)\b(?!.{0,20}web_submission)")
 
 
 @pytest.fixture

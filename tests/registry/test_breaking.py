@@ -215,6 +215,7 @@ def some_content(chance, step):
     return prompt(f"{step}" + "".join(f" {{{{{name}}}}}" for name in inputs), inputs=inputs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_no_history_takes_a_caller_across_a_break_that_nobody_asked_for(api, send, move, withdraw, seed):
     """Callers are programs that render with fixed inputs, so the judge here is not the rule under test."""

@@ -72,6 +72,7 @@ def test_a_restore_is_a_new_revision_and_needs_the_current_one(ann, bob, path, r
     assert kept(ann, path) == ["Start", "Hers", "His", "Hers"]
 
 
+@pytest.mark.slow
 def test_autosaves_are_thinned_out_but_no_last_text_is(ann, bob, path, monkeypatch):
     save(ann, path, "Ann"), save(bob, path, "Bob"), save(bob, path, "Bob, before the restore")
     bob.post(f"{path}/revisions/1/restore", json={"revision": 4})
@@ -192,6 +193,7 @@ def test_only_editors_reach_any_of_it(world, api, path, refused, discarded):
         assert {outsider.request(*call).status_code for call in calls} == {403}
 
 
+@pytest.mark.slow
 def test_a_draft_of_the_first_release_starts_its_history_with_what_it_held(tmp_path):
     stored = HERE / "0.1.0"
     (tmp_path / "imprint.sqlite3").write_bytes(gzip.decompress((stored / "imprint.sqlite3.gz").read_bytes()))

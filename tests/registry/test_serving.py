@@ -34,6 +34,7 @@ def refusal(data, *arguments, **env):
     return done.stdout + done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_postgres", [False, True])
 def test_two_servers_start_together_on_an_empty_database(tmp_path, request, on_postgres):
     url = request.getfixturevalue("cluster").url() if on_postgres else None
@@ -63,6 +64,7 @@ def test_while_postgresql_is_down_nothing_is_answered_from_memory(tmp_path, clus
         assert "Traceback" not in server.output
 
 
+@pytest.mark.slow
 def test_verify_names_a_damaged_version(tmp_path):
     with Server(tmp_path) as server:
         furnish(server)
@@ -72,6 +74,7 @@ def test_verify_names_a_damaged_version(tmp_path):
     assert json.loads(refusal(tmp_path, "verify"))["detail"] == {"versions": ["support/greeting@1.0.0"]}
 
 
+@pytest.mark.slow
 def test_commands_name_what_is_wrong(tmp_path):
     assert "no organization acme" in refusal(
         tmp_path, "create-key", "--organization", "acme", "--scope", "read"

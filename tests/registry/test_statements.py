@@ -33,7 +33,8 @@ def test_a_resolve_reads_the_key_and_the_version(api, send, at, selector):
 @pytest.mark.parametrize("number", [None, "1.0.1"])
 def test_a_publish_is_three_reads_and_six_writes(send, number):
     send("Hi")
-    with statements(9):
+    # PostgreSQL takes four of the writes as one statement.
+    with statements(6 if connection.vendor == "postgresql" else 9):
         assert send("Hello", number).status_code == 201
 
 

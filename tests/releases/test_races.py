@@ -18,6 +18,8 @@ from tests.releases.support import PROMPT, REPOSITORY, Workshop
 # Runs a command, and kills it just before its Nth operation on a file of the store.
 KILLER = """
 import os, runpy, signal, sys
+
+pytestmark = pytest.mark.slow
 left = int(sys.argv.pop(1))
 def watch(event, arguments):
     global left

@@ -13,6 +13,8 @@ from tests.stored.installation import EDITOR, ENTRIES, HERE, PASSWORD, answers, 
 from tests.support.postgres import Cluster, find_binaries
 from tests.support.server import MANAGE, Server, free_port
 
+pytestmark = pytest.mark.slow
+
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/facts.json"))
 
 

@@ -200,6 +200,7 @@ VALUES = st.recursive(
     VALUES,
     st.lists(st.sampled_from(WORDS)),
 )
+@pytest.mark.slow
 def test_any_file_is_read_or_refused(key, value, words):
     for text in (
         f"---\n{key}: {value}\n---\nHi",

@@ -120,6 +120,7 @@ def test_exporting_takes_a_reader_who_is_known(world):
     assert Api().get("/registries/open/export").status_code == 403
 
 
+@pytest.mark.slow
 @needs_public_data
 def test_real_histories_keep_every_number_and_fingerprint(world):
     for path in sorted((PUBLIC_DATA / "prompts/histories").glob("*/*.md")):

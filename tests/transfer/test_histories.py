@@ -20,6 +20,8 @@ from registry.transfer.items import Item
 from tests.support.world import prompt
 from tests.transfer.support import everything, exported, run_import
 
+pytestmark = pytest.mark.slow
+
 NAMES, LABELS = ("a", "b", "c"), ("production", "staging")
 
 

@@ -232,6 +232,7 @@ def test_the_report_names_all_of_a_workbook_that_was_not_read(world):
     assert "'ask Bo'" in outcomes[0].message and "Owner" in outcomes[0].message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seconds", [0, 1])
 def test_a_dry_run_foretells_the_import_and_changes_nothing(world, monkeypatch, seconds):
     monkeypatch.setattr("registry.transfer.importing.importer.TRANSACTION_SECONDS", seconds)
@@ -279,6 +280,7 @@ def test_importing_takes_a_publisher(world):
         assert Api(who).post("/registries/support/import", json=body).status_code == 403
 
 
+@pytest.mark.slow
 @needs_public_data
 def test_all_public_prompts_import_or_are_refused_by_name(world):
     folder = PUBLIC_DATA / "prompts"

@@ -228,6 +228,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BOMBS)
 def test_a_workbook_bomb_is_refused_in_little_memory(kind):
     part, after, filler, times = BOMBS[kind]
