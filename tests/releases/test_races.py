@@ -15,11 +15,11 @@ from releases.stores import open_store, store_location
 from releases.stores.base import Approval, Proposal, Status
 from tests.releases.support import PROMPT, REPOSITORY, Workshop
 
+pytestmark = pytest.mark.slow
+
 # Runs a command, and kills it just before its Nth operation on a file of the store.
 KILLER = """
 import os, runpy, signal, sys
-
-pytestmark = pytest.mark.slow
 left = int(sys.argv.pop(1))
 def watch(event, arguments):
     global left
