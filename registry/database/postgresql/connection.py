@@ -7,7 +7,7 @@ from typing import Any, cast
 import psycopg
 from django.utils.functional import cached_property
 from psycopg.conninfo import conninfo_attempts
-from psycopg.pq import TransactionStatus
+from psycopg.pq import Format, TransactionStatus
 
 from registry.database import deadlines, watchdog
 
@@ -50,7 +50,13 @@ class Connection(psycopg.Connection):
         """One cursor for each statement, because a cursor that repeats itself reuses its adapters."""
         # This concerns no query of the ORM, whose cursors bind on the client and are never prepared.
         self.prepare_threshold = None if self.pooled else 0
-        return lru_cache(self.prepared_max)(lambda statement: psycopg.Cursor(self))
+        return lru_cache(self.prepared_max)(lambda statement: self._new_cursor())
+
+    def _new_cursor(self) -> psycopg.Cursor:
+        cursor, oid = psycopg.Cursor(self), psycopg.adapters.types["timestamptz"].oid
+        # psycopg's own loader is written in C, and Django replaces it with a slower one.
+        cursor.adapters.register_loader(oid, cast(Any, psycopg.adapters.get_loader(oid, Format.TEXT)))
+        return cursor
 
     def lookup_deadline(self) -> float:
         # Within a transaction, a statement may wait for a lock.
