@@ -7,8 +7,12 @@ from typing import Any
 _VERBATIM = {"package", "report", "plan", "content", "installed", "detail"}
 
 
+def camel_name(name: str) -> str:
+    return re.sub("_(.)", lambda found: found[1].upper(), name)
+
+
 def camel_case(value: Any) -> Any:
-    return _recase(value, lambda key: re.sub("_(.)", lambda found: found[1].upper(), key))
+    return _recase(value, camel_name)
 
 
 def snake_case(value: Any) -> Any:

@@ -1,7 +1,6 @@
 """Builds the OpenAPI document with drf-spectacular, from each action's `operation`."""
 
 import inspect
-import re
 from typing import Any
 
 import msgspec
@@ -14,6 +13,7 @@ from imprint_client.errors import ErrorCode
 from imprint_core.content.models import openapi_schemas
 from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Json, Serializer, Text
+from releases.camelcase import camel_name
 
 # The components of the msgspec models that fields have named so far. They are the documents of releases, and
 # get a prefix because content has a Prompt and a Tool too.
@@ -48,7 +48,7 @@ class Schema(AutoSchema):
         return getattr(self.view, self.view.action)
 
     def get_operation_id(self) -> str:
-        return re.sub("_(.)", lambda found: found[1].upper(), self.view.action)
+        return camel_name(self.view.action)
 
     def get_description(self) -> str:  # type: ignore[override]
         """An action's own docstring. Its class's is written for those who read the code."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from registry.accounts.actors import Actor
+from registry.accounts.actors import OPERATOR
 from registry.accounts.models import Organization
 from registry.catalog.models import Entry, EntryType
 from registry.database.transactions import writing
@@ -30,12 +30,12 @@ def forget_expired() -> None:
 def prune_log(keep_days: int) -> int:
     """Deletes the records of whole days before those to keep. Their tallies and receipts stay."""
     before = clock.floor(clock.now(), clock.DAY) - keep_days * clock.DAY
-    operator, total = Actor(operator=True), 0
+    total = 0
     for organization in Organization.objects.all():
         if deleted := _in_batches(Record.objects.filter(organization=organization, time__lt=before), _prune):
             detail = {"before": clock.iso(before)[:10], "records": deleted}
             with writing():
-                audit.record(operator, organization.pk, Action.DECISIONS_PRUNED, organization.slug, detail)
+                audit.record(OPERATOR, organization.pk, Action.DECISIONS_PRUNED, organization.slug, detail)
         total += deleted
     return total
 
