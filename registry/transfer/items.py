@@ -40,6 +40,13 @@ class History(Model, rename="camel", omit_defaults=True):
     registry: Maybe[Annotated[str, _doc("The slug by which its includes name their registry.", 100)]] = UNSET
 
 
+class Example(Model, omit_defaults=True):
+    """A case to try the entry on."""
+
+    inputs: dict[str, Any]
+    expected: Annotated[str, _doc("The exact reply, if one is expected.")] = ""
+
+
 class Item(Model, rename="camel", omit_defaults=True):
     """One version, with what is known of its entry. It has a name, a langfuseName or a title."""
 
@@ -62,6 +69,7 @@ class Item(Model, rename="camel", omit_defaults=True):
     content_hash: Maybe[Annotated[str, _doc("The fingerprint that the content must have.", 71)]] = UNSET
     version: Maybe[Annotated[str, _doc("The number that it must get.", 100)]] = UNSET
     accept_breaking: bool = False
+    accept_literal: Annotated[bool, _doc("Tags that other engines would run are meant as text.")] = False
     mustache: Maybe[Annotated[bool, _doc("Whether its tags are for Langfuse's SDKs to run.")]] = UNSET
     note: Maybe[Annotated[str, _doc("The version's note.", 10_000)]] = UNSET
     author: Annotated[str, _doc("Who published it at the source.", 200)] = ""
@@ -72,6 +80,7 @@ class Item(Model, rename="camel", omit_defaults=True):
     current: Annotated[bool, _doc("Warn if `latest` ends up on another version.")] = False
     remark: Annotated[str, _doc("Repeated in the report.", 5000)] = ""
     history: Maybe[History] = UNSET
+    examples: Annotated[list[Example], _doc("To add to the entry's examples.", 5000)] = []
 
     @property
     def called(self) -> str:
@@ -109,6 +118,7 @@ class Item(Model, rename="camel", omit_defaults=True):
 _SCHEMAS = msgspec.json.schema_components([Item])[1]
 ITEM_SCHEMA = _SCHEMAS["Item"] | {"anyOf": [{"required": [key]} for key in ("name", "title", "langfuseName")]}
 ITEM_SCHEMA["properties"]["history"] = _SCHEMAS["History"]
+ITEM_SCHEMA["properties"]["examples"]["items"] = _SCHEMAS["Example"]
 
 
 class Options(NamedTuple):

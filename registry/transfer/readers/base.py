@@ -36,6 +36,10 @@ class Folder:
         return paths
 
 
+class NotAPrompt(Exception):
+    """The file is skipped if it is one of many, and refused if it was given alone."""
+
+
 # Reads the file at a path. An ImprintError refuses that file, and the import goes on with the next.
 Reader = Callable[[Folder, str], Iterable[Found]]
 

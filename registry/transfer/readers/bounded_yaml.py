@@ -5,6 +5,7 @@ Scalars follow YAML 1.2, as Dotprompt's do: PyYAML's own loaders would read `no`
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -14,25 +15,46 @@ from registry.transfer.items import unreadable
 MAX_CHARACTERS = 256 * 1024
 MAX_DEPTH = 48
 
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONSTANTS = {"null": None, "~": None, "": None, "true": True, "false": False}
 _WORDS = {form: value for word, value in _CONSTANTS.items() for form in (word, word.title(), word.upper())}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
-def load(text: str, first_line: int = 1) -> Any:
+def load(text: str, first_line: int = 1, what: str = "front matter") -> Any:
     if len(text) > MAX_CHARACTERS:
-        raise unreadable(f"The front matter is past the limit of {MAX_CHARACTERS:,} characters.")
+        raise unreadable(f"The {what} is past the limit of {MAX_CHARACTERS:,} characters.")
     try:
-        events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        events = yaml.parse(text, _LOADER)
         builder = _Builder(events)
         values = [builder.value(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + first_line if error.problem_mark else first_line
-        raise unreadable(f"Line {line}: the front matter cannot be read as YAML: {error.problem}.") from None
+        raise unreadable(f"Line {line}: the {what} cannot be read as YAML: {error.problem}.") from None
     except yaml.YAMLError as error:
-        raise unreadable(f"The front matter cannot be read as YAML: {str(error).splitlines()[0]}.") from None
+        raise unreadable(f"The {what} cannot be read as YAML: {str(error).splitlines()[0]}.") from None
     return values[0] if values else None
+
+
+class Lines:
+    """Says on which line a value starts, in a text that `load` or a JSON parser has accepted."""
+
+    def __init__(self, text: str) -> None:
+        self.root = None
+        with suppress(yaml.YAMLError):
+            self.root = yaml.compose(text, _LOADER)
+
+    def of(self, *keys: str | int) -> int:
+        """For keys that lead nowhere, the line of the last value on the way."""
+        node = self.root
+        for key in keys:
+            if isinstance(node, yaml.MappingNode):
+                node = next((value for name, value in node.value if name.value == key), node)
+            elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
+                node = node.value[key]
+        # A block's text starts on the line after its `|`.
+        return node.start_mark.line + 1 + (getattr(node, "style", "") in ("|", ">")) if node else 1
 
 
 class _Builder:

@@ -12,7 +12,7 @@ from imprint_core import files
 from registry.transfer.export_format import MANIFEST
 from registry.transfer.items import Found, Item, Outcome, refused, unreadable
 from registry.transfer.readers import export
-from registry.transfer.readers.base import Files, Folder, Reader
+from registry.transfer.readers.base import Files, Folder, NotAPrompt, Reader
 
 # By suffix, a `Reader` in this package. It is imported on first use, so that commands start quickly.
 READERS = {
@@ -20,9 +20,10 @@ READERS = {
     **dict.fromkeys([".csv", ".tsv", ".xlsx"], "spreadsheets.read"),
     ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
     ".prompt": "dotprompt.read",
+    **dict.fromkeys([".json", ".yaml", ".yml"], "documents.read"),
 }
 # Those that help texts and messages name.
-SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".xls")]
+SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".xls", ".yml")]
 
 # What Windows, Excel and macOS leave in folders. Names that start with a dot are passed over too.
 _HIDDEN = ("~$", "__MACOSX", ".")
@@ -61,16 +62,16 @@ def read_files(given: Files, beside: Files | None = None, encoding: str = files.
 
 def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
     suffix = os.path.splitext(path)[1].lower()
-    if suffix not in READERS:
-        message = f"Not a {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file."
-        yield Outcome(path, "refused" if alone else "skipped", message=message)
-        return
-    read: Reader = import_string(f"{__package__}.{READERS[suffix]}")
     try:
+        if suffix not in READERS:
+            raise NotAPrompt(f"Not a {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file.")
+        read: Reader = import_string(f"{__package__}.{READERS[suffix]}")
         for each in read(folder, path):
             if isinstance(each, Item):
                 each.file = PurePosixPath(path).name
             yield each
+    except NotAPrompt as cause:
+        yield Outcome(path, "refused" if alone else "skipped", message=str(cause))
     except ImprintError as error:
         yield refused(path, error)
 
