@@ -6,10 +6,12 @@ from typing import Any
 
 from imprint_client.canonical import MAX_INTEGER
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_client.errors import join as join
 
 MAX_NESTING = 64
 
-Problem = dict[str, str]
+# A `path` and a `message`, and for a fault in a template its `line`.
+Problem = dict[str, Any]
 
 _TOO_DEEP = f"nests deeper than the limit of {MAX_NESTING} levels"
 _TOO_BIG = "is an integer past 2^53, which JSON readers round: write it as a string"
@@ -55,17 +57,6 @@ def problem(path: str, message: str) -> Problem:
 
 def sentence(fault: Problem, whole: str = "The content") -> str:
     return f"{fault['path'] or whole} {fault['message']}."
-
-
-def join(path: str, *steps: str | int) -> str:
-    for step in steps:
-        if isinstance(step, int):
-            path += f"[{step}]"
-        else:
-            # A key can hold the very characters that are refused, and the path must be safe to send.
-            shown = step[:100] if step.isprintable() else ascii(step[:100])
-            path += f".{shown}" if path else shown
-    return path
 
 
 def _fault(value: Any, levels: int) -> list[str | int] | None:

@@ -46,13 +46,15 @@ class Fault(NamedTuple):
     # Reads on from the path, and never repeats the value.
     message: str
     kind: Literal["invalid", "missing", "unknown"] = "invalid"
+    # In a text of many lines.
+    line: int | None = None
 
     @property
     def path(self) -> str:
         return join("", *self.steps)
 
     def problem(self) -> Problem:
-        return problem(self.path, self.message)
+        return problem(self.path, self.message) | ({"line": self.line} if self.line else {})
 
 
 class ModelError(ValueError):

@@ -56,3 +56,15 @@ class Unavailable(ImprintError):
 
 
 BY_STATUS = {each.status: each for each in (Invalid, Unauthorized, Forbidden, NotFound, Conflict, TooLarge)}
+
+
+def join(path: str, *steps: str | int) -> str:
+    """The path by which an error names a place in JSON, such as `messages[0].content`."""
+    for step in steps:
+        if isinstance(step, int):
+            path += f"[{step}]"
+        else:
+            # A key can hold the very characters that are refused, and the path must be safe to send.
+            shown = step[:100] if step.isprintable() else ascii(step[:100])
+            path += f".{shown}" if path else shown
+    return path

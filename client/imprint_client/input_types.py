@@ -1,8 +1,13 @@
-"""The JSON types that an input may declare, and which values fit them."""
+"""What an input may declare, and which values fit it."""
 
+import json
 from typing import Any
 
 TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+_NOT_CONSTRAINTS = ("type", "description", "default")
 
 # bool comes before int, which it extends.
 _KINDS: dict[type, str] = {
@@ -27,9 +32,14 @@ def allowed_types(declaration: dict[str, Any]) -> set[str]:
     return named | {"integer"} if "number" in named else named
 
 
+def constraints(declaration: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of JSON Schema that a declaration has beside its type."""
+    return {keyword: held for keyword, held in declaration.items() if keyword not in _NOT_CONSTRAINTS}
+
+
 def allowed_classes(declaration: dict[str, Any]) -> set[type]:
     """Classes whose every value fits. A value of another class takes `type_fault` to judge."""
-    allowed = allowed_types(declaration)
+    allowed = set() if constraints(declaration) else allowed_types(declaration)
     classes = {kind for kind, name in _KINDS.items() if name in allowed}
     return classes | {float} if "number" in allowed else classes
 
@@ -42,6 +52,19 @@ def type_of(value: Any) -> str:
 
 
 def type_fault(declaration: dict[str, Any], value: Any) -> str | None:
-    if "type" not in declaration or type_of(value) in allowed_types(declaration):
+    """A default of null makes an input of any type optional, and null then stands for leaving it out."""
+    if value is None and declaration.get("default", ...) is None:
         return None
-    return f"must be of type {' or '.join(named_types(declaration))}, not {type_of(value)}"
+    if "type" in declaration and type_of(value) not in allowed_types(declaration):
+        return f"must be of type {' or '.join(named_types(declaration))}, not {type_of(value)}"
+    return _schema_fault(declaration, value) if constraints(declaration) else None
+
+
+def _schema_fault(declaration: dict[str, Any], value: Any) -> str | None:
+    from .schemas import validator
+
+    try:
+        reasons = validator(declaration).errors(json.loads(to_json(value)))
+    except (TypeError, ValueError, RecursionError) as error:
+        return f"cannot be written as JSON: {error}"
+    return f"does not fit its schema: {'; '.join(reasons[:3])}" if reasons else None

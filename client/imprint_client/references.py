@@ -95,6 +95,14 @@ def parse_reference(text: str) -> Reference:
     return reference
 
 
+def is_reference(text: str) -> bool:
+    try:
+        parse_reference(text)
+    except Invalid:
+        return False
+    return True
+
+
 def parse_selector(text: str | None) -> Selector:
     tidied = "latest" if text is None else _tidy(text)
     if len(tidied) > MAX_REFERENCE_LENGTH:

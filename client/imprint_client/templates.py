@@ -1,14 +1,16 @@
-"""The one template parser, and rendering: one pass, nothing escaped, values never rescanned."""
+"""A prompt's templates and inputs, and rendering: nothing is escaped, and no value is rescanned."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errors import ErrorCode, Invalid, TooLarge
-from .input_types import allowed_classes, type_fault
-from .references import parse_reference
+from .errors import ErrorCode, ImprintError, Invalid, TooLarge, join
+from .input_types import allowed_classes, constraints, to_json, type_fault
+from .references import is_reference
+
+if TYPE_CHECKING:
+    from .jinja import Budget, Program
 
 # An input used more often than this counts towards the limit, or a small request could fill memory.
 FEW_USES = 3
@@ -17,9 +19,16 @@ MAX_REPEATED_CHARACTERS = 32_000_000
 # Content as JSON: a draft, which may be incomplete or invalid, or a version on its way to a caller.
 ContentJson = dict[str, Any]
 Message = dict[str, Any]
+Steps = tuple[str | int, ...]
 
 _TAG = re.compile(r"\{\{([^{}]*)\}\}")
-_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+# Where a message's part and its tool call have templates.
+_IN_PART = (
+    ("text",),
+    ("image_url", "url"),
+    *(("file", key) for key in ("file_data", "file_id", "filename", "format")),
+)
+_IN_CALL = (("function", "arguments"),)
 
 
 class Text(NamedTuple):
@@ -41,7 +50,7 @@ class Include(NamedTuple):
 
 
 def parse(text: str, literal: Container[str] = ()) -> list[Text | Variable | Include]:
-    """Split `text` into parts that cover it exactly. Positions count code points."""
+    """Split a plain text into parts that cover it exactly. Positions count code points."""
     parts: list[Text | Variable | Include] = []
     position = 0
     for match in _TAG.finditer(text):
@@ -50,7 +59,7 @@ def parse(text: str, literal: Container[str] = ()) -> list[Text | Variable | Inc
         tag: Variable | Include
         if inner.isidentifier() and inner not in literal:
             tag = Variable(inner, start, end)
-        elif inner.startswith(">") and _is_reference(inner[1:]):
+        elif inner.startswith(">") and is_reference(inner[1:].strip()):
             tag = Include(inner[1:].strip(), start, end)
         else:
             continue
@@ -63,13 +72,56 @@ def parse(text: str, literal: Container[str] = ()) -> list[Text | Variable | Inc
     return parts
 
 
+def is_jinja(content: Any) -> bool:
+    return isinstance(content, dict) and content.get("syntax") == "jinja"
+
+
+def to_jinja(text: str, literal: Container[str] = ()) -> str:
+    """A plain text as Jinja that renders the same."""
+    from .jinja import escape
+
+    parts = parse(text, literal)
+    return "".join(escape(it.text) if isinstance(it, Text) else text[it.start : it.end] for it in parts)
+
+
 def texts(content: Any) -> Iterator[tuple[str, str]]:
     """The path and text of each template in a prompt, which may be an incomplete draft."""
+    return ((join("", *steps), text) for steps, text in located_texts(content))
+
+
+def located_texts(content: Any) -> Iterator[tuple[Steps, str]]:
     if isinstance(content, dict) and isinstance(content.get("template"), str):
-        yield "template", content["template"]
+        yield ("template",), content["template"]
     for index, message in enumerate(listed(content, "messages")):
-        if isinstance(message, dict) and isinstance(message.get("content"), str):
-            yield f"messages[{index}].content", message["content"]
+        yield from ((("messages", index, *steps), text) for steps, text in _message_texts(message))
+
+
+def rewrite_texts(content: Any, rewrite: Callable[[str, str], str]) -> Any:
+    """A copy in which `rewrite(path, text)` stands for each template."""
+    changes = [(steps, rewrite(join("", *steps), text)) for steps, text in located_texts(content)]
+    return _replaced(content, changes)
+
+
+def include_tags(content: Any) -> Iterator[tuple[str, Include]]:
+    for path, text in texts(content):
+        if ">" in text:
+            yield from ((path, tag) for tag in includes_in(text, is_jinja(content)))
+
+
+def includes_in(text: str, in_jinja: bool) -> list[Include]:
+    if not in_jinja:
+        return [part for part in parse(text) if isinstance(part, Include)]
+    from .jinja import segments
+
+    return [Include(it.tokens[0], it.start, it.end) for it in segments(text) if it.kind == "include"]
+
+
+def programs(content: Any) -> Iterator[tuple[Steps, "Program"]]:
+    """Each template of a prompt in Jinja, analyzed. A plain prompt has none."""
+    if is_jinja(content):
+        from .jinja import analyze
+
+        yield from ((steps, analyze(text, _is_json(steps))) for steps, text in located_texts(content))
 
 
 def literals(content: Any) -> set[str]:
@@ -82,10 +134,22 @@ def placeholders(content: Any) -> list[str]:
 
 
 def variables(content: Any) -> list[str]:
-    """The names of a prompt's `{{variables}}`, in order of first use. Placeholders are not among them."""
+    """The names that a prompt's templates read, in order of first use. Placeholders are not among them."""
+    if is_jinja(content):
+        return list(dict.fromkeys(name for _, program in programs(content) for name in program.variables))
     literal = literals(content)
-    parts = (part for _, text in texts(content) for part in parse(text, literal))
+    parts = (part for _, text in located_texts(content) for part in parse(text, literal))
     return list(dict.fromkeys(part.name for part in parts if isinstance(part, Variable)))
+
+
+def read_paths(content: Any) -> list[str]:
+    """What a prompt in Jinja reads of its inputs, in order: `vip`, `docs`, `docs[]`, `docs[].title`."""
+    found = ((path, program) for _, program in programs(content) for path in program.paths)
+    return list(dict.fromkeys(path for path, program in found if path_root(path) in program.variables))
+
+
+def path_root(path: str) -> str:
+    return path.partition(".")[0].partition("[")[0]
 
 
 def declared_inputs(content: ContentJson) -> dict[str, dict[str, Any]]:
@@ -120,29 +184,51 @@ def check_types(declared: Mapping[str, dict[str, Any]], values: Mapping[str, Any
 class Template:
     """A prompt parsed once, to be rendered many times.
 
-    With `typed`, values must have their declared types. A preview goes without, to show names in their place.
+    With `typed`, values must fit their declarations. A preview goes without, to show names in their place.
     """
 
-    __slots__ = ("_classes", "_declared", "_defaults", "_messages", "_repeated", "_required", "_text")
+    __slots__ = (
+        "_budget",
+        "_classes",
+        "_declared",
+        "_defaults",
+        "_messages",
+        "_repeated",
+        "_required",
+        "_text",
+    )
 
     def __init__(self, content: ContentJson, *, typed: bool = False) -> None:
         if "template" not in content and "messages" not in content:
             message = "Only a prompt, with a template or messages, can be rendered."
             raise Invalid(ErrorCode.NOT_A_PROMPT, message)
         inputs = declared_inputs(content)
-        literal = literals(content)
-        self._declared = {name: spec for name, spec in inputs.items() if typed and "type" in spec}
+        checked = inputs.items() if typed else ()
+        self._declared = {name: spec for name, spec in checked if "type" in spec or constraints(spec)}
         self._classes = [(name, allowed_classes(spec)) for name, spec in self._declared.items()]
         self._defaults = {name: spec["default"] for name, spec in inputs.items() if "default" in spec}
         self._required = dict.fromkeys(name for name in inputs if name not in self._defaults).keys()
-        self._text = _CompiledText(content["template"], literal) if "template" in content else None
+        self._budget: type[Budget] | None = None
+        compiled: dict[Steps, _PlainText | _JinjaText]
+        if is_jinja(content):
+            from . import jinja
+
+            self._budget = jinja.Budget
+            compiled = {
+                steps: _JinjaText(steps, program, jinja.render) for steps, program in programs(content)
+            }
+        else:
+            literal = literals(content)
+            compiled = {
+                steps: _PlainText(text, literal, _is_json(steps)) for steps, text in located_texts(content)
+            }
+        self._text = compiled.get(("template",))
         self._messages = [
-            (message, None if "placeholder" in message else _CompiledText(message["content"], literal))
-            for message in content.get("messages", ())
+            (message, [(steps, compiled["messages", index, *steps]) for steps, _ in _message_texts(message)])
+            for index, message in enumerate(content.get("messages", ()))
         ]
-        uses = Counter(self._text.names if self._text else ())
-        for message, compiled in self._messages:
-            uses.update(compiled.names if compiled else [message["placeholder"]])
+        uses = Counter(name for each in compiled.values() for name in each.names)
+        uses.update(message["placeholder"] for message, _ in self._messages if "placeholder" in message)
         self._repeated = [(name, times) for name, times in uses.items() if times > FEW_USES]
 
     def render(self, inputs: Mapping[str, Any]) -> str | list[Message]:
@@ -156,17 +242,18 @@ class Template:
                 break
         if self._repeated:
             self._check_repeated_size(inputs)
+        budget = self._budget and self._budget()
         if self._text is not None:
-            return self._text.fill(inputs)
+            return self._text.fill(inputs, budget)
         rendered: list[Message] = []
         for message, compiled in self._messages:
-            if compiled is not None:
-                rendered.append({**message, "content": compiled.fill(inputs)})
-                continue
-            history = inputs[message["placeholder"]]
-            if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
-                raise invalid_inputs({message["placeholder"]: "must be a list of messages"})
-            rendered += history
+            if "placeholder" in message:
+                rendered += _history(message["placeholder"], inputs)
+            elif type(message.get("content")) is str and len(compiled) == 1:
+                rendered.append({**message, "content": compiled[0][1].fill(inputs, budget)})
+            else:
+                filled = _replaced(message, [(steps, text.fill(inputs, budget)) for steps, text in compiled])
+                rendered += _without_blank_parts(filled) if budget else [filled]
         return rendered
 
     def _check_repeated_size(self, inputs: Mapping[str, Any]) -> None:
@@ -181,42 +268,113 @@ def render(content: ContentJson, inputs: Mapping[str, Any]) -> str | list[Messag
     return Template(content).render(inputs)
 
 
-def render_text(text: str, inputs: Mapping[str, Any]) -> str:
-    return str(render({"template": text}, inputs))
+def render_text(text: str, inputs: Mapping[str, Any], syntax: str = "") -> str:
+    return str(render({"template": text, "syntax": syntax}, inputs))
 
 
-class _CompiledText:
+class _PlainText:
     """A text as pieces, with the places where values go."""
 
-    __slots__ = ("_pieces", "_places", "names")
+    __slots__ = ("_is_json", "_pieces", "_places", "names")
 
-    def __init__(self, text: str, literal: Container[str]) -> None:
+    def __init__(self, text: str, literal: Container[str], is_json: bool) -> None:
         parts = parse(text, literal)
+        self._is_json = is_json
         self._pieces = [text[part.start : part.end] for part in parts]
         self._places = [(index, part.name) for index, part in enumerate(parts) if isinstance(part, Variable)]
         self.names = [name for _, name in self._places]
 
-    def fill(self, inputs: Mapping[str, Any]) -> str:
+    def fill(self, inputs: Mapping[str, Any], budget: Any) -> str:
         pieces = self._pieces.copy()
         for index, name in self._places:
             value = inputs[name]
-            pieces[index] = value if isinstance(value, str) else _as_text(name, value)
+            if not isinstance(value, str):
+                value = _as_text(name, value)
+            elif self._is_json:
+                value = to_json(value)[1:-1]
+            pieces[index] = value
         return "".join(pieces)
+
+
+class _JinjaText(NamedTuple):
+    steps: Steps
+    program: "Program"
+    run: Callable[..., Any]
+    # The budget counts what it repeats.
+    names: tuple[str, ...] = ()
+
+    def fill(self, inputs: Mapping[str, Any], budget: Any) -> Any:
+        try:
+            return self.run(self.program, inputs, budget)
+        except ImprintError as error:
+            where = (
+                f" It is in message {int(self.steps[1]) + 1}."
+                if "line" in error.detail and self.steps[1:]
+                else ""
+            )
+            raise error.reworded(error.message + where, path=join("", *self.steps)) from None
+
+
+def _message_texts(message: Any) -> Iterator[tuple[Steps, str]]:
+    if isinstance(message, dict) and isinstance(message.get("content"), str):
+        yield ("content",), message["content"]
+    for field, places in (("content", _IN_PART), ("tool_calls", _IN_CALL)):
+        for index, item in enumerate(listed(message, field)):
+            for place in places:
+                value = item
+                for step in place:
+                    value = value.get(step) if isinstance(value, dict) else None
+                if isinstance(value, str):
+                    yield (field, index, *place), value
+
+
+def _is_json(steps: Steps) -> bool:
+    """A tool call's arguments are JSON in a string, which a quote in a value would break."""
+    return steps[-1] == "arguments"
+
+
+def _replaced(value: Any, changes: list[tuple[Steps, Any]]) -> Any:
+    """A copy with each of these places set. It shares no list or object with the original."""
+    copied = _copied(value)
+    for (*steps, last), new in changes:
+        holder = copied
+        for step in steps:
+            holder = holder[step]
+        holder[last] = new
+    return copied
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copied(held) for key, held in value.items()}
+    return [_copied(item) for item in value] if isinstance(value, list) else value
+
+
+def _history(name: str, inputs: Mapping[str, Any]) -> list[Message]:
+    history = inputs[name]
+    if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
+        raise invalid_inputs({name: "must be a list of messages"})
+    return list(history)
+
+
+def _without_blank_parts(message: Message) -> list[Message]:
+    """Providers refuse the empty part that a condition leaves. A message with no part left goes too."""
+    if not isinstance(message.get("content"), list):
+        return [message]
+    parts = []
+    for part in message["content"]:
+        if isinstance(text := part.get("text"), list):
+            parts += text
+        elif any(text.strip() for _, text in _message_texts({"content": [part]})):
+            parts.append(part)
+    return [{**message, "content": parts or None}] if parts or "tool_calls" in message else []
 
 
 def _as_text(name: str, value: Any) -> str:
     try:
-        return value if isinstance(value, str) else _to_json(value)
+        return value if isinstance(value, str) else to_json(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise invalid_inputs({name: f"cannot be written as JSON: {error}"}) from None
-
-
-def _is_reference(text: str) -> bool:
-    try:
-        parse_reference(text.strip())
-    except Invalid:
-        return False
-    return True
 
 
 def listed(content: Any, field: str) -> list[Any]:

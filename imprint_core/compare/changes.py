@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from imprint_client.canonical import canonical_bytes
-from imprint_client.input_types import allowed_types, named_types
+from imprint_client.input_types import allowed_types, constraints, named_types
+from imprint_client.templates import path_root
 
 from . import subschema
 from .outline import Outline, Part
@@ -16,6 +17,7 @@ Change = dict[str, Any]
 Parts = dict[str, Part]
 
 _ALIKE_PERCENT = 60
+_PROMPTS = ("text", "chat")
 _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "Tool", "config": "Setting"}
 
 
@@ -27,6 +29,8 @@ def changes(old: Any, new: Any) -> list[Change]:
 def between(old: Outline, new: Outline) -> Iterator[Change]:
     if old.form and new.form and old.form != new.form:
         yield _change("kind", "changed", "major", old.form, new.form)
+    if old.form in _PROMPTS and new.form in _PROMPTS and old.syntax != new.syntax:
+        yield _change("syntax", "changed", "major", old.syntax, new.syntax)
     for field in ("template", "instructions", "messages"):
         before, after = old.fields.get(field), new.fields.get(field)
         if before != after:
@@ -37,6 +41,7 @@ def between(old: Outline, new: Outline) -> Iterator[Change]:
     yield from _outcomes("options", old.options, new.options, _renamed_options(old.options, new.options))
     yield from _outcomes("scale", old.scale, new.scale, _renamed_levels(old.scale, new.scale))
     yield from _inputs(old.inputs, new.inputs)
+    yield from _attributes(old, new)
     yield from _tools(old.tools, new.tools)
     yield from _output(old.output_schema, new.output_schema)
     for name, change, was, now in _by_name(old.config, new.config):
@@ -132,12 +137,14 @@ def _inputs(old: Parts, new: Parts) -> Iterator[Change]:
 
 def _input_differences(before: Part, after: Part) -> Iterator[tuple[str, str]]:
     was_placeholder, is_placeholder = before.get("placeholder"), after.get("placeholder")
-    old_types, new_types = allowed_types(before), allowed_types(after)
+    old_types, new_types = _taken_types(before), _taken_types(after)
     if is_placeholder and not was_placeholder:
         yield "major", "now takes a list of messages"
     elif old_types != new_types or was_placeholder != is_placeholder:
         bump = "minor" if old_types <= new_types else "major"
         yield bump, f"takes {_types(after)} instead of {_types(before)}"
+    if not _same(constraints(before), constraints(after)):
+        yield _schema_difference(before, after)
     if "default" in before and "default" not in after:
         yield "major", "lost its default, so it is required"
     elif "default" in after and "default" not in before:
@@ -148,10 +155,34 @@ def _input_differences(before: Part, after: Part) -> Iterator[tuple[str, str]]:
         yield "patch", "has another description"
 
 
+def _taken_types(declaration: Part) -> set[str]:
+    return allowed_types(declaration) | ({"null"} if declaration.get("default", ...) is None else set())
+
+
+def _schema_difference(before: Part, after: Part) -> tuple[str, str]:
+    old, new = ({"type": named_types(side), **constraints(side)} for side in (before, after))
+    if _same(subschema.without_wording(constraints(before)), subschema.without_wording(constraints(after))):
+        return "patch", "has a reworded schema"
+    if subschema.allows(new, old):
+        return "minor", "has a wider schema"
+    return "major", "has a schema that may refuse values that it took"
+
+
+def _attributes(old: Outline, new: Outline) -> Iterator[Change]:
+    """Callers may not be sending an attribute that was never read."""
+    known = set(old.attributes)
+    if read := [path for path in new.attributes if path not in known]:
+        # A new input is a change of its own.
+        added = new.inputs.keys() - old.inputs.keys()
+        for path in (path for path in read if path_root(path) not in added):
+            yield _change("attributes", "added", "minor", new=path, name=path)
+
+
 def _types(declaration: Part) -> str:
     if declaration.get("placeholder"):
         return "a list of messages"
-    return " or ".join(named_types(declaration)) if "type" in declaration else "any value"
+    names = dict.fromkeys([*named_types(declaration), *_taken_types(declaration) & {"null"}])
+    return " or ".join(names) if "type" in declaration else "any value"
 
 
 def _tools(before: Parts, after: Parts) -> Iterator[Change]:
@@ -185,6 +216,10 @@ def _describe(change: Change) -> str:
     field, what, old, new = change["field"], change["change"], change["from"], change["to"]
     if field == "kind":
         return f"The kind changed from {old} to {new}."
+    if field == "syntax":
+        return f"The syntax changed from {old.replace('jinja', 'Jinja')} to {new.replace('jinja', 'Jinja')}."
+    if field == "attributes":
+        return f"It reads the new attribute “{new}”, which callers may not be sending."
     if field == "outputSchema":
         if change["bump"] == "major":
             return f"The output schema was {what}, and may allow output that the old one did not."

@@ -6,6 +6,7 @@ from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 
 from imprint_client.canonical import canonical_bytes
+from imprint_client.templates import listed
 
 from .alignment import shared_runs
 from .changes import between, needed_bump
@@ -79,8 +80,29 @@ def _messages(side: Outline) -> list[_Message]:
             messages.append(_Message(place, "placeholder", _as_text(item["placeholder"])))
         elif isinstance(item, dict):
             role = f"{item.get('role', '')} ({item['name']})" if "name" in item else str(item.get("role", ""))
-            messages.append(_Message(place, role, _as_text(item.get("content"))))
+            messages.append(_Message(place, role, _message_text(item)))
     return messages
+
+
+def _message_text(message: dict[str, Any]) -> str:
+    """Each part that is no text, and each tool call, is a line in brackets."""
+    content = message.get("content")
+    lines = [f"[Result of {message['tool_call_id']}]"] if "tool_call_id" in message else []
+    if content is not None:
+        lines += map(_part_text, content) if isinstance(content, list) else [_as_text(content)]
+    return "\n".join([*lines, *map(_part_text, listed(message, "tool_calls"))])
+
+
+def _part_text(part: Any) -> str:
+    match part:
+        case {"text": str(text)}:
+            return text
+        case {"image_url": dict(fields)} | {"file": dict(fields)}:
+            named = ", ".join(f"{name}: {fields[name]}" for name in sorted(fields))
+            return f"[{'File' if 'file' in part else 'Image'} with {named}]"
+        case {"function": {"name": name, "arguments": arguments}}:
+            return f"[Call {part.get('id', '')}: {name}({arguments})]"
+    return _as_text(part)
 
 
 def _paired(old: list[_Message], new: list[_Message], keys: list[Any]) -> Iterator[tuple[Any, Any]]:

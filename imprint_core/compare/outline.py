@@ -16,6 +16,7 @@ class Outline:
         self.form = "chat" if "messages" in fields else "text" if "template" in fields else None
         if fields.get("type") == "decision":
             self.form = fields.get("kind")
+        self.syntax = "jinja" if templates.is_jinja(fields) else "plain"
         self.messages = templates.listed(fields, "messages")
         self.literal = fields.get("literal")
         self.config = fields["config"] if isinstance(fields.get("config"), dict) else {}
@@ -32,6 +33,12 @@ class Outline:
         for name in templates.placeholders(self.fields):
             declared[name]["placeholder"] = True
         return declared
+
+    @property
+    def attributes(self) -> list[str]:
+        """What its templates read of their values, such as `docs[].title`."""
+        paths = (path for _, program in templates.programs(self.fields) for path in program.paths)
+        return list(dict.fromkeys(path for path in paths if "." in path and not path.endswith("[]")))
 
     def _by_key(self, field: str, key: str) -> dict[str, Part]:
         items = templates.listed(self.fields, field)

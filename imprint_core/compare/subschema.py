@@ -5,10 +5,10 @@ The general question is undecidable in practice, so every rule here is a proof a
 
 from typing import Any
 
+from imprint_client import schemas
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Invalid
 from imprint_client.input_types import allowed_types
-from imprint_core.content import schemas
 
 _WORDING = frozenset({"title", "description", "$comment", "examples"})
 _NO_CONSTRAINT = _WORDING | {"default", "deprecated", "readOnly", "writeOnly", "$id", "$schema"}

@@ -15,10 +15,9 @@ from imprint_client.templates import ContentJson
 from imprint_core.jsontext import Problem, join, problem
 from imprint_core.models import MAX_FAULTS
 
-# `{{first-name}}`, `{{user.name}}`, `{{#if x}}`, `{{> tone}}`, `{% if x %}`: not `{{code here}}` or JSON.
-_FOREIGN_TAG = re.compile(
-    r"\{\{\s*(?:\w+(?:[-.]\w+)+\s*|[#/>][^{}]{1,80})\}\}|\{%-?\s*(?:if|for)\s[^{}]{1,80}%\}"
-)
+from .logic import logic_tags
+
+_HYPHENATED = re.compile(r"\{\{\s*\w+(?:[-.]\w+)+\s*\}\}")
 _INCLUDE_RULE = "an include names a registry, as in shared/tone@^1"
 _VARIABLE_RULE = "a variable is a name of letters, digits and underscores"
 _ANSWERS = {"choice": ("options", "value"), "score": ("scale", "label")}
@@ -35,28 +34,27 @@ def cautions(content: Any) -> list[Problem]:
 def unusable(content: Any) -> list[Problem]:
     """What can never work, and so is refused in a new version."""
     messages = [message for _, message in _items(content, "messages")]
-    if messages and all(_is_blank(message.get("content")) for message in messages):
+    if messages and all(_is_blank(it.get("content")) and "tool_calls" not in it for it in messages):
         return [problem("messages", "must hold some text, or a placeholder")]
     return []
 
 
 def _prompt(content: ContentJson) -> Iterator[Problem]:
-    literal = templates.literals(content)
     spellings: dict[str, str] = {}
     used = set(templates.placeholders(content))
     refused = bool(unusable(content))
+    alone = {field: content[field] for field in ("syntax", "literal") if field in content}
     for path, text in templates.texts(content):
-        if _is_blank(text) and path != "template" and not refused:
+        if _is_blank(text) and path.endswith((".content", ".text")) and not refused:
             yield problem(path, "is empty, and some models refuse an empty message")
-        for part in templates.parse(text, literal):
-            if isinstance(part, templates.Text) and (tag := _FOREIGN_TAG.search(part.text)):
-                rule = _INCLUDE_RULE if tag[0].lstrip("{ ").startswith(">") else _VARIABLE_RULE
-                yield problem(path, f"has {tag[0]}, which stays as it is written: {rule}")
-            elif isinstance(part, templates.Variable) and part.name not in used:
-                used.add(part.name)
-                first = spellings.setdefault(_likeness(part.name), part.name)
-                if first != part.name:
-                    yield problem(path, f"has both {first} and {part.name}, which are two different inputs")
+        if not templates.is_jinja(content):
+            yield from _foreign_tags(path, text)
+        for name in templates.variables({**alone, "template": text}):
+            first = spellings.setdefault(_likeness(name), name)
+            if name not in used and first != name:
+                yield problem(path, f"has both {first} and {name}, which are two different inputs")
+            used.add(name)
+    yield from _tool_results(content)
     for name, declared in templates.declared_inputs(content).items():
         path = join("inputs", name)
         if name not in used:
@@ -65,6 +63,26 @@ def _prompt(content: ContentJson) -> Iterator[Problem]:
         yield from _unfilled(join(path, "default"), declared.get("default"))
     for path, tool in _items(content, "tools"):
         yield from _unfilled(join(path, "description"), tool.get("description"))
+
+
+def _foreign_tags(path: str, text: str) -> Iterator[Problem]:
+    for part in templates.parse(text):
+        if not isinstance(part, templates.Text):
+            continue
+        tags = (*_HYPHENATED.findall(part.text)[:1], *(tag for _, tag in islice(logic_tags(part.text), 1)))
+        if tag := min(tags, key=part.text.find, default=None):
+            rule = _INCLUDE_RULE if tag.lstrip("{ ").startswith(">") else _VARIABLE_RULE
+            yield problem(path, f"has {tag}, which stays as it is written: {rule}")
+
+
+def _tool_results(content: ContentJson) -> Iterator[Problem]:
+    """Providers refuse a result with no call before it, and a call with no result after it."""
+    waiting: dict[str, str] = {}
+    for path, message in _items(content, "messages"):
+        waiting |= {str(call.get("id")): f"{path}.{at}" for at, call in _items(message, "tool_calls")}
+        if message.get("tool_call_id") and not waiting.pop(str(message["tool_call_id"]), None):
+            yield problem(join(path, "tool_call_id"), "is not the id of a call that waits for its result")
+    yield from (problem(path, "has no message with its result") for path in waiting.values())
 
 
 def _decision(content: ContentJson) -> Iterator[Problem]:

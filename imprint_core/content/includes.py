@@ -1,5 +1,6 @@
 """Writing `{{> registry/name@selector}}` out, so that a fingerprint covers what a model will see."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,9 @@ from . import validation
 
 MAX_DEPTH = 8
 MAX_INCLUDES = 100
+
+_SETS_NAMES = re.compile(r"\{%[-+]?\s*(?:set|macro)\b")
+_TRIMS = re.compile(r"\{[{%#]-|-[}%#]\}")
 
 # From a reference to the version that it stands for: its exact reference, its fingerprint and its content.
 Fetch = Callable[[str], tuple[str, str, ContentJson]]
@@ -38,8 +42,7 @@ def expand(content: Any, fetch: Fetch) -> Any:
 
 
 def _tags(content: Any) -> list[tuple[str, str]]:
-    parsed = ((path, templates.parse(text)) for path, text in templates.texts(content) if ">" in text)
-    return [(path, part.reference) for path, parts in parsed for part in parts if isinstance(part, Include)]
+    return [(path, tag.reference) for path, tag in templates.include_tags(content)]
 
 
 class _Expansion:
@@ -61,7 +64,8 @@ class _Expansion:
         for index, claim in enumerate(self.content.get("includes", ())):
             path = f"includes[{index}]"
             pinned, content_hash, included = self._fetch(path, claim["ref"])
-            present = any(included["template"] in text for _, text in templates.texts(self.content))
+            theirs = _as_jinja(included) if templates.is_jinja(self.content) else included["template"]
+            present = any(theirs in text for _, text in templates.texts(self.content))
             if (pinned, content_hash) != (claim["ref"], claim["contentHash"]) or not present:
                 message = "is not what the text holds: leave includes out, and write {{> reference}}"
                 raise _refuse(path, message)
@@ -84,14 +88,18 @@ class _Expansion:
         validation.check_size(self.size)
 
     def result(self) -> ContentJson:
-        written = {path: self._write(path, text) for path, text in templates.texts(self.content)}
-        content = {**self.content, "inputs": self.inputs}
-        if "template" in content:
-            content["template"] = written["template"]
-        for index, message in enumerate(content.get("messages", ())):
-            if "content" in message:
-                message["content"] = written[f"messages[{index}].content"]
-        content["literal"] = [*self.content.get("literal", ()), *sorted(self.literal - self.own_literal)]
+        if any(map(templates.is_jinja, [self.content, *self.included.values()])):
+            content = templates.rewrite_texts(self.content, self._write_jinja) | {
+                "syntax": "jinja",
+                "literal": [],
+            }
+            # A loop around an include may give it what it would otherwise ask callers for.
+            bound = {name for each in self.included.values() for name in templates.variables(each)}
+            bound -= {*templates.variables(content), *self.content.get("inputs", ())}
+            content["inputs"] = {name: spec for name, spec in self.inputs.items() if name not in bound}
+        else:
+            content = templates.rewrite_texts(self.content, self._write) | {"inputs": self.inputs}
+            content["literal"] = [*self.content.get("literal", ()), *sorted(self.literal - self.own_literal)]
         content["includes"] = [{"ref": ref, "contentHash": pin} for ref, pin in self.pins.items()]
         return validation.without_empty_fields(content)
 
@@ -130,6 +138,27 @@ class _Expansion:
             message = f"would read {tag} as text in one prompt and not in another, once they are joined"
             raise _refuse(path, message)
         return joined
+
+    def _write_jinja(self, path: str, text: str) -> str:
+        if not templates.is_jinja(self.content):
+            text = templates.to_jinja(text, self.own_literal)
+        pieces, position, trims = [], 0, _TRIMS.search(text)
+        for tag in templates.includes_in(text, in_jinja=True):
+            before, piece = text[position : tag.start], _as_jinja(self.included[tag.reference])
+            # Neither text may trim the other's white space or set its names.
+            if trims or _SETS_NAMES.search(piece) or _TRIMS.search(piece):
+                piece = "{% with %}" + piece + "{% endwith %}"
+            pieces += [before, piece]
+            position = tag.end
+        return "".join([*pieces, text[position:]])
+
+
+def _as_jinja(included: ContentJson) -> str:
+    text = included["template"]
+    if not templates.is_jinja(included):
+        return templates.to_jinja(text, templates.literals(included))
+    # A last brace would open a tag with what follows it.
+    return text[:-1] + '{{ "{" }}' if text.endswith("{") else text
 
 
 def _marks(text: str, literal: set[str]) -> set[tuple[int, str]]:

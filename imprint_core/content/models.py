@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
-from imprint_client import templates
+from imprint_client import schemas, templates
 from imprint_client.errors import Invalid
-from imprint_client.input_types import TYPES, type_fault
+from imprint_client.input_types import TYPES, constraints, type_fault
 from imprint_client.templates import ContentJson
 from imprint_core.models import Fault, Model, Must, Rule, Unique, faults
-
-from . import schemas
 
 Kind = Literal["yes_no", "choice", "score"]
 # The last four are what Gemini, LangChain and older OpenAI prompts call the same roles.
 Role = Literal["system", "developer", "user", "assistant", "tool", "model", "human", "ai", "function"]
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
 ROLES: tuple[Role, ...] = get_args(Role)
+
+MAX_JINJA_TOKENS = 100_000
 
 _COMPONENT = "#/components/schemas/{name}"
 
@@ -50,12 +50,83 @@ class _Part(Model, omit_defaults=True, rename="camel"):
     pass
 
 
-class Message(_Part):
-    """One message of a chat prompt."""
+class TextPart(_Part, tag_field="type", tag="text"):
+    """Text in a message that has parts."""
+
+    text: Annotated[str, Meta(description="A template.")]
+
+
+class ImageUrl(_Part):
+    """Where an image is. Imprint never fetches it."""
+
+    url: Annotated[Words, Meta(description="A template for an address or a `data:` URL.")]
+    detail: Annotated[str, Meta(description="How closely the model looks, such as `low` or `high`.")] = ""
+
+
+class ImagePart(_Part, tag_field="type", tag="image_url", rename=None):
+    """An image in a message."""
+
+    image_url: ImageUrl
+
+
+class File(_Part, rename=None):
+    """A file, by its data or by a provider's id. Each field is a template."""
+
+    file_data: str = ""
+    file_id: str = ""
+    filename: str = ""
+    format: Annotated[str, Meta(description="Its media type, for providers that ask for it.")] = ""
+
+    @classmethod
+    def check(cls, fields: ContentJson) -> Iterator[Fault]:
+        if not fields.get("file_data") and not fields.get("file_id"):
+            yield Fault(("file_data",), "is required, or else file_id")
+
+
+class FilePart(_Part, tag_field="type", tag="file"):
+    """A file in a message."""
+
+    file: File
+
+
+class FunctionCall(_Part):
+    """The tool that was called, and with what."""
+
+    name: Words
+    arguments: Annotated[str, Meta(description="A template for JSON. Strings that go into it are escaped.")]
+
+
+class ToolCall(_Part):
+    """A call of a tool in a worked example."""
+
+    id: Words
+    type: Literal["function"] = "function"
+    function: FunctionCall
+
+
+MessagePart = TextPart | ImagePart | FilePart
+
+
+class Message(_Part, rename=None):
+    """One message of a chat prompt, in the form of chat completions."""
 
     role: Role
-    content: Annotated[str, Meta(description="A template, which may hold `{{variables}}` and includes.")]
+    content: Annotated[
+        str | Annotated[list[MessagePart], Meta(min_length=1)] | None,
+        Meta(description="A template, or a list of parts. Only a message with tool calls may have none."),
+    ] = None
     name: Annotated[str, Meta(description="Tells apart speakers that have the same role.")] = ""
+    tool_calls: Annotated[list[ToolCall], Meta(description="For an assistant."), Unique("id")] = []
+    tool_call_id: Annotated[str, Meta(description="For a tool: the call that it answers.")] = ""
+
+    @classmethod
+    def check(cls, fields: ContentJson) -> Iterator[Fault]:
+        if fields.get("content") is None and "tool_calls" not in fields:
+            yield Fault(("content",), "is required", "missing")
+        if "tool_calls" in fields and fields.get("role") not in ("assistant", "model", "ai"):
+            yield Fault(("tool_calls",), "belongs only to an assistant's message")
+        if "tool_call_id" in fields and fields.get("role") != "tool":
+            yield Fault(("tool_call_id",), "belongs only to a message with the role tool")
 
 
 class Placeholder(_Part):
@@ -64,8 +135,8 @@ class Placeholder(_Part):
     placeholder: Annotated[Identifier, Meta(description="The input that holds the messages.")]
 
 
-class Input(_Part):
-    """What a caller gives under one name."""
+class Input(_Part, forbid_unknown_fields=False):
+    """What a caller gives under one name. It is a JSON Schema, and may have any of its keywords."""
 
     type: Annotated[
         JsonType | list[JsonType] | UnsetType,
@@ -110,9 +181,37 @@ class Level(_Part):
     description: Annotated[str, Meta(description="Tells the model when to choose it.")] = ""
 
 
-def _default_faults(declaration: dict[str, Any]) -> Iterator[Fault]:
-    if "default" in declaration and (fault := type_fault(declaration, declaration["default"])):
-        yield Fault(("default",), fault)
+def _declaration_faults(declaration: dict[str, Any]) -> Iterator[Fault]:
+    advice = "is not a known field: use type, description, default or another keyword of JSON Schema"
+    found = [Fault((key,), advice, "unknown") for key in declaration if key not in schemas.KEYWORDS]
+    if not found and constraints(declaration):
+        found = list(_schema_faults(declaration))
+    if not found and "default" in declaration and (fault := type_fault(declaration, declaration["default"])):
+        found = [Fault(("default",), fault)]
+    return iter(found)
+
+
+def _jinja_faults(fields: ContentJson) -> Iterator[Fault]:
+    from imprint_client import jinja
+
+    if "literal" in fields:
+        yield Fault(("literal",), "belongs only to a plain prompt: in Jinja, write {% raw %} around the text")
+    tokens = 0
+    for steps, program in templates.programs(fields):
+        if (tokens := tokens + program.tokens) > MAX_JINJA_TOKENS:
+            yield Fault(
+                steps, f"takes the prompt past the limit of {MAX_JINJA_TOKENS:,} names and signs in tags"
+            )
+            return
+        found = jinja.program_faults(program)
+        if program.media_line and steps[-1] not in ("content", "text"):
+            found = [
+                *found,
+                jinja.Fault(
+                    program.media_line, "has an image or a file, which only a message's text can hold"
+                ),
+            ]
+        yield from (Fault(steps, f"on line {line} {message}", line=line) for line, message in found)
 
 
 def _message_model(item: Any) -> type[Message | Placeholder]:
@@ -121,7 +220,7 @@ def _message_model(item: Any) -> type[Message | Placeholder]:
 
 
 Inputs = Annotated[
-    dict[Identifier, Annotated[Input, Rule(_default_faults)]],
+    dict[Identifier, Annotated[Input, Rule(_declaration_faults)]],
     Meta(description="Each input's declaration, by name."),
     Must("be an object, from each input's name to its declaration"),
 ]
@@ -139,6 +238,9 @@ else:
 class Prompt(_Part, tag_field="type", tag="prompt"):
     """Text for a model, with `{{variables}}`. It has either a template or messages."""
 
+    syntax: Annotated[Literal["plain", "jinja"], Meta(description="With `jinja`, templates have logic.")] = (
+        "plain"
+    )
     template: Annotated[Words, Meta(description="The text of a text prompt.")] = ""
     messages: Annotated[list[AnyMessage], Meta(description="The messages of a chat prompt.")] = []
     inputs: Inputs = {}
@@ -157,6 +259,8 @@ class Prompt(_Part, tag_field="type", tag="prompt"):
             yield Fault(("messages",), "cannot be given beside a template: keep one of the two")
         elif "template" not in fields and "messages" not in fields:
             yield Fault(("template",), "is required, or else messages")
+        if templates.is_jinja(fields):
+            yield from _jinja_faults(fields)
         declared = fields.get("inputs")
         for name in templates.placeholders(fields):
             declaration = declared.get(name) if isinstance(declared, dict) else None

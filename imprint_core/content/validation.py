@@ -14,6 +14,7 @@ from .models import Content, DecisionSchema, Prompt
 MAX_CONTENT_BYTES = 2 * 1024 * 1024
 
 _OPTIONAL = {"type", *Prompt.__struct_encode_fields__, *DecisionSchema.__struct_encode_fields__}
+_OPTIONAL_IN_ITEMS = ("description", "name", "parameters", "tool_calls", "tool_call_id")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -62,9 +63,11 @@ def without_empty_fields(content: Any) -> Any:
     if not isinstance(content, dict):
         return content
     content = _trimmed(content, _OPTIONAL)
+    if content.get("syntax") == "plain":
+        del content["syntax"]
     for field in ("messages", "options", "scale", "tools"):
         if isinstance(content.get(field), list):
-            content[field] = [_trimmed(it, ("description", "name", "parameters")) for it in content[field]]
+            content[field] = [_trimmed(item, _OPTIONAL_IN_ITEMS) for item in content[field]]
     if isinstance(content.get("inputs"), dict):
         declared = content["inputs"].items()
         content["inputs"] = {name: _trimmed(spec, ("description", "type")) for name, spec in declared}

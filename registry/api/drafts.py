@@ -28,6 +28,13 @@ class DraftTime(Time):
 class ProblemSerializer(Serializer):
     path = Text(allow_blank=True)
     message = Text()
+    line = IntegerField(required=False, help_text="For a fault in a template.")
+
+
+class TagSerializer(Serializer):
+    path = Text()
+    line = IntegerField()
+    tag = Text()
 
 
 class DraftSerializer(Serializer):
@@ -40,6 +47,7 @@ class DraftSerializer(Serializer):
     savedBy = Text()
     savedAt = Time()
     problems = ProblemSerializer(many=True, help_text="What keeps it from being published.")
+    unrenderedTags = TagSerializer(many=True, help_text="Logic that publishing would ask about.")
     warnings = ProblemSerializer(many=True, help_text="What may be published, but is probably not meant.")
     content = Json(DRAFT_CONTENT)
 

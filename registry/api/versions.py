@@ -66,6 +66,7 @@ class AcceptanceSerializer(Serializer):
 
 class PublishOptionsSerializer(AcceptanceSerializer):
     note = Text(default="", allow_blank=True, max_length=MAX_NOTE)
+    acceptLiteral = Flag(source="accept_literal", default=False, help_text="Keeps unrendered tags as text.")
 
 
 class PublishRequestSerializer(PublishOptionsSerializer):

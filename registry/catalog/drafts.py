@@ -13,7 +13,9 @@ from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLar
 from imprint_client.references import clean_name
 from imprint_core.content import validation
 from imprint_core.content.cautions import cautions, unusable
-from imprint_core.jsontext import Problem, problem
+from imprint_core.content.logic import unrendered_tags
+from imprint_core.jsontext import problem
+from imprint_core.models import MAX_FAULTS
 from registry.accounts.actors import Actor
 from registry.catalog import numbers, revisions
 from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for
@@ -176,14 +178,28 @@ def discard_draft(access: Access, draft: Draft, revision: int | None = None) -> 
 
 
 def publish_draft(
-    access: Access, draft: Draft, revision: int, note: str = "", accept_breaking: bool = False
+    access: Access,
+    draft: Draft,
+    revision: int,
+    note: str = "",
+    accept_breaking: bool = False,
+    accept_literal: bool = False,
 ) -> Published:
     """Publishes exactly the revision that was seen, and closes the draft."""
     access.require(RegistryPermission.PUBLISH)
     with writing():
         draft = _at_revision(access, draft, revision)
         name = draft.entry.name
-        published = publish(access, name, draft.content, draft.number, note, accept_breaking, draft=draft)
+        published = publish(
+            access,
+            name,
+            draft.content,
+            draft.number,
+            note,
+            accept_breaking,
+            accept_literal=accept_literal,
+            draft=draft,
+        )
         if published.created:
             writers = [{"identity": identity, "name": writer} for identity, writer in draft.writers.items()]
             access.record(Action.DRAFT_PUBLISHED, published.version.ref, {"writers": writers})
@@ -191,17 +207,21 @@ def publish_draft(
     return published
 
 
-def draft_findings(access: Access, entry: Entry, content: Any) -> dict[str, list[Problem]]:
-    """The `problems` that would keep this content from being published under that name, and `warnings`."""
+def draft_findings(access: Access, entry: Entry, content: Any) -> dict[str, list[Any]]:
+    """The `problems` that would keep this content from being published under that name, the tags that
+    publishing would ask about, and `warnings`."""
+    found: dict[str, list[Any]] = {"problems": [], "unrenderedTags": [], "warnings": []}
     try:
         check_type(entry, content)
-        content = pin_includes(access, content).content
-        problems = validation.problems(content) or unusable(content)
+        written = pin_includes(access, content).content
+        found["problems"] = validation.problems(written) or unusable(written)
     except Conflict as error:
-        return {"problems": [problem("type", error.message)], "warnings": []}
+        return found | {"problems": [problem("type", error.message)]}
     except (Invalid, TooLarge) as error:
-        return {"problems": error.detail.get("problems") or [problem("", error.message)], "warnings": []}
-    return {"problems": problems, "warnings": cautions(content)}
+        return found | {"problems": error.detail.get("problems") or [problem("", error.message)]}
+    if unrendered_tags(content):
+        found["unrenderedTags"] = History.of(entry).new_tags(content)[:MAX_FAULTS]
+    return found | {"warnings": cautions(written)}
 
 
 def draft_json(access: Access, draft: Draft) -> dict[str, Any]:

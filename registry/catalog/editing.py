@@ -57,13 +57,14 @@ def publish_reviewed(
     fingerprint: str,
     note: str,
     accept_breaking: bool,
+    accept_literal: bool = False,
 ) -> Published:
     """Publishes only what the review showed. `newest` is the id of the entry's last version at that time."""
     with writing():
         draft = renumber(access, draft, revision, version)
         if newest is not None and (since := draft.entry.versions.filter(pk__gt=newest).last()):
             raise _stale(ErrorCode.STALE_REVIEW, f"{since.author} published {since.number}")
-        published = drafts.publish_draft(access, draft, draft.revision, note, accept_breaking)
+        published = drafts.publish_draft(access, draft, draft.revision, note, accept_breaking, accept_literal)
         if published.version.content_hash != fingerprint:
             # Raised inside the transaction, so nothing is published.
             raise _stale(ErrorCode.STALE_DRAFT, "An include changed")

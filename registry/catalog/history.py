@@ -11,8 +11,11 @@ from django.utils.functional import cached_property
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode
+from imprint_client.input_types import constraints
 from imprint_client.templates import ContentJson, placeholders, variables
 from imprint_core.compare.changes import Change, changes, majors, needed_bump
+from imprint_core.content.logic import Tag, unrendered_tags
+from imprint_core.models import MAX_FAULTS
 from registry.catalog import numbers, queries
 from registry.catalog.breaking import Baseline, Proposal, distinct
 from registry.catalog.models import Draft, Entry, Version
@@ -24,7 +27,7 @@ def interface_digest(content: dict[str, Any]) -> str:
     """Equal for contents that differ only in wording, config or defaults, which can break no caller."""
     kept = {key: value for key, value in content.items() if key not in _WORDING}
     kept["inputs"] = {
-        name: [declared.get("type"), "default" in declared]
+        name: [declared.get("type"), "default" in declared, *filter(None, [constraints(declared)])]
         for name, declared in kept.get("inputs", {}).items()
     }
     if content["type"] == "prompt":
@@ -41,7 +44,7 @@ def _one_of_each_interface(versions: QuerySet[Version]) -> Iterator[Version]:
 
 
 def mentioning(versions: QuerySet[Version], name: str) -> QuerySet[Version]:
-    """Narrows to those that may have an input of this name, which is cheaper than parsing each."""
+    """Narrows to those that may have an input or a tag like this, which is cheaper than parsing each."""
     return versions.filter(canonical__contains=json.dumps(name, ensure_ascii=False)[1:-1])
 
 
@@ -140,6 +143,20 @@ class History:
         if numbers.position(number) < numbers.position(self.highest.number):
             found += distinct(self._breaks_above(number, proposal.content, given))
         return found
+
+    def new_tags(self, content: ContentJson) -> list[Tag]:
+        """The logic in a plain prompt that no plain version of the entry has as text already."""
+        found, known = unrendered_tags(content), set[str]()
+        if not found or self.highest is None:
+            return found
+        plain = self._versions().exclude(canonical__contains='"syntax":"jinja"').defer("typed")
+        known.update(each["tag"] for each in unrendered_tags(self.highest.content))
+        for tag in list(dict.fromkeys(each["tag"] for each in found if each["tag"] not in known))[
+            :MAX_FAULTS
+        ]:
+            if tag not in known and (version := mentioning(plain, tag).first()):
+                known.update(each["tag"] for each in unrendered_tags(version.content))
+        return [each for each in found if each["tag"] not in known]
 
     def _holders(self, number: str, last: str) -> dict[str, str]:
         """Why a number is taken: for every draft, and for the versions from this one to `last`."""

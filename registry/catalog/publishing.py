@@ -10,7 +10,7 @@ from django.utils import timezone
 from imprint_client.errors import ImprintError
 from imprint_client.references import clean_name
 from imprint_core.compare.changes import Change
-from imprint_core.content import langfuse
+from imprint_core.content import langfuse, logic
 from imprint_core.content.cautions import unusable
 from imprint_core.content.validation import invalid_content, seal
 from registry.catalog import aliases, numbers, queries, usage
@@ -85,6 +85,8 @@ class Publication:
         self.existing = get_version(access, name, summary.same_content) if summary.same_content else None
         # These are no refusal yet, because the publisher may accept them.
         self.breaks: list[Change] = []
+        is_asked = not (self.existing or origin.replayed or protocol == Protocol.LANGFUSE)
+        self.unrendered = self.history.new_tags(origin.typed or content) if is_asked else []
         self.number = summary.same_content or self._check(number)
 
     def _check(self, number: str | None) -> str:
@@ -108,6 +110,7 @@ def publish(
     note: str = "",
     accept_breaking: bool = False,
     *,
+    accept_literal: bool = False,
     draft: Draft | None = None,
     origin: Origin | None = None,
     protocol: str = Protocol.IMPRINT,
@@ -118,6 +121,8 @@ def publish(
         if new.existing:
             aliases.add_integers(access, new.existing, new.origin.aliases)
             return Published(new.existing, created=False)
+        if new.unrendered and not accept_literal:
+            raise logic.refusal(new.unrendered)
         if new.breaks:
             suggested = new.history.number_without(new.breaks, new.proposal)
             move, way_out = f"Version {new.number}", f"Publish it as {suggested}"

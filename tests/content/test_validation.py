@@ -45,7 +45,7 @@ JUNK = [None, True, 0, 1.5, "", "x", "{{y}}", [], [None], [[]], [{}], {}, {"type
         ({**CHAT, "template": "a"}, ["messages"]),
         (
             {**CHAT, "messages": [{"role": "sytem"}, 1]},
-            ["messages[0].content", "messages[0].role", "messages[1]"],
+            ["messages[0].role", "messages[0].content", "messages[1]"],
         ),
         ({**CHAT, "inputs": {"history": {"type": "string"}}}, ["inputs.history.type"]),
         ({**CHAT, "inputs": {"history": {"default": [1]}}}, ["inputs.history.default"]),
@@ -150,4 +150,4 @@ def test_published_content_loads_whole_and_fits_its_description(content):
     assert to_json(models.load(json.loads(seal(content).data))) == content
     described = {"$ref": "#/components/schemas/Content", "components": {"schemas": models.openapi_schemas()}}
     assert jsonschema_rs.is_valid(described, content)
-    assert not jsonschema_rs.is_valid(described, {**content, "messages": [{"role": "user"}]})
+    assert not jsonschema_rs.is_valid(described, {**content, "messages": [{"content": "a"}]})

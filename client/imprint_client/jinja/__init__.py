@@ -1,0 +1,24 @@
+"""Prompts in Jinja, on minijinja. Only a prompt that is in Jinja makes the client import this package.
+
+minijinja's fuel counts instructions and the text that they make. It does not count what is done inside a
+list, nor what a Python object does, and its parser has no limit on a long chain. So a text is read here
+first (`lexer`, `parser`), and written again with guards (`compiler`, `guards`) that call into `sandbox`.
+"""
+
+from .compiler import Program, analyze
+from .engine import faults, program_faults, render
+from .lexer import Fault, Segment, escape, segments
+from .sandbox import Budget
+
+__all__ = [
+    "Budget",
+    "Fault",
+    "Program",
+    "Segment",
+    "analyze",
+    "escape",
+    "faults",
+    "program_faults",
+    "render",
+    "segments",
+]

@@ -1,0 +1,86 @@
+"""Runs a program on minijinja, and puts what goes wrong into words."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import minijinja
+
+from ..errors import ImprintError
+from . import filters
+from .compiler import Program, analyze
+from .lexer import Fault
+from .sandbox import Budget, render_failed, too_much
+
+# A unit pays for an instruction or for 64 bytes.
+FUEL = 400_000
+
+_NAME = "prompt"
+_MARK = re.compile(r"(\0\d+\0)")
+_environments: WeakKeyDictionary[Program, minijinja.Environment] = WeakKeyDictionary()
+
+
+def faults(text: str) -> list[Fault]:
+    return program_faults(analyze(text))
+
+
+def program_faults(program: Program) -> list[Fault]:
+    """Its own, or else what only minijinja finds, such as a bad escape in a string."""
+    try:
+        if not program.faults:
+            _environment(program)
+    except minijinja.TemplateError as error:
+        return [Fault(error.line or 1, f"has a syntax error: {error.detail}")]
+    return program.faults
+
+
+def render(program: Program, inputs: Mapping[str, Any], budget: Budget) -> str | list[dict[str, Any]]:
+    """The text, or its parts if an image or a file stands in it."""
+    if program.faults:
+        raise render_failed(program.faults[0].message, program.faults[0].line)
+    values = [inputs[name] for name in program.variables]
+    given = (*map(budget.view, budget.copy(values) if program.changes_values else values), budget)
+    try:
+        environment = _environments.get(program) or _environment(program)
+        text = environment.render_template(_NAME, __given=given)
+    except BaseException as error:
+        # A panic in minijinja is no Exception.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise budget.failure or _explain(error) from None
+    if budget.failure:
+        raise budget.failure
+    budget.spend(len(text) // 4)
+    return _parts(text, budget) if program.media_line and _MARK.search(text) else text
+
+
+def _environment(program: Program) -> minijinja.Environment:
+    if program not in _environments:
+        environment = minijinja.Environment(
+            filters=filters.FILTERS,
+            tests=filters.TESTS,
+            fuel=FUEL,
+            undefined_behavior="chainable",
+            keep_trailing_newline=True,
+            debug=False,
+        )
+        environment.add_template(_NAME, program.source)
+        _environments[program] = environment
+    return _environments[program]
+
+
+def _explain(error: BaseException) -> ImprintError:
+    if not isinstance(error, minijinja.TemplateError):
+        return render_failed(f"gives a filter or a method a value that it cannot take: {str(error)[:200]}")
+    if error.kind == "OutOfFuel":
+        return too_much()
+    cause = error.detail or error.message.partition(f" (in {_NAME}")[0]
+    return render_failed(f"cannot be worked out: {cause[:200]}", error.line)
+
+
+def _parts(text: str, budget: Budget) -> list[dict[str, Any]]:
+    parts = []
+    for piece in filter(str.strip, _MARK.split(text)):
+        parts.append(budget.copy(budget.parts.get(piece) or {"type": "text", "text": piece}))
+    return parts

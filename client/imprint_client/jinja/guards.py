@@ -1,0 +1,327 @@
+"""Writes an expression again, so that all that it does is counted and a missing value is named.
+
+Each value that is read goes through `__read`, which counts its size and turns a list or an object into one
+of the sandbox's views. So minijinja holds a list of its own for one expression at most, and none can be
+doubled again and again. What could still make much from little in one step has a guard of its own.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+
+from .parser import ABSENT, COMPARISONS, Node, TagError
+from .scopes import Scopes
+
+FILTERS = frozenset(
+    """abs attr batch bool capitalize center count d default dictsort e escape file filesizeformat first float
+    format groupby image indent int items join json last length lines list lower map max min pluralize pprint
+    reject rejectattr replace reverse round safe select selectattr slice sort split string striptags sum title
+    tojson trim truncate unique upper urlencode wordcount wordwrap""".split()
+)
+TESTS = frozenset(
+    """boolean defined divisibleby endingwith eq equalto even false float ge greaterthan gt in int integer
+    iterable le lessthan lower lt mapping ne none number odd sameas sequence startingwith string true
+    undefined upper""".split()
+)
+MEDIA = ("image", "file")
+# These are written in Python, and get the budget before their own arguments.
+_COUNTED = ("center", "e", "escape", "json", "tojson", "wordcount")
+# minijinja takes these arguments only by name, and Jinja2 by place too.
+_BY_NAME = {
+    "dictsort": ("case_sensitive", "by", "reverse"),
+    "truncate": ("length", "killwords", "end", "leeway"),
+    "wordwrap": ("width", "break_long_words", "wrapstring", "break_on_hyphens"),
+}
+_CHANGING_METHODS = frozenset({"append", "extend", "pop", "update"})
+_METHODS = _CHANGING_METHODS | frozenset(
+    """capitalize changed count cycle endswith find format get isalnum isalpha isascii isdigit islower
+    isnumeric isspace isupper items join keys lower lstrip replace rfind rstrip split splitlines startswith
+    strip title upper values""".split()
+)
+# For a character, these take many times the time or memory that minijinja charges.
+_COSTLY = frozenset(
+    """capitalize dictsort e escape groupby lines max min pprint sort split splitlines striptags title unique
+    urlencode wordcount wordwrap""".split()
+)
+# Their arguments are used again for each item.
+_REPEATING = frozenset({"map", "reject", "rejectattr", "select", "selectattr"})
+_ONE_ARGUMENT = frozenset({"batch", "groupby", "slice"})
+_DEFAULT = ("d", "default")
+# These look at a value and not into it.
+_GLANCES = frozenset({"defined", "undefined", "none", "string", "number", "mapping", "length", "count"})
+_FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?::[^{}\d]{0,4}\d{0,3}[,_]?(?:\.\d\d?)?[a-zA-Z%]?)?\}")
+
+
+class Guards:
+    """`shown` says that a value is on its way into the text, where a missing one is an error."""
+
+    def __init__(self, scopes: Scopes) -> None:
+        self.scopes = scopes
+        self.line = 1
+        self.macros: set[str] = set()
+        self.changes_values = False
+        # The inputs that conditions around this place test, and those that are used where none does.
+        self.tested: set[str] = set()
+        self.printed: set[str] = set()
+        self._testing = False
+
+    def condition(self, node: Node) -> str:
+        """For a value of which only the truth is wanted."""
+        outer, self._testing = self._testing, True
+        written = self.glance(node)
+        self._testing = outer
+        return written
+
+    def glance(self, node: Node) -> str:
+        """For a value that is used once and not kept. A plain path then needs no guard."""
+        if is_path(node):
+            return self._path(node)
+        return self.write(node)
+
+    def write(self, node: Node, shown: bool = False) -> str:
+        if is_path(node):
+            path = self._path(node)
+            if _is_counter(node):
+                return path
+            missing = f"({path} if {path} is defined else {self.missing(node)})"
+            return f"({path}|__read(__budget) or {missing if shown and node.children else path})"
+        written = self._compound(node, shown)
+        self.scopes.read(node)
+        return written
+
+    def missing(self, node: Node) -> str:
+        return f"{json.dumps(_describe(node)[:200])}|__missing(__budget, {self.line})"
+
+    def filter(self, node: Node, value: str, shown: bool = False) -> str:
+        """`value` is written already."""
+        name, arguments = node.text, _named(node)
+        if name not in FILTERS:
+            raise TagError(f"has the unknown filter {name}")
+        if name in MEDIA:
+            raise TagError(f"has the filter {name} inside an expression: write {{{{ url|{name} }}}}")
+        if name in _ONE_ARGUMENT and len(arguments) != 1:
+            raise TagError(f"has the filter {name}, which takes one argument here")
+        written = self._held(arguments) if name in _REPEATING else self.arguments(arguments, shown)
+        if name == "map":
+            return self._map(value, arguments, written)
+        if name in _COUNTED:
+            written = f"__budget, {written}"
+        return f"{_costly(value) if name in _COSTLY else value}|{name}({written})"
+
+    def _map(self, value: str, arguments: tuple[Node, ...], written: str) -> str:
+        if arguments and arguments[0].kind != "keyword":
+            name = arguments[0].string
+            if name not in FILTERS - _REPEATING - _ONE_ARGUMENT - {*MEDIA}:
+                raise TagError('has a map that does not name a filter for one value, such as map("upper")')
+            value = _costly(value) if name in _COSTLY else value
+            written = written.replace(arguments[0].text, f'"{name}", __budget', name in _COUNTED)
+        return f'{value}|map({written})|map("__keep", __budget)'
+
+    def arguments(self, nodes: Iterable[Node], shown: bool = False) -> str:
+        return ", ".join(self.write(node, shown) for node in nodes)
+
+    def _compound(self, node: Node, shown: bool) -> str:
+        match node:
+            case ("constant" | "absent", text, _):
+                return text
+            case ("group", _, (inner,)):
+                return f"({self.write(inner, shown)})"
+            case ("keyword", name, (value,)):
+                return f"{name}={self.write(value, shown)}"
+            case ("list" | "tuple" | "dict", _, _):
+                return f"({self._literal(node)}|__keep(__budget))"
+            case ("attribute", name, (value,)):
+                return f"{self.write(value)}.{name}"
+            case ("item" | "slice", _, (value, *bounds)):
+                whole = self.write(value, shown and node.kind == "slice")
+                return f"{whole}[{':'.join(map(self.write, bounds))}]"
+            case ("call", _, (("attribute", name, (value,)), *arguments)):
+                return self._method(value, name, arguments, shown)
+            case ("call", _, (function, *arguments)):
+                return self._function(function, arguments)
+            case ("filter", name, (value, *_)) if name in _DEFAULT:
+                return self.filter(node, self._given(value), shown)
+            case ("filter", name, (value, *_)) if name in _GLANCES and name != "string":
+                return self.filter(node, self.glance(value))
+            case ("filter", _, (value, *_)):
+                return self.filter(node, self.write(value, shown), shown)
+            case ("test", name, (value, *arguments)):
+                return self._test(value, name, arguments)
+            case ("unary", "not", (value,)):
+                return f"not {self.condition(value)}"
+            case ("unary", operator, (value,)):
+                return f"({operator}{self.write(value, shown)})"
+            case ("binary", operator, (left, right)):
+                return self._binary(left, operator, right, shown)
+        value, test, otherwise = node.children
+        return self._choice(value, test, otherwise, shown)
+
+    def _binary(self, left: Node, operator: str, right: Node, shown: bool) -> str:
+        if operator == "*":
+            return f"{self._factor(left, shown)} * {self._factor(right, shown)}"
+        if operator == "%" and left.string is not None:
+            values = right.children if right.kind == "tuple" else (right,)
+            return f"{left.text}|format({self.arguments(values, shown)})"
+        if operator in ("and", "or"):
+            outer, self._testing = self._testing, True
+            first = self.write(left)
+            self._testing = outer
+            return f"{first} {operator} {self._under(left, right, shown)}"
+        shown &= operator not in COMPARISONS
+        return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
+
+    def _factor(self, node: Node, shown: bool) -> str:
+        """Repeating a list of minijinja's own, or a constant as it is compiled, would cost no fuel."""
+        written = self.write(node, shown)
+        if is_path(node) or node.kind == "list" or (node.kind == "constant" and node.string is None):
+            return written
+        return f'[{written}]|select("__factor")|first'
+
+    def _choice(self, value: Node, test: Node, otherwise: Node, shown: bool) -> str:
+        chosen = f"{self._under(test, value, shown)} if {self.condition(test)}"
+        if otherwise is ABSENT:
+            return f'{chosen} else ""' if shown else chosen
+        return f"{chosen} else {self._under(test, otherwise, shown)}"
+
+    def _under(self, test: Node, node: Node, shown: bool) -> str:
+        outer, self.tested = self.tested, self.tested | names_in(test)
+        written = self.write(node, shown)
+        self.tested = outer
+        return written
+
+    def _test(self, value: Node, name: str, arguments: list[Node]) -> str:
+        bare = name.removeprefix("not ")
+        if bare not in TESTS:
+            raise TagError(f"has the unknown test {bare}")
+        if bare in ("defined", "undefined"):
+            written = self._given(value)
+        else:
+            written = self.glance(value) if bare in _GLANCES else self.write(value)
+        return f"{written} is {name}({self.arguments(arguments)})"
+
+    def _given(self, node: Node) -> str:
+        """A default of null is how an input is made optional, so an input that is null counts as left out."""
+        outer, self._testing = self._testing, True
+        written = self.write(node)
+        self._testing = outer
+        is_input = node.kind == "name" and not self.scopes.is_local(node.text)
+        return f"({written} if {node.text} is not none())" if is_input else written
+
+    def _method(self, value: Node, name: str, arguments: list[Node], shown: bool) -> str:
+        if name not in _METHODS:
+            raise TagError(f"calls the unknown method {name}")
+        if name == "format":
+            _check_format(value)
+        self.changes_values |= name in _CHANGING_METHODS
+        if value[:2] == ("name", "loop") and self.scopes.is_local("loop"):
+            owner = "loop"
+        elif name in _CHANGING_METHODS:
+            # Not through __read, which would have the method change a copy.
+            owner = self.glance(value)
+        else:
+            owner = self.write(value, shown and name != "get")
+        if name in _COSTLY:
+            owner = f"({_costly(owner)})"
+        return f"{owner}.{name}({self.arguments(arguments)})"
+
+    def _function(self, function: Node, arguments: list[Node]) -> str:
+        name = function.text if function.kind == "name" else ""
+        if name in self.macros or (name in ("caller", "loop") and self.scopes.is_local(name)):
+            return f"{name}({self.arguments(arguments)})"
+        if name == "range":
+            return f"(__budget|__range({self.arguments(arguments)}))"
+        if name == "dict":
+            return f"(dict({self._held(arguments)})|__keep(__budget))"
+        if name == "namespace" and all(each.kind == "keyword" for each in arguments):
+            # An empty one would pass `__read`, and could then be made to hold itself.
+            return f"namespace({self._held(arguments) or '_=none'})"
+        raise TagError(f"calls {_describe(function)[:40]}, which is not range, dict, namespace or a macro")
+
+    def _literal(self, node: Node) -> str:
+        if node.kind != "dict":
+            return f"[{self._held(node.children)}]"
+        pairs = (pair.children for pair in node.children)
+        written = (f"{self._key(key)}: {self._held([value])}" for key, value in pairs)
+        return "{" + ", ".join(written) + " }"
+
+    def _key(self, node: Node) -> str:
+        return node.text if node.kind == "constant" else f"({self.write(node)})|__key(__budget)"
+
+    def _held(self, nodes: Iterable[Node]) -> str:
+        """Values that something else will hold, each counted before the next is made."""
+
+        def held(node: Node) -> str:
+            if node.kind == "keyword":
+                return f"{node.text}={held(node.children[0])}"
+            if node.kind in ("constant", "list", "tuple", "dict") or is_path(node):
+                return self.write(node)
+            return f"({self.write(node)})|__keep(__budget)"
+
+        return ", ".join(map(held, nodes))
+
+    def _path(self, node: Node) -> str:
+        if node.kind == "name":
+            written = node.text
+            if not (self._testing or node.text in self.tested or self.scopes.is_local(node.text)):
+                self.printed.add(node.text)
+        else:
+            step = f".{node.text}" if node.kind == "attribute" else f"[{node.children[1].text}]"
+            written = self._path(node.children[0]) + step
+        self.scopes.read(node)
+        return written
+
+
+def names_in(node: Node) -> set[str]:
+    return {node.text} if node.kind == "name" else set().union(*map(names_in, node.children))
+
+
+def is_path(node: Node) -> bool:
+    """Whether it is a name with steps that are all constant, and so costs nothing to work out twice."""
+    while node.kind == "attribute" or (node.kind == "item" and node.children[1].kind == "constant"):
+        node = node.children[0]
+    return node.kind == "name"
+
+
+def _is_counter(node: Node) -> bool:
+    is_of_loop = node.kind == "attribute" and node.children[0][:2] == ("name", "loop")
+    return is_of_loop and node.text.startswith(("index", "revindex", "first", "last", "length"))
+
+
+def _named(node: Node) -> tuple[Node, ...]:
+    names, given = _BY_NAME.get(node.text, ()), node.children[1:]
+    pairs = zip(names, given, strict=False)
+    named = [each if each.kind == "keyword" else Node("keyword", name, (each,)) for name, each in pairs]
+    return (*named, *given[len(named) :])
+
+
+def _costly(value: str) -> str:
+    return f'{value}|default("")|__costly(__budget)'
+
+
+def _check_format(value: Node) -> None:
+    """minijinja pads to any width, and repeats a field any number of times, before it counts."""
+    pattern = value.string or "\\u"
+    named = [field[1] for field in _FORMAT_FIELD.finditer(pattern) if field[1]]
+    is_plain = not re.search(r"[{}]|\\[^nt\"']", _FORMAT_FIELD.sub("", pattern))
+    if not is_plain or len(named) > len(set(named)):
+        raise TagError('has a format that is not like "{} is {:.2f}".format(a, b), with each value used once')
+
+
+def _describe(node: Node) -> str:
+    """An expression, near enough to how it was written to be found again."""
+    match node:
+        case ("attribute", name, (value,)):
+            return f"{_describe(value)}.{name}"
+        case ("item", _, (value, key)):
+            return f"{_describe(value)}[{_describe(key)}]"
+        case ("filter", name, (value, *_)):
+            return f"{_describe(value)}|{name}"
+        case ("group", _, (value,)):
+            return f"({_describe(value)})"
+        case ("unary", "-", (value,)):
+            return f"-{_describe(value)}"
+        case ("call", _, (function, *_)):
+            return f"{_describe(function)}(…)"
+        case ("name" | "constant", text, _):
+            return text
+    return "a value"
