@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import ErrorCode, ImprintError, Invalid, TooLarge, join
@@ -213,9 +214,10 @@ class Template:
         if is_jinja(content):
             from . import jinja
 
-            self._budget = jinja.Budget
+            self._budget, found = jinja.Budget, dict(programs(content))
+            fuel = jinja.fuel_for(found.values())
             compiled = {
-                steps: _JinjaText(steps, program, jinja.render) for steps, program in programs(content)
+                steps: _JinjaText(steps, partial(jinja.render, found[steps], fuel)) for steps in found
             }
         else:
             literal = literals(content)
@@ -298,14 +300,13 @@ class _PlainText:
 
 class _JinjaText(NamedTuple):
     steps: Steps
-    program: "Program"
     run: Callable[..., Any]
     # The budget counts what it repeats.
     names: tuple[str, ...] = ()
 
     def fill(self, inputs: Mapping[str, Any], budget: Any) -> Any:
         try:
-            return self.run(self.program, inputs, budget)
+            return self.run(inputs, budget)
         except ImprintError as error:
             where = (
                 f" It is in message {int(self.steps[1]) + 1}."

@@ -23,8 +23,6 @@ Role = Literal["system", "developer", "user", "assistant", "tool", "model", "hum
 JsonType = Literal["string", "number", "integer", "boolean", "array", "object", "null"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
-MAX_JINJA_TOKENS = 100_000
-
 _COMPONENT = "#/components/schemas/{name}"
 
 
@@ -198,10 +196,8 @@ def _jinja_faults(fields: ContentJson) -> Iterator[Fault]:
         yield Fault(("literal",), "belongs only to a plain prompt: in Jinja, write {% raw %} around the text")
     tokens = 0
     for steps, program in templates.programs(fields):
-        if (tokens := tokens + program.tokens) > MAX_JINJA_TOKENS:
-            yield Fault(
-                steps, f"takes the prompt past the limit of {MAX_JINJA_TOKENS:,} names and signs in tags"
-            )
+        if (tokens := tokens + program.tokens) > jinja.MAX_TOKENS:
+            yield Fault(steps, jinja.TOO_MANY_TAGS)
             return
         found = jinja.program_faults(program)
         if program.media_line and steps[-1] not in ("content", "text"):

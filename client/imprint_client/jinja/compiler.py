@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice, takewhile
+from typing import Any
 
-from .guards import MEDIA, Guards, is_path, names_in
+from .guards import MEDIA, Guards, names_in
 from .lexer import MAX_FAULTS, Fault, Segment, segments
 from .parser import Node, Parser, TagError
 from .scopes import Scopes
 
+# A tag counts as four, and each name or sign in it as one. It bounds the time and memory of compiling.
 MAX_TOKENS = 50_000
+TOO_MANY_TAGS = "is past the limit of about 10,000 short tags"
 MAX_BLOCKS = 20
 # minijinja nests each `elif` in the one before.
 MAX_BRANCHES = 200
@@ -34,6 +38,10 @@ class Program:
     media_line: int
     # Whether it calls a method such as `append`.
     changes_values: bool
+    # Whether it does more than print and test its inputs.
+    computes: bool
+    # The engine keeps its own form of the source here, by fuel.
+    compiled: dict[int, Any] = field(default_factory=dict)
 
 
 def analyze(text: str, quoted: bool = False) -> Program:
@@ -70,16 +78,14 @@ class _Compiler:
 
     def compile(self, text: str) -> Program:
         pieces, faults, tokens = [], [], 0
-        found = list(segments(text))
-        # A macro may call one that stands below it.
-        self.guards.macros = {
-            each.tokens[1] for each in found if each.tokens[1:] and each.tokens[0] == "macro"
-        }
+        found = list(islice(segments(text), MAX_TOKENS))
+        self._look_ahead([each.tokens for each in found if each.kind == "statement" and each.tokens])
         for segment in found:
             piece = text[segment.start : segment.end]
             try:
-                if (tokens := tokens + len(segment.tokens)) > MAX_TOKENS:
-                    raise TagError(f"is past the limit of {MAX_TOKENS:,} names and signs in tags")
+                tokens += len(segment.tokens) + 4 * (segment.kind != "text")
+                if tokens > MAX_TOKENS:
+                    raise TagError(TOO_MANY_TAGS)
                 pieces.append(self._segment(segment, piece))
             except TagError as error:
                 faults.append(Fault(self.guards.line, str(error)))
@@ -92,8 +98,17 @@ class _Compiler:
         scopes, guards = self.scopes, self.guards
         variables, paths = list(scopes.variables), list(scopes.paths)
         source = _wrapped("".join(pieces), variables)
-        facts = (guards.printed, faults, tokens, self.media_line, guards.changes_values)
+        facts = (guards.printed, faults, tokens, self.media_line, guards.changes_values, guards.computes)
         return Program(source, variables, paths, *facts)
+
+    def _look_ahead(self, statements: list[tuple[str, ...]]) -> None:
+        """A macro may use a macro or a name from below it, and a loop is written before its `break`."""
+        for tag, *rest in statements:
+            self.guards.has_break |= tag == "break"
+            if tag == "macro":
+                self.guards.macros.update(rest[:1])
+            elif tag == "set":
+                self.guards.made.update(takewhile("=".__ne__, rest))
 
     def _segment(self, segment: Segment, piece: str) -> str:
         if not segment.closed:
@@ -121,12 +136,13 @@ class _Compiler:
         if node.kind == "filter" and node.text in MEDIA:
             self.media_line = self.media_line or guards.line
             return "", f"__budget|__{node.text}({guards.arguments(node.children, shown=True)})"
-        value = guards.glance(node) if is_path(node) else guards.write(node, shown=True)
+        value = guards.whole(node)
+        name, first = (value, "") if node.kind == "name" else ("__value", f"set __value = {value}")
         is_quoted = self.quoted and not any(block.name in _CAPTURING for block in self.blocks)
-        string = "__value|__quote(__budget)" if is_quoted else "__value"
-        as_json = "__value|__show(__budget, __value is float())"
-        other = f"{as_json} if __value is defined() else {guards.missing(node)}"
-        return f"set __value = {value}", f"{string} if __value is string() else {other}"
+        string = f"{name}|__quote(__budget)" if is_quoted else name
+        as_json = f"{name}|{guards.viewer(node)}(__budget)|__show(__budget, {name} is float())"
+        other = f"{as_json} if {name} is defined() else {guards.missing(node)}"
+        return first, f"{string} if {name} is string() else {name} if {name} is integer() else {other}"
 
     def _statement(self, parser: Parser) -> str:
         name = parser.name()
@@ -152,6 +168,7 @@ class _Compiler:
     def _open(self, name: str) -> _Block:
         if len(self.blocks) == MAX_BLOCKS:
             raise TagError(f"nests blocks deeper than the limit of {MAX_BLOCKS}")
+        self.guards.computes |= name != "if"
         self.blocks.append(_Block(name, self.guards.line, self.guards.tested))
         self.scopes.frames.append({})
         return self.blocks[-1]
@@ -201,7 +218,7 @@ class _Compiler:
         try:
             parser.expect("in")
             node = parser.condition()
-            written = f"{targets} in ({self.guards.write(node)})"
+            written = f"{targets} in ({self.guards.iterable(node)})"
             self.scopes.note(items := self.scopes.items(node))
         finally:
             # Also for a tag that is still being typed, or its names would show as inputs.
@@ -209,6 +226,8 @@ class _Compiler:
                 self.scopes.bind(name)
         if len(names) == 1:
             self.scopes.bind(names[0], items)
+        if not self.guards.is_callers(node) or parser.ends_with("recursive"):
+            self.guards.made.update(names)
         if parser.skip("if"):
             written += f" if ({self.guards.condition(parser.expression())})"
         self.scopes.frames[-1]["loop"] = ""
@@ -241,6 +260,7 @@ class _Compiler:
         path = self.scopes.path(node) if len(names) == 1 else None
         for name in names:
             self.scopes.bind(name, path)
+            self.guards.made.add(name)
         return written
 
     def _macro(self, parser: Parser, block: _Block) -> str:
@@ -261,6 +281,7 @@ class _Compiler:
                 raise TagError("has a parameter that is not a name")
             written.append(self.guards.write(node) if node.kind == "keyword" else node.text)
             self.scopes.bind(node.text)
+            self.guards.made.add(node.text)
         return ", ".join(written)
 
     def _filter(self, parser: Parser, block: _Block) -> str:

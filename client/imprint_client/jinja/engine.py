@@ -1,9 +1,8 @@
 """Runs a program on minijinja, and puts what goes wrong into words."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import minijinja
 
@@ -18,7 +17,6 @@ FUEL = 400_000
 
 _NAME = "prompt"
 _MARK = re.compile(r"(\0\d+\0)")
-_environments: WeakKeyDictionary[Program, minijinja.Environment] = WeakKeyDictionary()
 
 
 def faults(text: str) -> list[Fault]:
@@ -29,21 +27,30 @@ def program_faults(program: Program) -> list[Fault]:
     """Its own, or else what only minijinja finds, such as a bad escape in a string."""
     try:
         if not program.faults:
-            _environment(program)
+            _environment(program, FUEL)
     except minijinja.TemplateError as error:
         return [Fault(error.line or 1, f"has a syntax error: {error.detail}")]
     return program.faults
 
 
-def render(program: Program, inputs: Mapping[str, Any], budget: Budget) -> str | list[dict[str, Any]]:
+def fuel_for(programs: Iterable[Program]) -> int:
+    """For each text of one prompt. minijinja does not say how much was left, so the shares are fixed."""
+    return 2 * FUEL // max(2, sum(program.computes for program in programs))
+
+
+def render(
+    program: Program, fuel: int, inputs: Mapping[str, Any], budget: Budget
+) -> str | list[dict[str, Any]]:
     """The text, or its parts if an image or a file stands in it."""
     if program.faults:
         raise render_failed(program.faults[0].message, program.faults[0].line)
-    values = [inputs[name] for name in program.variables]
-    given = (*map(budget.view, budget.copy(values) if program.changes_values else values), budget)
+    values = [budget.admit(name, inputs[name]) for name in program.variables]
+    if program.changes_values:
+        values = [*map(budget.view, budget.copy(values))]
     try:
-        environment = _environments.get(program) or _environment(program)
-        text = environment.render_template(_NAME, __given=given)
+        text = _environment(program, fuel if program.computes else FUEL).render_template(
+            _NAME, __given=(*values, budget)
+        )
     except BaseException as error:
         # A panic in minijinja is no Exception.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
@@ -51,23 +58,23 @@ def render(program: Program, inputs: Mapping[str, Any], budget: Budget) -> str |
         raise budget.failure or _explain(error) from None
     if budget.failure:
         raise budget.failure
-    budget.spend(len(text) // 4)
+    budget.spend(len(text))
     return _parts(text, budget) if program.media_line and _MARK.search(text) else text
 
 
-def _environment(program: Program) -> minijinja.Environment:
-    if program not in _environments:
+def _environment(program: Program, fuel: int) -> minijinja.Environment:
+    if fuel not in program.compiled:
         environment = minijinja.Environment(
             filters=filters.FILTERS,
             tests=filters.TESTS,
-            fuel=FUEL,
+            fuel=fuel,
             undefined_behavior="chainable",
             keep_trailing_newline=True,
             debug=False,
         )
         environment.add_template(_NAME, program.source)
-        _environments[program] = environment
-    return _environments[program]
+        program.compiled[fuel] = environment
+    return program.compiled[fuel]
 
 
 def _explain(error: BaseException) -> ImprintError:

@@ -22,9 +22,9 @@ def keep(value: Any, budget: Budget) -> Any:
     return budget.view(budget.copy(value) if isinstance(value, dict | list | tuple) else value)
 
 
-def read(value: Any, budget: Budget) -> Any:
-    """None for a number, which then stays in minijinja: it would hand over 2.0 as 2."""
-    return None if type(value) is int else keep(value, budget)
+def view(value: Any, budget: Budget) -> Any:
+    """For a value of the caller's, which need not be copied."""
+    return budget.view(value) if isinstance(value, dict | list) else keep(value, budget)
 
 
 def costly(value: Any, budget: Budget) -> Any:
@@ -40,9 +40,8 @@ def key(value: Any, budget: Budget) -> Any:
 
 
 def show(value: Any, budget: Budget, is_float: bool = False) -> str:
-    if type(value) is int:
-        return str(float(value) if is_float else value)
-    return value if isinstance(value, str) else budget.json(keep(value, budget))
+    """`is_float` is given apart, because minijinja hands over 2.0 as 2."""
+    return value if isinstance(value, str) else budget.json(float(value) if is_float else keep(value, budget))
 
 
 def quote(value: str, budget: Budget) -> str:
@@ -53,14 +52,19 @@ def missing(name: str, budget: Budget, line: int) -> NoReturn:
     budget.fail(render_failed(f"prints {name}, which is missing", line))
 
 
-def is_factor(value: Any) -> bool:
-    return isinstance(value, int | float | str | List)
+def operand(value: Any, budget: Budget, operator: str) -> bool:
+    """Counts what is added or multiplied. minijinja would repeat or join a list at no cost."""
+    if isinstance(value, View | list | tuple):
+        if operator == "*":
+            budget.fail(render_failed("multiplies a list"))
+        budget.spend(STEP * len(value))
+    return True
 
 
 def numbers(budget: Budget, *bounds: int) -> List:
     found = range(*bounds)
     budget.spend(STEP * len(found))
-    return List(list(found), budget)
+    return budget.view(list(found))
 
 
 def image(budget: Budget, url: Any, detail: str | None = None) -> str:
@@ -123,10 +127,10 @@ def wordcount(value: Any, budget: Budget) -> int:
 
 # By their names in a guarded source. No template can write those that start with two underscores.
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{f"__{each.__name__}": each for each in (read, keep, costly, key, show, quote, missing, image, file)},
+    **{f"__{each.__name__}": each for each in (keep, view, costly, key, show, quote, missing, image, file)},
     **{each.__name__: each for each in (center, escape, tojson, wordcount)},
     "__range": numbers,
     "e": escape,
     "json": plain_json,
 }
-TESTS = {"__factor": is_factor}
+TESTS = {"__operand": operand}

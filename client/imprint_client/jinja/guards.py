@@ -1,13 +1,15 @@
 """Writes an expression again, so that all that it does is counted and a missing value is named.
 
-Each value that is read goes through `__read`, which counts its size and turns a list or an object into one
-of the sandbox's views. So minijinja holds a list of its own for one expression at most, and none can be
-doubled again and again. What could still make much from little in one step has a guard of its own.
+A plain path, such as `doc.title`, is followed through the caller's own lists and objects, which is quick and
+can change nothing. Any other use of a list or an object gets one of the sandbox's views. So minijinja holds
+a list of its own for one expression at most, and none can be doubled again and again. What could still make
+much from little in one step has a guard of its own.
 """
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from .parser import ABSENT, COMPARISONS, Node, TagError
 from .scopes import Scopes
@@ -47,8 +49,8 @@ _COSTLY = frozenset(
 _REPEATING = frozenset({"map", "reject", "rejectattr", "select", "selectattr"})
 _ONE_ARGUMENT = frozenset({"batch", "groupby", "slice"})
 _DEFAULT = ("d", "default")
-# These look at a value and not into it.
-_GLANCES = frozenset({"defined", "undefined", "none", "string", "number", "mapping", "length", "count"})
+# Where an object has no such key, minijinja would take Python's method.
+_PYTHON_NAMES = frozenset(dir(dict) + dir(list))
 _FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?::[^{}\d]{0,4}\d{0,3}[,_]?(?:\.\d\d?)?[a-zA-Z%]?)?\}")
 
 
@@ -59,7 +61,10 @@ class Guards:
         self.scopes = scopes
         self.line = 1
         self.macros: set[str] = set()
-        self.changes_values = False
+        # The names that anywhere stand for a value that the template makes.
+        self.made = {"loop"}
+        self.has_break = False
+        self.changes_values = self.computes = False
         # The inputs that conditions around this place test, and those that are used where none does.
         self.tested: set[str] = set()
         self.printed: set[str] = set()
@@ -67,27 +72,51 @@ class Guards:
 
     def condition(self, node: Node) -> str:
         """For a value of which only the truth is wanted."""
-        outer, self._testing = self._testing, True
-        written = self.glance(node)
-        self._testing = outer
-        return written
+        with self._tested():
+            if node.kind == "binary" and node.text in ("and", "or"):
+                return f" {node.text} ".join([self.condition(side) for side in node.children])
+            return self._counted(node) if self.is_path(node) else self.write(node)
 
-    def glance(self, node: Node) -> str:
-        """For a value that is used once and not kept. A plain path then needs no guard."""
-        if is_path(node):
-            return self._path(node)
-        return self.write(node)
+    def whole(self, node: Node) -> str:
+        """For all of a `{{ tag }}`, which has its own check for a missing value."""
+        if self.is_path(node):
+            return self._path(node, counted=False)
+        return self.write(node, shown=node.kind not in ("attribute", "item"))
+
+    def iterable(self, node: Node) -> str:
+        """A loop pays for each item, unless a `break` ends it early."""
+        self.computes = True
+        return self._path(node) if self.is_callers(node) and not self.has_break else self.write(node)
 
     def write(self, node: Node, shown: bool = False) -> str:
-        if is_path(node):
+        self.computes = True
+        if self.is_path(node):
             path = self._path(node)
             if _is_counter(node):
                 return path
-            missing = f"({path} if {path} is defined else {self.missing(node)})"
-            return f"({path}|__read(__budget) or {missing if shown and node.children else path})"
+            last = f"({path} if {path} is defined() else {self.missing(node)})" if shown else path
+            # Only through `or`, because a filter would turn a missing value into null, and 2.0 into 2.
+            other = f"{path}|{self.viewer(node)}(__budget) or {last}"
+            return f"({path}|string() if {path} is string() else {path} if {path} is number() else {other})"
         written = self._compound(node, shown)
         self.scopes.read(node)
+        if shown and node.kind in ("attribute", "item"):
+            return f'([{written}]|select("defined")|list or {self.missing(node)})[0]'
         return written
+
+    def is_path(self, node: Node) -> bool:
+        """Whether it is a name and its attributes, which cost little to look up twice."""
+        root, steps = _steps(node)
+        # `loop.index` is minijinja's own, and so is a namespace's `ns.count`.
+        on_python = steps[:-1] if self.scopes.path(root) == "" else steps
+        return root.kind == "name" and _PYTHON_NAMES.isdisjoint(on_python)
+
+    def is_callers(self, node: Node) -> bool:
+        """Whether it is a path into the caller's own values, and not into any that the template made."""
+        return self.is_path(node) and _steps(node)[0].text not in self.made
+
+    def viewer(self, node: Node) -> str:
+        return "__view" if self.is_callers(node) else "__keep"
 
     def missing(self, node: Node) -> str:
         return f"{json.dumps(_describe(node)[:200])}|__missing(__budget, {self.line})"
@@ -102,6 +131,9 @@ class Guards:
         if name in _ONE_ARGUMENT and len(arguments) != 1:
             raise TagError(f"has the filter {name}, which takes one argument here")
         written = self._held(arguments) if name in _REPEATING else self.arguments(arguments, shown)
+        if name == "trim" or (name == "map" and arguments and arguments[0].string == "trim"):
+            _check_short(name, arguments)
+        _check_short(name, [each.children[0] for each in arguments if each[:2] == ("keyword", "wrapstring")])
         if name == "map":
             return self._map(value, arguments, written)
         if name in _COUNTED:
@@ -111,7 +143,7 @@ class Guards:
     def _map(self, value: str, arguments: tuple[Node, ...], written: str) -> str:
         if arguments and arguments[0].kind != "keyword":
             name = arguments[0].string
-            if name not in FILTERS - _REPEATING - _ONE_ARGUMENT - {*MEDIA}:
+            if name not in FILTERS - _REPEATING - _ONE_ARGUMENT - {"wordwrap", *MEDIA}:
                 raise TagError('has a map that does not name a filter for one value, such as map("upper")')
             value = _costly(value) if name in _COSTLY else value
             written = written.replace(arguments[0].text, f'"{name}", __budget', name in _COUNTED)
@@ -131,18 +163,19 @@ class Guards:
             case ("list" | "tuple" | "dict", _, _):
                 return f"({self._literal(node)}|__keep(__budget))"
             case ("attribute", name, (value,)):
-                return f"{self.write(value)}.{name}"
-            case ("item" | "slice", _, (value, *bounds)):
-                whole = self.write(value, shown and node.kind == "slice")
-                return f"{whole}[{':'.join(map(self.write, bounds))}]"
+                return f"{self._container(value, name)}.{name}"
+            case ("item", _, (value, key)):
+                return f"{self._container(value, key.string)}[{self.write(key)}]"
+            case ("slice", _, (value, *bounds)):
+                return f"{self.write(value, shown)}[{':'.join(map(self.write, bounds))}]"
             case ("call", _, (("attribute", name, (value,)), *arguments)):
                 return self._method(value, name, arguments, shown)
             case ("call", _, (function, *arguments)):
                 return self._function(function, arguments)
             case ("filter", name, (value, *_)) if name in _DEFAULT:
                 return self.filter(node, self._given(value), shown)
-            case ("filter", name, (value, *_)) if name in _GLANCES and name != "string":
-                return self.filter(node, self.glance(value))
+            case ("filter", "length" | "count", (value,)) if self.is_path(value):
+                return self.filter(node, self._path(value))
             case ("filter", _, (value, *_)):
                 return self.filter(node, self.write(value, shown), shown)
             case ("test", name, (value, *arguments)):
@@ -157,25 +190,26 @@ class Guards:
         return self._choice(value, test, otherwise, shown)
 
     def _binary(self, left: Node, operator: str, right: Node, shown: bool) -> str:
-        if operator == "*":
-            return f"{self._factor(left, shown)} * {self._factor(right, shown)}"
+        if operator in ("+", "*"):
+            return f" {operator} ".join(self._operand(side, operator, shown) for side in (left, right))
         if operator == "%" and left.string is not None:
             values = right.children if right.kind == "tuple" else (right,)
             return f"{left.text}|format({self.arguments(values, shown)})"
         if operator in ("and", "or"):
-            outer, self._testing = self._testing, True
-            first = self.write(left)
-            self._testing = outer
+            with self._tested():
+                first = self.write(left)
             return f"{first} {operator} {self._under(left, right, shown)}"
         shown &= operator not in COMPARISONS
         return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
 
-    def _factor(self, node: Node, shown: bool) -> str:
-        """Repeating a list of minijinja's own, or a constant as it is compiled, would cost no fuel."""
+    def _operand(self, node: Node, operator: str, shown: bool) -> str:
+        """Through a test, because a filter would turn 2.0 into 2."""
         written = self.write(node, shown)
-        if is_path(node) or node.kind == "list" or (node.kind == "constant" and node.string is None):
+        # A repeated string has to wait for the fuel: minijinja works out constants as it compiles.
+        is_safe = node.kind == "constant" and (node.string is None or operator == "+")
+        if is_safe or _is_counter(node) or (node.kind, node.text) == ("binary", operator):
             return written
-        return f'[{written}]|select("__factor")|first'
+        return f'[{written}]|select("__operand", __budget, "{operator}")|first'
 
     def _choice(self, value: Node, test: Node, otherwise: Node, shown: bool) -> str:
         chosen = f"{self._under(test, value, shown)} if {self.condition(test)}"
@@ -193,17 +227,13 @@ class Guards:
         bare = name.removeprefix("not ")
         if bare not in TESTS:
             raise TagError(f"has the unknown test {bare}")
-        if bare in ("defined", "undefined"):
-            written = self._given(value)
-        else:
-            written = self.glance(value) if bare in _GLANCES else self.write(value)
+        written = self._given(value) if bare in ("defined", "undefined") else self.write(value)
         return f"{written} is {name}({self.arguments(arguments)})"
 
     def _given(self, node: Node) -> str:
         """A default of null is how an input is made optional, so an input that is null counts as left out."""
-        outer, self._testing = self._testing, True
-        written = self.write(node)
-        self._testing = outer
+        with self._tested():
+            written = self.write(node)
         is_input = node.kind == "name" and not self.scopes.is_local(node.text)
         return f"({written} if {node.text} is not none())" if is_input else written
 
@@ -212,12 +242,14 @@ class Guards:
             raise TagError(f"calls the unknown method {name}")
         if name == "format":
             _check_format(value)
+        elif name.endswith("strip"):
+            _check_short(name, arguments)
         self.changes_values |= name in _CHANGING_METHODS
         if value[:2] == ("name", "loop") and self.scopes.is_local("loop"):
             owner = "loop"
         elif name in _CHANGING_METHODS:
-            # Not through __read, which would have the method change a copy.
-            owner = self.glance(value)
+            # Not through a new view, which would have the method change a copy.
+            owner = self._path(value) if self.is_path(value) else self.write(value)
         else:
             owner = self.write(value, shown and name != "get")
         if name in _COSTLY:
@@ -233,7 +265,7 @@ class Guards:
         if name == "dict":
             return f"(dict({self._held(arguments)})|__keep(__budget))"
         if name == "namespace" and all(each.kind == "keyword" for each in arguments):
-            # An empty one would pass `__read`, and could then be made to hold itself.
+            # An empty one would pass `__keep`, and could then be made to hold itself.
             return f"namespace({self._held(arguments) or '_=none'})"
         raise TagError(f"calls {_describe(function)[:40]}, which is not range, dict, namespace or a macro")
 
@@ -253,33 +285,54 @@ class Guards:
         def held(node: Node) -> str:
             if node.kind == "keyword":
                 return f"{node.text}={held(node.children[0])}"
-            if node.kind in ("constant", "list", "tuple", "dict") or is_path(node):
+            if node.kind in ("constant", "list", "tuple", "dict") or self.is_path(node):
                 return self.write(node)
             return f"({self.write(node)})|__keep(__budget)"
 
         return ", ".join(map(held, nodes))
 
-    def _path(self, node: Node) -> str:
+    def _container(self, node: Node, key: str | None) -> str:
+        """For a value that is looked into."""
+        if self.is_path(node):
+            return f"({self._path(node)}|{self.viewer(node)}(__budget))"
+        return f"({self.write(node)}|__keep(__budget))" if key in _PYTHON_NAMES else self.write(node)
+
+    def _path(self, node: Node, counted: bool = True) -> str:
         if node.kind == "name":
             written = node.text
             if not (self._testing or node.text in self.tested or self.scopes.is_local(node.text)):
                 self.printed.add(node.text)
         else:
-            step = f".{node.text}" if node.kind == "attribute" else f"[{node.children[1].text}]"
-            written = self._path(node.children[0]) + step
+            value, *key = node.children
+            written = self._counted(value) if counted else self._path(value, counted)
+            written += f"[{key[0].text}]" if key else f".{node.text}"
         self.scopes.read(node)
         return written
+
+    def _counted(self, node: Node) -> str:
+        """minijinja copies a string each time that it looks one up, and charges that only to a filter."""
+        return f"({self._path(node)}|default(none))" if node.children else self._path(node)
+
+    @contextmanager
+    def _tested(self) -> Iterator[None]:
+        outer, self._testing = self._testing, True
+        try:
+            yield
+        finally:
+            self._testing = outer
 
 
 def names_in(node: Node) -> set[str]:
     return {node.text} if node.kind == "name" else set().union(*map(names_in, node.children))
 
 
-def is_path(node: Node) -> bool:
-    """Whether it is a name with steps that are all constant, and so costs nothing to work out twice."""
-    while node.kind == "attribute" or (node.kind == "item" and node.children[1].kind == "constant"):
+def _steps(node: Node) -> tuple[Node, list[str]]:
+    """What stands before an expression's last attributes, and their names, last first."""
+    steps = []
+    while node.kind == "attribute" or (node.kind == "item" and node.children[1].string is not None):
+        steps.append(node.text or node.children[1].string or "")
         node = node.children[0]
-    return node.kind == "name"
+    return node, steps
 
 
 def _is_counter(node: Node) -> bool:
@@ -296,6 +349,12 @@ def _named(node: Node) -> tuple[Node, ...]:
 
 def _costly(value: str) -> str:
     return f'{value}|default("")|__costly(__budget)'
+
+
+def _check_short(name: str, arguments: Iterable[Node]) -> None:
+    """For a text that minijinja goes through, or puts in, for each character of another."""
+    if not all(each.string is not None and len(each.text) <= 20 for each in arguments):
+        raise TagError(f"gives {name} characters that are not written out, as a short text in quotes")
 
 
 def _check_format(value: Node) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 # Past some thousands, minijinja overflows its stack and takes the process with it.
-MAX_OPERATIONS = 200
+MAX_OPERATIONS = 100
 MAX_BRACKETS = 12
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
@@ -50,6 +50,9 @@ class Parser:
     def next(self) -> str:
         """The next token, or "" at the end of the tag."""
         return self._tokens[-1]
+
+    def ends_with(self, token: str) -> bool:
+        return self._tokens[1:2] == [token]
 
     def skip(self, token: str) -> bool:
         return self.next == token and bool(self._tokens.pop())

@@ -1,19 +1,23 @@
 """What a template gets in place of the caller's objects, and the budget that all its steps draw on.
 
-minijinja calls any method of a Python object, so it is given only strings, numbers and these views.
+minijinja calls any method of a Python object, so a template may call methods only on these views.
 """
 
 import json
+import marshal
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..errors import ErrorCode, ImprintError, Invalid, TooLarge
 from ..input_types import to_json
 
 # A character costs one unit, and a step costs what 64 characters do, as in minijinja's own fuel.
-UNITS = 16_000_000
+UNITS = 12_000_000
 STEP = 64
 MAX_NESTING = 64
+# Some of minijinja's filters go on to the end of a list whose items fail.
+MAX_ITEMS = 100_000
 
 _SCALARS = (int, float, bool, type(None))
 
@@ -40,19 +44,26 @@ class Budget:
         self.left = -1
         raise error
 
+    def admit(self, name: str, value: Any) -> Any:
+        """An input, with no object in it whose attributes a template could read."""
+        try:
+            # It takes only built-in values, and goes through them seven times as fast as json does.
+            self.spend(len(value if type(value) is str else marshal.dumps(value)) // 4)
+        except ValueError:
+            return json.loads(self.json(value, f"The input {name}"))
+        return value
+
     def view(self, value: Any) -> Any:
         """A value of the caller's, or one from `copy`, as a template may have it."""
         kind = type(value)
-        self.left -= STEP + len(value) if kind is str else STEP
-        if self.left < 0:
-            self.fail(too_much())
+        self.spend(STEP + len(value) if kind is str else STEP if kind in _SCALARS else 2 * STEP)
         if kind is str or kind in _SCALARS:
             return value
-        if kind is dict:
-            return Object(value, self)
-        if kind is list or kind is tuple:
-            return List(value, self)
-        return self.view(json.loads(self.json(value)))
+        if kind not in _VIEWS:
+            return self.view(json.loads(self.json(value)))
+        if len(value) > MAX_ITEMS:
+            self.fail(too_much())
+        return _VIEWS[kind](value, self)
 
     def copy(self, value: Any, depth: int = 0) -> Any:
         """Lists and objects of its own, with no view in them."""
@@ -64,11 +75,11 @@ class Budget:
             return {self.copy(key): self.copy(held, depth + 1) for key, held in value.items()}
         return [self.copy(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
 
-    def json(self, value: Any) -> str:
+    def json(self, value: Any, subject: str = "A value") -> str:
         try:
             text = to_json(value._data if isinstance(value, View) else value)
         except (TypeError, ValueError, RecursionError) as error:
-            self.fail(Invalid(ErrorCode.INVALID_INPUTS, f"An input cannot be written as JSON: {error}."))
+            self.fail(Invalid(ErrorCode.INVALID_INPUTS, f"{subject} cannot be written as JSON: {error}."))
         self.spend(STEP + 2 * len(text))
         return text
 
@@ -90,10 +101,6 @@ class View:
             self._budget.spend(2 * STEP)
             self._missed = key
             raise KeyError(key) from None
-        # Strings are most of what is read, and a second call would make that a third slower.
-        if type(value) is str and (budget := self._budget).left >= (cost := STEP + len(value)):
-            budget.left -= cost
-            return value
         return self._budget.view(value)
 
     def __getattr__(self, name: str) -> Any:
@@ -110,7 +117,10 @@ class View:
         return map(self._budget.view, self._data)
 
     def __str__(self) -> str:
-        return self._budget.json(self)
+        # An error here would only be printed. The budget keeps it.
+        with suppress(ImprintError):
+            return "" if self._budget.failure else self._budget.json(self)
+        return ""
 
     def __eq__(self, other: Any) -> bool:
         return bool(self._budget.copy(self) == self._budget.copy(other))
@@ -160,7 +170,10 @@ class Object(View):
 
     def _listed(self, items: Any) -> List:
         self._budget.spend(STEP * len(items))
-        return List(list(items), self._budget)
+        return self._budget.view(list(items))
+
+
+_VIEWS: dict[type, type[View]] = {dict: Object, list: List, tuple: List}
 
 
 def too_much() -> TooLarge:
