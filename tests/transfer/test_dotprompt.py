@@ -18,7 +18,8 @@ model: some/model
 description: Gives advice.
 config:
   temperature: 1e-1
-  stop: [no, 2024-01-31, "3"]
+  maxOutputTokens: 20
+  stopSequences: [no, 2024-01-31, "3"]
 tools: [lookup]
 input:
   schema:
@@ -62,10 +63,10 @@ def test_a_file_becomes_messages_inputs_config_and_output_schema():
     assert content(ADVISOR) == {
         "type": "prompt",
         "messages": [
-            {"role": "system", "content": "Be {{tone}}.\n---"},
+            {"role": "system", "content": "\nBe {{tone}}.\n---\n"},
             {"placeholder": "history"},
-            {"role": "user", "content": "{{question}} {{count}} {{example}}"},
-            {"role": "assistant", "content": "Well,{{tone}}!"},
+            {"role": "user", "content": "\n{{question}} {{count}} {{example}}\n"},
+            {"role": "assistant", "content": "\nWell,{{tone}}!"},
         ],
         "literal": ["example"],
         "inputs": {
@@ -75,7 +76,12 @@ def test_a_file_becomes_messages_inputs_config_and_output_schema():
             "history": {"type": "array", "default": []},
         },
         "tools": [{"name": "lookup"}],
-        "config": {"model": "some/model", "temperature": 0.1, "stop": ["no", "2024-01-31", "3"]},
+        "config": {
+            "model": "some/model",
+            "temperature": 0.1,
+            "max_tokens": 20,
+            "stop": ["no", "2024-01-31", "3"],
+        },
         "outputSchema": {
             "type": "object",
             "properties": {
@@ -104,7 +110,7 @@ def test_a_value_cannot_start_a_message():
 
 def test_without_front_matter_headings_and_rules_are_text():
     text = "# Title\nSome text\n---\nMore\n---"
-    assert content(text)["messages"][0]["content"] == text
+    assert content(text)["messages"][-1]["content"] == text
 
 
 def test_partials_are_written_in_with_their_arguments(tmp_path):
@@ -114,8 +120,9 @@ def test_partials_are_written_in_with_their_arguments(tmp_path):
     }
     text = "{{> voice who=persona year=2025}}\nItems:\n  {{>list}}\nEnd"
     expected = [
-        {"role": "system", "content": "Speak as {{persona}} in 2025."},
-        {"role": "user", "content": "Items:\n  - a\n  - b\nEnd"},
+        {"role": "system", "content": "\nSpeak as {{persona}} in 2025.\n"},
+        {"placeholder": "history"},
+        {"role": "user", "content": "\nItems:\n  - a\n  - b\nEnd"},
     ]
     assert content(text, **partials)["messages"] == expected
     write_files(tmp_path, {f"{name}.prompt": each for name, each in (partials | {"a": text}).items()})
@@ -134,6 +141,110 @@ def test_front_matter_with_no_field_of_its_own_is_kept_in_config():
     }
 
 
+def test_history_goes_before_a_last_message_of_the_user_and_else_at_the_end():
+    def order(text):
+        return [each.get("role") or each["placeholder"] for each in content(text)["messages"]]
+
+    assert order('{{role "system"}}a{{role "user"}}b') == ["system", "history", "user"]
+    assert order('a{{role "model"}}b') == ["user", "assistant", "history"]
+    assert order("a{{history}}b") == ["user", "history", "assistant"]
+    assert order("{{#each history}}{{this}}{{/each}}?") == ["chat_history", "user"]
+    assert "Line 1: {{history}} makes the text after it the assistant's" in read("a{{history}}b").remark
+
+
+def test_media_is_a_part_and_keeps_a_prompt_plain():
+    found = content(
+        'See {{media url=a}} {{media url=b contentType=kind}}{{media url="c" contentType="image/png"}}'
+    )
+    assert "syntax" not in found
+    assert found["messages"][-1]["content"] == [
+        {"type": "text", "text": "See "},
+        {"type": "image_url", "image_url": {"url": "{{a}}"}},
+        {"type": "file", "file": {"file_data": "{{b}}", "format": "{{kind}}"}},
+        {"type": "image_url", "image_url": {"url": "c"}},
+    ]
+
+
+def test_media_in_a_loop_or_with_an_optional_url_is_a_part_when_rendered():
+    front = "---\ninput: {schema: {photos(array): string, 'clip?': string}}\n---\n"
+    found = content(
+        front + 'See{{#each photos}} {{media url=this}}{{/each}}{{media url=clip contentType="video/mp4"}}'
+    )
+    assert templates.render(found, {"photos": []}) == [{"role": "user", "content": "See"}]
+    assert templates.render(found, {"photos": ["a", "b"], "clip": "c"})[0]["content"] == [
+        {"type": "text", "text": "See "},
+        {"type": "image_url", "image_url": {"url": "a"}},
+        {"type": "image_url", "image_url": {"url": "b"}},
+        {"type": "file", "file": {"file_data": "c", "format": "video/mp4"}},
+    ]
+
+
+def test_a_message_that_comes_out_blank_is_left_out():
+    found = content('{{role "system"}}\n{{#if rules}}{{rules}}{{/if}}\n{{role "user"}}Hi')
+    assert [each["role"] for each in templates.render(found, {})] == ["user"]
+    assert [each["role"] for each in templates.render(found, {"rules": "a"})] == ["system", "user"]
+
+
+def test_inputs_keep_their_whole_schema_but_take_fields_that_it_does_not_name():
+    schema = "{user: {name: string, 'tags?(array)': string}, 'tone?(enum)': [calm, loud]}"
+    found = content(f"---\ninput: {{schema: {schema}}}\n---\n" + "{{user.name}}{{tone}}")
+    tags = {"type": ["array", "null"], "items": {"type": "string"}}
+    fields = {"name": {"type": "string"}, "tags": tags}
+    assert found["inputs"]["user"] == {"type": "object", "properties": fields, "required": ["name"]}
+    assert found["inputs"]["tone"] == {"enum": ["calm", "loud"], "default": None}
+    [message] = templates.Template(found, typed=True).render({"user": {"name": "Ada", "age": 36}})
+    assert message["content"] == "Ada"
+
+
+def test_an_input_keeps_the_definitions_that_it_refers_to():
+    schema = (
+        "{type: object, properties: {a: {$ref: '#/$defs/n'}}, required: [a], $defs: {n: {type: integer}}}"
+    )
+    template = templates.Template(content(f"---\ninput: {{schema: {schema}}}\n---\n" + "{{a}}"), typed=True)
+    assert template.render({"a": 1})[0]["content"] == "1"
+    with pytest.raises(ImprintError, match="input a"):
+        template.render({"a": "one"})
+
+
+@pytest.mark.parametrize("field", ["{type: string, minLength: 3}", "{enum: [abc]}", "{type: integer}"])
+def test_an_optional_input_that_is_left_out_prints_nothing(field):
+    found = content(
+        f"---\ninput: {{schema: {{type: object, properties: {{a: {field}}}}}}}\n---\n" + "<{{a}}>"
+    )
+    assert templates.Template(found, typed=True).render({})[0]["content"] == "<>"
+
+
+def test_common_slips_are_read_as_they_were_meant_and_named():
+    text = '---\ninput:\n  schema:\n    tone: "a" | "b"\n    who: Person\noutput:\n  schema: Joke\n---\n'
+    item = read(text + '{{#role "system"}}\n{{role}} {{tone}}\n  k: "a" | "b"\n{{/role}}')
+    assert item.content["messages"][0] == {"role": "system", "content": '{{role}} {{tone}}\n  k: "a" | "b"\n'}
+    assert item.content["inputs"]["tone"] == {"enum": ["a", "b"]}
+    assert item.content["config"] == {"output": {"schema": "Joke"}}
+    for named in (
+        "left out: Person, Joke.",
+        "read as an (enum)",
+        'Line 9: {{#role "system"}}',
+        "Line 10: {{role}}",
+    ):
+        assert named in item.remark
+
+
+def test_one_setting_under_two_names_must_agree():
+    assert content("---\nconfig: {topP: 1, top_p: 1, myOwn: 2}\n---\nHi")["config"] == {
+        "top_p": 1,
+        "myOwn": 2,
+    }
+    assert "top_p has two values" in read("---\nconfig: {topP: 1, top_p: 0}\n---\nHi").message
+
+
+def test_a_partial_is_an_entry_of_its_own_if_it_can_stand_alone():
+    given = {"_tone.prompt": "Be {{tone}}.", "_row.prompt": "- {{this}}", "tone.prompt": "{{> tone}}"}
+    row, tone, user = sources.read_files(as_files(given))
+    assert row.status == "skipped"
+    assert seal(tone.content).content == {"type": "prompt", "template": "Be {{tone}}."}
+    assert (tone.stem, user.stem) == ("tone-partial", "tone")
+
+
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30)
 )
@@ -143,16 +254,34 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("---\n---\n\n{{#if a}}x{{/if}}", "Line 4: {{#if a}} needs Handlebars logic"),
-        ("{{user.name}}", "{{user.name}} needs"),
-        ("{{media url=a}}", "{{media url=a}} needs"),
-        ("{{> logic}}", "in the partial logic, line 1: {{#each a}} needs"),
-        ("{{> absent}}", "_absent.prompt is not among the files"),
+        ("---\n---\n\n{{#if a}}x", "Line 4: {{#if a}} has no closing tag."),
+        ("{{#if a}}\n{{/each}}", "Line 1: {{#if a}} is closed by {{/each}}."),
+        ("a\n{{/if}}", "Line 2: {{/if}} closes no block."),
+        ("{{#if a}}{{else}}\n{{else}}{{/if}}", "Line 2: {{else}} belongs to no block"),
+        ("\n{{#if age >= 18}}{{/if}}", "Line 2: {{#if age >= 18}} is not valid Handlebars."),
+        ("{{#if a b}}{{/if}}", "takes exactly one argument"),
+        ("{{list a}}", "{{list a}} calls list, a helper that only the application has."),
+        ("{{#if (eq a 1)}}{{/if}}", "calls eq, a helper"),
+        ('{{#if a}}\n{{role "system"}}{{/if}}', 'Line 2: {{role "system"}} starts a message inside a'),
+        ("{{#each a}}{{history}}{{/each}}", "starts a message inside a condition or a loop"),
+        ("{{role who}}", "takes a role from a value"),
+        ('{{role "boss"}}', "names no role"),
+        ("{{media}}{{media src=a}}", "has no url="),
+        ("{{first-name}}", "is no name for an input"),
+        ("{{#if a}}\n{{loop}}{{/if}}", "Line 2: {{loop}} reads an input whose name Jinja keeps"),
+        ("{{auth}}{{@auth.email}}", "would make one input of auth and @auth"),
+        ("{{this}}", "uses all the inputs as one value"),
+        ("{{#a}}{{b}}{{/a}}", "could be a loop or a condition"),
+        ('{{#*inline "a"}}{{/inline}}', "cannot be converted"),
+        ("{{#if a}}" * 21 + "x" + "{{/if}}" * 21, "Line 1: {{#if a}} is inside more than the limit of 20"),
+        ("{{#if a}}" + "{{else if b}}" * 2000 + "{{/if}}", "limit of 64 blocks and branches"),
+        ("{{a" + ".b" * 100_000 + "}}", "past the limit of 1,000 characters"),
+        ("{{json " + "(json " * 2000 + "}}", "not valid Handlebars"),
+        ("\n{{> logic}}", "Line 2: in the partial logic, line 1: {{list a}} calls list"),
+        ("{{> absent}}", "Line 1: {{> absent}} needs the partial _absent.prompt, which is not among"),
         ("{{> loop}}", "partials nest past the limit of 8"),
         ("{{> wide}}" * 300, "past the limit of 2 MiB"),
         ("a {{b", "never closed"),
-        ("{{a}} \\{{a}}", "escaped tag"),
-        ("\\{{> support/tone}}", "escaped tag"),
         ("---\nmodel: a\nHi", "no closing ---"),
         (
             "---\na: 1\na: 2\n---\nHi",
@@ -165,18 +294,35 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
         (f"---\n{TOWER}---\nHi", "nests past the limit"),
         ("---\na: " + "[" * 100_000 + "\n---\nHi", "exceeded maximum nesting depth"),
         ("---\na: " + "x" * 300_000 + "\n---\nHi", "past the limit of 262,144"),
-        ("---\noutput:\n  schema: Recipe\n---\nHi", "'Recipe', which is no Picoschema type"),
-        ("---\ninput: [a]\n---\nHi", "input must be a mapping"),
+        (
+            "# c\n---\noutput:\n  schema:\n    a: any\n    b: a list\n---\nHi",
+            "Line 6: output.schema.b is 'a list'",
+        ),
+        ("---\ninput: [a]\n---\nHi", "Line 2: input must be a mapping"),
     ],
-    ids=range(21),
+    ids=lambda each: each[:30],
 )
 def test_what_cannot_be_carried_over_is_refused_with_its_cause(text, cause):
-    outcome = read(text, _logic="{{#each a}}{{/each}}", _loop="{{> loop}}", _wide="x" * 10_000 + "{{a}}")
+    outcome = read(text, _logic="{{list a}}", _loop="{{> loop}}", _wide="x" * 10_000 + "{{a}}")
     assert outcome.status == "refused"
     assert cause in outcome.message
 
 
 WORDS = ["{{", "}}", "{", "}", "~", "!", "--", "\\", "\n", " ", "a", ">", "p", 'role "user"', "history", "="]
+WORDS += [
+    "{{#if a}}",
+    "{{/if}}",
+    "{{#each ",
+    "{{/each}}",
+    "{{else",
+    ".",
+    "../",
+    "@",
+    "(",
+    ")",
+    "json ",
+    "this",
+]
 VALUES = st.recursive(
     st.sampled_from(["string", "object", "any", "1", "null", "[]", "a[]"]),
     lambda inner: (
