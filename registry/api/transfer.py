@@ -24,6 +24,7 @@ class ImportSerializer(Serializer):
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")
+    label = Text(default="", max_length=200, help_text="A label for each source's latest version.")
     preview = Text(
         default="",
         max_length=30,
@@ -55,7 +56,9 @@ class TransferViewSet(RegistryViewSet):
     def import_items(self, request: Request, registry: str) -> Response:
         """Publishes items in order, and answers for each. One that is refused holds up no other."""
         data = self.body
-        options = Options(data["dryRun"], data["overwrite"], data["acceptBreaking"], data["preview"])
+        options = Options(
+            data["dryRun"], data["overwrite"], data["acceptBreaking"], data["preview"], data["label"]
+        )
         preview = {"preview": options.preview or new_preview()} if options.dry_run else {}
         return self.respond({"results": import_items(self.access, data["items"], options), **preview})
 

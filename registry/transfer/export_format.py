@@ -62,5 +62,11 @@ def _texts(content: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str, str]]
             yield content, key, ".md"
     messages = content.get("messages")
     for number, message in enumerate(messages if isinstance(messages, list) else (), 1):
-        if isinstance(message, dict) and "content" in message:
-            yield message, "content", f"-{number}-{message.get('role')}.md"
+        if not isinstance(message, dict) or "content" not in message:
+            continue
+        held, suffix = message["content"], f"-{number}-{message.get('role')}"
+        if not isinstance(held, list):
+            yield message, "content", f"{suffix}.md"
+        for place, part in enumerate(held if isinstance(held, list) else (), 1):
+            if isinstance(part, dict) and "text" in part:
+                yield part, "text", f"{suffix}-{place}.md"

@@ -15,6 +15,10 @@ STATUSES = ("created", "updated", "unchanged", "conflict", "refused", "skipped")
 CHANGES = ("new", "changed", "breaking")
 # The options that overrule what an import holds back.
 OVERWRITE, ACCEPT_BREAKING = "overwrite", "acceptBreaking"
+# How text files and cells may be read, with the names that the page shows.
+SYNTAXES = {"plain": "Plain", "jinja": "Jinja", "mustache": "Mustache", "f-string": "Python f-string"}
+# Where a report says this, the command and the page add how.
+CHOOSE_SYNTAX = "Choose its syntax"
 MAX_TITLE = 200
 
 T = TypeVar("T")
@@ -55,6 +59,9 @@ class Item(Model, rename="camel", omit_defaults=True):
     title: Maybe[
         Annotated[str, _doc("The entry's title. With no name, it finds or names the entry.", 5000)]
     ] = UNSET
+    entry_title: Maybe[Annotated[str, _doc("The entry's title, if `title` is only to name it.", 5000)]] = (
+        UNSET
+    )
     file: Maybe[
         Annotated[str, _doc("Its file's name, with no folder. It tells sources of one title apart.", 5000)]
     ] = UNSET
@@ -65,6 +72,10 @@ class Item(Model, rename="camel", omit_defaults=True):
     tags: Maybe[Annotated[list[Annotated[str, Meta(max_length=200)]], _doc("The entry's tags.", 200)]] = UNSET
     aliases: Annotated[list[str], _doc("The entry's names in other tools.", 10_000)] = []
     content: dict[str, Any]
+    syntax_unknown: Annotated[bool, _doc("Its source names no syntax, so an entry in Jinja stays so.")] = (
+        False
+    )
+    first_line: Annotated[int, _doc("The line of its file on which its template starts.")] = 1
     typed: Maybe[Annotated[dict[str, Any], _doc("The content before its includes were written out.")]] = UNSET
     content_hash: Maybe[Annotated[str, _doc("The fingerprint that the content must have.", 71)]] = UNSET
     version: Maybe[Annotated[str, _doc("The number that it must get.", 100)]] = UNSET
@@ -77,7 +88,7 @@ class Item(Model, rename="camel", omit_defaults=True):
     integers: Annotated[list[int], _doc("The version's integers in other tools.", 10_000)] = []
     labels: Annotated[list[str], _doc("Labels to move to it.", 200)] = []
     withdrawn: Maybe[Annotated[str, _doc("The reason, if it is withdrawn.", 10_000)]] = UNSET
-    current: Annotated[bool, _doc("Warn if `latest` ends up on another version.")] = False
+    current: Annotated[bool, _doc("It is its source's latest. Warn if it is not here.")] = False
     remark: Annotated[str, _doc("Repeated in the report.", 5000)] = ""
     history: Maybe[History] = UNSET
     examples: Annotated[list[Example], _doc("To add to the entry's examples.", 5000)] = []
@@ -97,9 +108,13 @@ class Item(Model, rename="camel", omit_defaults=True):
         return self.name is UNSET and self.langfuse_name is UNSET
 
     @property
-    def is_plain_text(self) -> bool:
+    def is_text_alone(self) -> bool:
         """Whether it is a text file or a cell, which says nothing of config, inputs or tools."""
-        return self.is_by_title and self.content.keys() in ({"type", "template"}, {"type", "messages"})
+        inputs = self.content.get("inputs", {})
+        # The readers of Jinja make an input optional where the text allows that.
+        inferred = isinstance(inputs, dict) and all(each == {"default": None} for each in inputs.values())
+        keys = self.content.keys() - {"syntax", "literal"} - ({"inputs"} if inferred else set())
+        return self.is_by_title and keys in ({"type", "template"}, {"type", "messages"})
 
     @property
     def is_from_langfuse(self) -> bool:
@@ -127,6 +142,8 @@ class Options(NamedTuple):
     accept_breaking: bool = False
     # A dry run's token, if the import is to do only what that showed.
     preview: str = ""
+    # A label for the version that each source has as its latest.
+    label: str = ""
 
 
 @dataclass

@@ -36,11 +36,23 @@ class Upload(models.Model):
     preview = models.CharField(max_length=30, default="")
     overwrite = models.BooleanField(default=False)
     accept_breaking = models.BooleanField(default=False)
+    encoding = models.CharField(max_length=30, default="")
+    syntax = models.CharField(max_length=10, default="")
+    label = models.CharField(max_length=100, default="")
     # Why it went back from being confirmed to a new preview.
     outdated = models.TextField(default="")
     # Until when one request has its next batch, so that a second tab does not run that too.
     claimed_until = models.DateTimeField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
+
+
+class UploadFile(models.Model):
+    """Kept until the import is confirmed, so that the preview can read it in another syntax."""
+
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="files")
+    # As JSON, because a database takes no NUL in a text.
+    path = models.TextField()
+    data = models.BinaryField()
 
 
 class UploadBatch(models.Model):

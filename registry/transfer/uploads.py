@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -12,14 +13,24 @@ from django.db.models import Case, Count, F, Q, QuerySet, When
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Forbidden, NotFound
-from imprint_client.references import split_reference
+from imprint_client.references import clean_label, split_reference
 from imprint_core.files import MAX_FILE_BYTES
 from registry.catalog.access import Access, RegistryPermission
 from registry.transfer import batches
 from registry.transfer.importing import import_items
 from registry.transfer.importing.previews import Preview, new_preview
-from registry.transfer.items import ACCEPT_BREAKING, CHANGES, OVERWRITE, STATUSES, Found, Options, Outcome
-from registry.transfer.models import Upload, UploadBatch, UploadOutcome
+from registry.transfer.items import (
+    ACCEPT_BREAKING,
+    CHANGES,
+    CHOOSE_SYNTAX,
+    OVERWRITE,
+    STATUSES,
+    Found,
+    Options,
+    Outcome,
+)
+from registry.transfer.models import Upload, UploadBatch, UploadFile, UploadOutcome
+from registry.transfer.readers import sources
 
 # What the page sorts outcomes into: their statuses, with "created" told apart by what is created.
 KINDS = (*CHANGES, *(status for status in STATUSES if status != "created"))
@@ -39,6 +50,8 @@ class Summary(NamedTuple):
     # How many items each option would change.
     to_overwrite: int
     to_accept: int
+    # How many items the report advises to choose a syntax for.
+    to_read: int
     working: bool
 
     @property
@@ -74,10 +87,43 @@ def begin(access: Access, title: str, found: Iterable[Found]) -> Upload:
         Upload.objects.filter(pk__in=[each.pk for each in earlier[KEPT_A_PERSON - 1 :]]).delete()
         owner = {"registry": access.registry, "user": access.actor.user}
         upload = earlier.create(title=_storable(title), total=plan.total, preview=new_preview(), **owner)
-        for batch in plan.batches:
-            UploadBatch.objects.create(upload=upload, text=json.dumps(batch._asdict()))
-        _save_outcomes(upload, plan.settled, from_batch=False)
+        _save_plan(upload, plan)
     return upload
+
+
+def begin_with_files(access: Access, title: str, given: dict[str, bytes], encoding: str) -> Upload:
+    upload = begin(access, title, _read(given, encoding, ""))
+    if any(map(sources.takes_syntax, given)):
+        rows = (UploadFile(upload=upload, path=json.dumps(path), data=data) for path, data in given.items())
+        with transaction.atomic():
+            UploadFile.objects.bulk_create(rows, batch_size=200)
+            Upload.objects.filter(pk=upload.pk).update(encoding=encoding)
+    return upload
+
+
+def choose(upload: Upload, syntax: str, label: str) -> None:
+    """Starts a new preview, with this syntax for text files and cells, and this label for all."""
+    upload.label = label and clean_label(label)
+    rows = upload.files.values_list("path", "data") if syntax != upload.syntax else ()
+    given = {json.loads(path): bytes(data) for path, data in rows}
+    plan = batches.plan(_read(given, upload.encoding, syntax), limit=MAX_FILE_BYTES) if given else None
+    with transaction.atomic():
+        if plan and _if_unchanged(upload).update(syntax=syntax, total=plan.total):
+            upload.batches.all().delete()
+            upload.outcomes.all().delete()
+            _save_plan(upload, plan)
+        preview_again(upload)
+
+
+def _read(given: dict[str, bytes], encoding: str, syntax: str) -> Iterator[Found]:
+    files = {path: partial(bytes, data) for path, data in given.items()}
+    return sources.read_files(files, encoding=encoding, syntax=syntax)
+
+
+def _save_plan(upload: Upload, plan: batches.Plan) -> None:
+    for batch in plan.batches:
+        UploadBatch.objects.create(upload=upload, text=json.dumps(batch._asdict()))
+    _save_outcomes(upload, plan.settled, from_batch=False)
 
 
 def advance(access: Access, upload: Upload) -> bool:
@@ -113,7 +159,8 @@ def _run_next(access: Access, upload: Upload) -> bool:
             raise _Interrupted
 
     dry_run, batch = not upload.confirmed, batches.Batch(**json.loads(waiting.text))
-    options = Options(dry_run, upload.overwrite, upload.accept_breaking, "" if dry_run else upload.preview)
+    preview = "" if dry_run else upload.preview
+    options = Options(dry_run, upload.overwrite, upload.accept_breaking, preview, upload.label)
     needed = upload.outcomes.filter(source__in=[item["source"] for item in batch.needs])
     items = batch.to_send(dry_run, dict(needed.values_list("source", "ref")))
     outcomes = batch.own(import_items(access, items, options, renew_claim))
@@ -140,12 +187,17 @@ def confirm(access: Access, upload: Upload, preview: str) -> None:
         return
     with transaction.atomic():
         if _if_unchanged(upload).update(confirmed=True, outdated=""):
+            upload.files.all().delete()
             _rewind(upload)
 
 
 def preview_again(upload: Upload, outdated: str = "") -> None:
     """Starts a new preview of all that has not been imported yet, with the options that `upload` holds."""
-    options = {"overwrite": upload.overwrite, "accept_breaking": upload.accept_breaking}
+    options = {
+        "overwrite": upload.overwrite,
+        "accept_breaking": upload.accept_breaking,
+        "label": upload.label,
+    }
     with transaction.atomic():
         if _if_unchanged(upload).update(preview=new_preview(), confirmed=False, outdated=outdated, **options):
             done = _rewind(upload)
@@ -183,6 +235,7 @@ def summary(upload: Upload) -> Summary:
     outcomes = outcomes_of(upload).order_by()
     flags = {"warnings": "warning", "to_overwrite": "can_overwrite", "to_accept": "can_accept_breaking"}
     return Summary(
+        to_read=outcomes.filter(message__contains=CHOOSE_SYNTAX).count(),
         working=upload.batches.filter(waiting=True).exists(),
         counts=dict.fromkeys(KINDS, 0) | dict(outcomes.values_list("kind").annotate(Count("pk"))),
         **outcomes.aggregate(**{name: Count("pk", filter=Q((flag, True))) for name, flag in flags.items()}),

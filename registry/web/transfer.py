@@ -1,7 +1,5 @@
 """The import page: choose a source, see what it would do, and confirm."""
 
-from collections.abc import Iterator
-from functools import partial
 from uuid import UUID
 
 from django import forms
@@ -18,10 +16,9 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.responses import json_response
 from registry.transfer import uploads
 from registry.transfer.exporting import require_export
-from registry.transfer.items import Found
+from registry.transfer.items import SYNTAXES
 from registry.transfer.models import Upload
-from registry.transfer.readers import sources
-from registry.web.forms import PageForm
+from registry.web.forms import PageForm, name_field
 from registry.web.shortcuts import in_registry, paginate, render_page, require_form_methods
 
 _OPTIONS = ("overwrite", "accept_breaking")
@@ -30,7 +27,7 @@ _OPTIONS = ("overwrite", "accept_breaking")
 class FilesForm(PageForm):
     encoding = forms.ChoiceField(choices=list(ENCODINGS.items()), required=False)
 
-    def read(self) -> tuple[str, Iterator[Found]]:
+    def begin(self, access: Access) -> Upload:
         chosen = self.files.getlist("files")
         if not chosen:
             raise Invalid(ErrorCode.INVALID_IMPORT, "Choose at least one file.")
@@ -41,8 +38,8 @@ class FilesForm(PageForm):
             message = "Two files have the same name. Choose their folder instead."
             raise Invalid(ErrorCode.INVALID_IMPORT, message)
         title = self.data.get("folder") or (paths[0] if len(paths) == 1 else f"{len(paths):,} files")
-        given = {name: partial(bytes, file.read()) for name, file in zip(paths, chosen, strict=True)}
-        return title[:200], sources.read_files(given, encoding=self.cleaned_data["encoding"] or UTF8)
+        given = {name: file.read() for name, file in zip(paths, chosen, strict=True)}
+        return uploads.begin_with_files(access, title[:200], given, self.cleaned_data["encoding"] or UTF8)
 
 
 class LangfuseForm(PageForm):
@@ -52,11 +49,24 @@ class LangfuseForm(PageForm):
     secret_key = forms.CharField(max_length=200, widget=forms.PasswordInput({"autocomplete": "off"}))
     error_fields = {ErrorCode.LANGFUSE_UNAVAILABLE: ""}
 
-    def read(self) -> tuple[str, Iterator[Found]]:
+    def begin(self, access: Access) -> Upload:
         from registry.transfer.readers import langfuse
 
         keys = self.cleaned_data
-        return "Langfuse", langfuse.read(settings.LANGFUSE_URL, keys["public_key"], keys["secret_key"])
+        found = langfuse.read(settings.LANGFUSE_URL, keys["public_key"], keys["secret_key"])
+        return uploads.begin(access, "Langfuse", found)
+
+
+class ChoicesForm(PageForm):
+    syntax = forms.ChoiceField(
+        label="Syntax of text files and cells",
+        choices=[("", "Not chosen"), *SYNTAXES.items()],
+        required=False,
+        help_text="Plain fills in {{name}} and keeps all else as text. An f-string has {name}.",
+    )
+    label = name_field("staging", "Optional. It is put on each prompt's imported version.", "Label")
+    label.required = False
+    error_fields = {ErrorCode.INVALID_LABEL: "label"}
 
 
 @require_form_methods
@@ -71,7 +81,7 @@ def choose(request: HttpRequest, access: Access) -> HttpResponse:
             form = files_form = FilesForm(request.POST, request.FILES)
         if form.is_valid():
             with form.catch_errors():
-                return redirect("import_review", access.registry.slug, uploads.begin(access, *form.read()).pk)
+                return redirect("import_review", access.registry.slug, form.begin(access).pk)
     context = {
         "files_form": files_form,
         "langfuse_form": langfuse_form,
@@ -88,18 +98,24 @@ def choose(request: HttpRequest, access: Access) -> HttpResponse:
 @in_registry(RegistryPermission.PUBLISH)
 def review(request: HttpRequest, access: Access, upload_id: UUID) -> HttpResponse:
     upload = uploads.access_upload(access, upload_id)
+    form = ChoicesForm(initial={"syntax": upload.syntax, "label": upload.label})
     if request.method == "POST":
         if "discard" in request.POST:
             upload.delete()
             return redirect("import", access.registry.slug)
-        _confirm_or_set_options(request, access, upload)
-        return redirect("import_review", access.registry.slug, upload.pk)
+        if "label" not in request.POST:
+            _confirm_or_set_options(request, access, upload)
+        elif not upload.confirmed and (form := ChoicesForm(request.POST)).is_valid():
+            with form.catch_errors():
+                uploads.choose(upload, **form.cleaned_data)
+        if not form.errors:
+            return redirect("import_review", access.registry.slug, upload.pk)
     shown = request.GET.get("status", "")
     shown = shown if shown in uploads.KINDS else ""
     outcomes = uploads.outcomes_of(upload)
     page = paginate(request, outcomes.filter(kind=shown) if shown else outcomes)
     context = {"upload": upload, "summary": uploads.summary(upload), "shown": shown, "page": page}
-    return render_page(request, "transfer/review.html", tab="import", **context)
+    return render_page(request, "transfer/review.html", tab="import", form=form, **context)
 
 
 def _confirm_or_set_options(request: HttpRequest, access: Access, upload: Upload) -> None:

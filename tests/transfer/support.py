@@ -94,9 +94,11 @@ def write_files(folder, texts):
     return folder
 
 
-def run_import(access, found, **options):
+def run_import(access, found, syntax="", **options):
     """Imports within this process. `found` is what a reader gives, or texts by path."""
-    plan = batches.plan(sources.read_files(as_files(found)) if isinstance(found, dict) else found)
+    plan = batches.plan(
+        sources.read_files(as_files(found), syntax=syntax) if isinstance(found, dict) else found
+    )
     options, outcomes = Options(**options), []
     for batch in plan.batches:
         items = batch.to_send(options.dry_run, {each.source: each.ref for each in outcomes})

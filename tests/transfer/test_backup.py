@@ -7,6 +7,7 @@ TRANSIENT = {
     "web_submission",
     "transfer_upload",
     "transfer_uploadbatch",
+    "transfer_uploadfile",
     "transfer_uploadoutcome",
 }
 

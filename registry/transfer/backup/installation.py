@@ -33,7 +33,7 @@ Tables = dict[str, type[Model]]
 # Sessions are signed with a secret that stays behind. Submitted forms and uploads are gone within a day.
 _TRANSIENT_TABLES = (
     *("django_session", "web_submission"),
-    *("transfer_upload", "transfer_uploadbatch", "transfer_uploadoutcome"),
+    *("transfer_upload", "transfer_uploadbatch", "transfer_uploadfile", "transfer_uploadoutcome"),
 )
 # Migrating fills these, with ids that differ from one installation to the next. Grants point at them.
 _SEEDED_TABLES = ("auth_permission", "django_content_type")

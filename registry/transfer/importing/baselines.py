@@ -77,6 +77,10 @@ class Baseline:
         subjects = rows.exclude(value="null").order_by("subject").values_list("subject", flat=True)
         return [subject.removeprefix("label ") for subject in subjects]
 
+    def integers(self) -> list[int]:
+        rows = Imported.objects.filter(entry=self.entry, source=self.source, subject__startswith="integer ")
+        return [int(subject.removeprefix("integer ")) for subject in rows.values_list("subject", flat=True)]
+
     def compare(self, subject: str, here: Any, there: Any, edits: Q) -> Changed:
         """`edits` finds the subject in the audit trail: a label that moved away and back has changed too."""
         if here == there:

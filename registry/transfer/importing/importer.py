@@ -13,7 +13,7 @@ from django.utils import timezone
 from msgspec import UNSET
 
 from imprint_client.errors import ErrorCode, ImprintError, Unavailable
-from imprint_client.references import clean_name, split_reference
+from imprint_client.references import clean_label, clean_name, split_reference
 from imprint_core.content import includes, schemas
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry
@@ -49,6 +49,7 @@ def import_items(
     `heartbeat` is called between transactions, and may stop the import by raising.
     """
     access.require(RegistryPermission.PUBLISH)
+    options = options._replace(label=options.label and clean_label(options.label))
     validator = schemas.validator(ITEM_SCHEMA)
     parsed = {index: _parse(validator, each, index) for index, each in enumerate(items)}
     sound = {index: each for index, each in parsed.items() if isinstance(each, Item)}
@@ -160,6 +161,7 @@ class _Importer:
         if job.item.is_by_title or not job.state.described:
             metadata.sync_details(job, version.entry, self.details[self._history_key(index)])
         moved = metadata.sync_labels(job, version)
+        metadata.add_examples(job, version.entry)
         if exported and not job.state.described:
             baselines.remember_export(version.entry, job.item, job.state.age, self.options.overwrite)
         if exported and (job.changed or (job.created and job.item.is_withdrawn)):

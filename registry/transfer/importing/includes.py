@@ -18,7 +18,7 @@ from registry.catalog.models import Version
 from registry.transfer.importing import queries
 from registry.transfer.importing.baselines import Baseline
 from registry.transfer.items import Item, Maybe, unreadable
-from registry.transfer.langfuse_tags import rewrite_tags, rewrite_texts
+from registry.transfer.langfuse_tags import rewrite_tags
 
 MOST_PAIRINGS = 64
 
@@ -81,14 +81,17 @@ def _gives(typed: ContentJson, versions: dict[str, Version], content: ContentJso
 
 
 def _moved(typed: ContentJson, home: str, slug: str) -> ContentJson:
-    def write(text: str, part: templates.Text | templates.Variable | templates.Include) -> str:
-        if isinstance(part, templates.Include):
-            _, registry, name, selector = split_reference(part.reference)
+    def rewrite(path: str, text: str) -> str:
+        pieces, position = [], 0
+        for tag in templates.includes_in(text, templates.is_jinja(typed)):
+            _, registry, name, selector = split_reference(tag.reference)
             if registry == home:
-                return "{{> " + f"{slug}/{name}" + (f"@{selector}" if selector else "") + "}}"
-        return text[part.start : part.end]
+                reference = f"{slug}/{name}" + (f"@{selector}" if selector else "")
+                pieces += [text[position : tag.start], "{{> " + reference + "}}"]
+                position = tag.end
+        return "".join(pieces) + text[position:]
 
-    return rewrite_texts(typed, lambda text: "".join(write(text, part) for part in templates.parse(text)))
+    return templates.rewrite_texts(typed, rewrite)
 
 
 def from_langfuse_tags(access: Access, content: ContentJson, locate: Locate) -> ContentJson:

@@ -1,13 +1,16 @@
 """A three-way merge of a file or a row into an entry's latest content, one field at a time."""
 
 import json
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from django.db.models import Q
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
+from imprint_client.errors import Invalid
 from imprint_client.templates import ContentJson
 from imprint_core import tables
 from imprint_core.compare.outline import Outline
@@ -16,12 +19,14 @@ from registry.catalog.resolving import get_version
 from registry.transfer.importing import baselines
 from registry.transfer.importing.baselines import Baseline, digest
 from registry.transfer.importing.jobs import Job, credited
-from registry.transfer.items import Item
+from registry.transfer.items import CHOOSE_SYNTAX, Item, unreadable
+from registry.transfer.readers import jinja
 
 CONTENT = "content"
 
-# A text and a list of messages are two forms of one thing.
-_TEXT, _TEXT_FIELDS = "text", ("template", "messages")
+# A text and a list of messages are two forms of one thing, and its syntax is part of what it says.
+_FORMS = ("template", "messages")
+_TEXT, _TEXT_FIELDS = "text", (*_FORMS, "syntax")
 _NOUNS = {"outputSchema": "output schema", "literal": "literal names"}
 # SQLite takes a pattern of 50,000 bytes.
 _LONGEST_PATTERN = 12_000
@@ -44,7 +49,10 @@ def merge(job: Job, entry: Entry) -> Merged:
     item, base = job.item, Baseline(entry, job.item).value(CONTENT)
     latest = get_version(job.access, job.name, "latest") if entry.latest_id else None
     last = get_version(job.access, job.name, base["version"]) if base else None
-    theirs = field_digests(item.content)
+    theirs = digests_of(item)
+    turned = False
+    if latest and not (last and base["fields"] == theirs) and (turned := _take_syntax(job, latest)):
+        item, theirs = job.item, digests_of(job.item)
     if last and base["fields"] == theirs:
         if latest and _matches(latest, item):
             return Merged(latest.typed_content, as_before=latest)
@@ -52,7 +60,7 @@ def merge(job: Job, entry: Entry) -> Merged:
     if latest is None:
         return Merged(item.content)
     ours = field_digests(latest.typed_content)
-    given = {_TEXT} if item.is_plain_text else {*theirs, *ours}
+    given = {_TEXT} if item.is_text_alone else {*theirs, *ours}
     whole = _taking(given, item, latest)
     if last is None:
         known = _find_matching(entry, latest, item)
@@ -61,10 +69,28 @@ def merge(job: Job, entry: Entry) -> Merged:
     if last.withdrawn and latest.position < last.position:
         return _replacing(job, entry, latest, whole)
     was = base["fields"]
+    if turned and field_digests(latest.typed_content | {"syntax": ""}).get(_TEXT) == was.get(_TEXT):
+        # Only the syntax was changed here, and the source's new text follows it.
+        ours[_TEXT] = was[_TEXT]
     edited = {field for field in {*theirs, *was} if theirs.get(field) != was.get(field)}
     both = sorted(field for field in edited if ours.get(field) not in (was.get(field), theirs.get(field)))
     conflict = f"The {_listed(both)} changed both at the source and here, in {credited(latest)}."
     return Merged(_taking(edited, item, latest), conflict if both else "")
+
+
+def _take_syntax(job: Job, latest: Version) -> bool:
+    """A text that names no syntax does not turn an entry in Jinja back into a plain one."""
+    if not (job.item.syntax_unknown and templates.is_jinja(latest.typed_content)):
+        return False
+    try:
+        job.item = replace(
+            job.item, content=jinja.to_content(job.item.content, {"template": job.item.first_line})
+        )
+    except Invalid as error:
+        advice = f"It was read as Jinja, which {latest.number} is. {CHOOSE_SYNTAX} if it has another."
+        raise unreadable(f"{error} {advice}") from None
+    job.notes.append("It is read as Jinja, like the entry.")
+    return True
 
 
 def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) -> Merged:
@@ -72,11 +98,11 @@ def _replacing(job: Job, entry: Entry, latest: Version, content: ContentJson) ->
     item, baseline = job.item, Baseline(entry, job.item)
     kept = Outline(content).fields
     lost = [field for field in Outline(latest.typed_content).fields if field not in kept]
-    if {*lost} & {*_TEXT_FIELDS}:
+    if {*lost} & {*_FORMS}:
         form = "a text prompt" if "messages" in lost else "a chat"
         return Merged(content, f"This would turn {credited(latest)} into {form}.")
-    replaced, earlier = _text_written_in(latest) if item.is_plain_text else (latest, None)
-    lost = [field for field in lost if field not in ("inputs", "literal")]
+    replaced, earlier = _text_written_in(latest) if item.is_text_alone else (latest, None)
+    lost = [field for field in lost if field not in ("inputs", "literal", "syntax")]
     removal = f" It removes the {_listed(lost)}." if lost else ""
     if baseline.has(replaced) or (replaced.number in job.state.shared and item.file is UNSET):
         return Merged(content, caveat=removal.strip())
@@ -107,7 +133,7 @@ def _could_have_made(item: Item, version: Version, earlier: Version | None) -> b
     """A file of one prompt gives no note, and a text alone changes no settings."""
     if version.note and item.note is UNSET and not (item.file or "").lower().endswith(tables.SUFFIXES):
         return False
-    return not item.is_plain_text or _settings(version) == (_settings(earlier) if earlier else {})
+    return not item.is_text_alone or _settings(version) == (_settings(earlier) if earlier else {})
 
 
 def _settings(version: Version) -> dict[str, str]:
@@ -128,7 +154,12 @@ def _find_matching(entry: Entry, latest: Version, item: Item) -> Version | None:
 def _matches(version: Version, item: Item) -> bool:
     """Whether the version agrees with the item in every field that the item can have."""
     ours, theirs = field_digests(version.typed_content), field_digests(item.content)
-    return ours.get(_TEXT) == theirs.get(_TEXT) if item.is_plain_text else ours == theirs
+    return ours.get(_TEXT) == theirs.get(_TEXT) if item.is_text_alone else ours == theirs
+
+
+def digests_of(item: Item) -> dict[str, str]:
+    """The inputs of a text alone follow from that text, so they are no field of its source."""
+    return field_digests(item.content | {"inputs": {}} if item.is_text_alone else item.content)
 
 
 def field_digests(content: ContentJson) -> dict[str, str]:
@@ -144,11 +175,32 @@ def _taking(fields: set[str], item: Item, latest: Version) -> ContentJson:
     before = latest.typed_content
     content = {field: held for field, held in before.items() if field not in taken}
     content |= {field: held for field, held in item.content.items() if field in taken}
-    if item.is_plain_text:
-        gone = {*templates.variables(before), *templates.placeholders(before)}
-        gone -= set(templates.variables(content))
-        content["inputs"] = {key: spec for key, spec in before.get("inputs", {}).items() if key not in gone}
+    if _TEXT in fields and (templates.is_jinja(content) or "literal" in item.content):
+        content["literal"] = item.content.get("literal", [])
+    if item.is_text_alone:
+        content["inputs"] = _inputs_for(content, before, item.content.get("inputs", {}))
     return content
+
+
+def _inputs_for(content: ContentJson, before: ContentJson, optional: Collection[str]) -> dict[str, Any]:
+    """What was declared here stays, for the inputs that the new text still has."""
+    gone = _used(before) - _used(content)
+    inputs = {name: dict(spec) for name, spec in before.get("inputs", {}).items() if name not in gone}
+    was_optional = jinja.optional_inputs(before) if templates.is_jinja(before) else []
+    for name in optional:
+        if name not in was_optional:
+            inputs[name] = {"default": None, **inputs.get(name, {})}
+    for name in was_optional:
+        # The new text would print its null.
+        if name not in optional and inputs.get(name, {}).get("default", "") is None:
+            inputs[name] = {key: held for key, held in inputs[name].items() if key != "default"}
+            if not inputs[name]:
+                del inputs[name]
+    return inputs
+
+
+def _used(content: ContentJson) -> set[str]:
+    return {*templates.variables(content), *templates.placeholders(content)}
 
 
 def _listed(fields: list[str]) -> str:

@@ -7,14 +7,16 @@ from typing import Any
 from django.db.models import Q
 from msgspec import UNSET
 
+from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode, ImprintError
 from imprint_client.references import clean_label
 from registry.catalog import aliases, labels, usage, withdrawals
 from registry.catalog.entries import describe_entry
 from registry.catalog.models import Entry, Version
+from registry.evaluations.examples import Case, examples_of
 from registry.events.audit import Action
 from registry.transfer.importing import baselines
-from registry.transfer.importing.baselines import Age, Baseline, Changed, trail, version_subject
+from registry.transfer.importing.baselines import Age, Baseline, Changed, digest, trail, version_subject
 from registry.transfer.importing.jobs import Job
 from registry.transfer.items import ACCEPT_BREAKING, MAX_TITLE, OVERWRITE, Item
 
@@ -57,11 +59,16 @@ def sync_labels(job: Job, version: Version) -> dict[str, str | None]:
         with _or_warn(job, f"It did not get the label {label}" if number else f"The label {label} stays"):
             if _sync_label(job, baseline, clean_label(label), number):
                 moved[clean_label(label)] = number
+    if (label := job.options.label) and (job.item.current or not history):
+        with _or_warn(job, f"It did not get the label {label}"):
+            if _sync_label(job, baseline, label, version.number, asked=True):
+                moved[label] = version.number
     return moved
 
 
-def _sync_label(job: Job, baseline: Baseline, label: str, there: str | None) -> bool:
-    entry, subject = baseline.entry, f"label {label}"
+def _sync_label(job: Job, baseline: Baseline, label: str, there: str | None, asked: bool = False) -> bool:
+    """A label that the import `asked` for goes to any new version, but otherwise undoes no move made here."""
+    entry, subject = baseline.entry, f"{'asked ' * asked}label {label}"
     here = entry.labels.filter(name=label).values_list("version__number", flat=True).first()
     edits = Q(action__in=baselines.LABEL_ACTIONS, target=f"{entry.ref}@{label}")
     changed = _compare_served(job, baseline, subject, here, there, edits)
@@ -69,7 +76,7 @@ def _sync_label(job: Job, baseline: Baseline, label: str, there: str | None) -> 
         if _is_trusted(job):
             baseline.put(subject, there)
         return False
-    if changed is not Changed.AT_SOURCE and not job.options.overwrite:
+    if changed is not Changed.AT_SOURCE and not job.options.overwrite and not (asked and job.created):
         # A label decides what is served, so one that differs from its source is always worth a warning.
         cause = job.state.age.value or "it was set or moved here"
         why_removed = f"because {cause}" if job.state.age.value else "as it was here"
@@ -80,7 +87,7 @@ def _sync_label(job: Job, baseline: Baseline, label: str, there: str | None) -> 
         labels.move_label(job.access, entry.name, label, there, accept_breaking=job.accepts_breaking)
     else:
         _remove_label(job, entry, label)
-    job.changed.append(subject + (f" (from {here} to {there or 'no version'})" if here else ""))
+    job.changed.append(f"label {label}" + (f" (from {here} to {there or 'no version'})" if here else ""))
     baseline.put(subject, there)
     return True
 
@@ -94,7 +101,8 @@ def _remove_label(job: Job, entry: Entry, label: str) -> None:
 
 
 def details_in(item: Item) -> dict[str, Any]:
-    title = item.title and item.title.strip()[:MAX_TITLE]
+    title = item.entry_title or item.title
+    title = title and title.strip()[:MAX_TITLE]
     tags = item.tags and list(dict.fromkeys(tag.strip() for tag in item.tags if tag.strip()))
     details = {"title": title, "description": item.description, "tags": tags}
     return {field: value for field, value in details.items() if value is not UNSET}
@@ -105,8 +113,13 @@ def sync_details(job: Job, entry: Entry, details: dict[str, Any]) -> None:
     for field, there in details.items():
         edits = Q(action=Action.ENTRY_DESCRIBED, detail__fields__icontains=field)
         changed = _compare(job, baseline, field, getattr(entry, field), there, edits)
+        named_after = (
+            job.item.called.strip()[:MAX_TITLE] if field == "title" and job.item.is_by_title else None
+        )
+        if job.item.entry_title and entry.title == named_after != there and not baseline.value(field):
+            changed = Changed.AT_SOURCE
         # A title that only served to name the entry does not replace one that was given here.
-        if field == "title" and job.item.is_by_title:
+        if named_after is not None and not job.item.entry_title:
             if changed is Changed.AT_SOURCE and job.created and there != entry.name:
                 taken[field] = there
         elif changed is Changed.NOWHERE:
@@ -131,6 +144,29 @@ def add_aliases(job: Job, entry: Entry) -> list[str]:
         aliases.add_name(job.access, entry, name)
     job.changed += ["aliases"] if added else []
     return added
+
+
+def add_examples(job: Job, entry: Entry) -> None:
+    """Adds those that the source did not have at its last import, so one that was removed here stays away."""
+    if not job.item.examples:
+        return
+    baseline = Baseline(entry, job.item)
+    before = baseline.value("examples") or {}
+    now, new, edited = {}, list[Case](), list[Case]()
+    for number, example in enumerate(job.item.examples, 1):
+        key, expected = digest(canonical_bytes(example.inputs)), digest(example.expected)
+        now[key] = expected
+        if before.get(key) != expected:
+            case = Case(example.inputs, example.expected or None, f"Example {number}")
+            (edited if key in before else new).append(case)
+    with _or_warn(job, "Its examples were not added"):
+        if new or edited:
+            examples = examples_of(job.access, entry.name)
+            added = examples.add(new, overrule=job.options.overwrite)
+            if count := added["added"] + added["changed"] + examples.add(edited)["changed"]:
+                job.changed.append("examples")
+                job.notes.append(f"It brings {count:,} example{'s' * (count > 1)}.")
+        baseline.put("examples", now)
 
 
 def _compare(job: Job, baseline: Baseline, subject: str, here: Any, there: Any, edits: Q) -> Changed:

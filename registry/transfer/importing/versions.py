@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec import UNSET
 
-from imprint_client.errors import Conflict, ErrorCode
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.content import langfuse, validation
+from imprint_core.content.logic import Tag
+from imprint_core.tables import shorten
 from registry.catalog import aliases, langfuse_metadata, numbers
 from registry.catalog.entries import check_type
 from registry.catalog.models import Entry, Protocol, Version
@@ -16,7 +18,7 @@ from registry.transfer import langfuse_tags
 from registry.transfer.importing import includes, merging, queries
 from registry.transfer.importing.baselines import Baseline, digest, was_imported
 from registry.transfer.importing.jobs import Job, credited
-from registry.transfer.items import ACCEPT_BREAKING, Item, parse_time, unreadable
+from registry.transfer.items import ACCEPT_BREAKING, CHOOSE_SYNTAX, Item, parse_time, unreadable
 
 
 def import_version(job: Job, entry: Entry | None, locate: includes.Locate) -> Version:
@@ -48,7 +50,7 @@ def _as_latest(job: Job, entry: Entry | None) -> Version:
         # A folder that was moved looks just like another folder with a file of the same name.
         job.notes.append(f"It replaces {credited(job.before)}. {merged.caveat}".strip())
     if version.entry.latest_id == version.pk or merged.recognized:
-        base = {"fields": merging.field_digests(job.item.content), "version": version.number}
+        base = {"fields": merging.digests_of(job.item), "version": version.number}
         Baseline(version.entry, job.item).put(merging.CONTENT, base)
     _warn_unless_served(job, version)
     return version
@@ -76,6 +78,7 @@ def _by_integer(job: Job, entry: Entry | None, locate: includes.Locate) -> Versi
         known = _find_expanded(job, entry)
         version = known or _publish(job, entry, includes.from_langfuse_tags(job.access, content, locate))
         _guard_newer_work(job, entry, version)
+        _guard_order(job, entry)
         Baseline(version.entry, item).put(subject, {"content": stamp, "version": version.number})
         if not job.created and item.note not in (UNSET, version.note):
             job.notes.append(f"It repeats {version.number}, which keeps its own note.")
@@ -107,13 +110,16 @@ def _publish(job: Job, entry: Entry | None, content: Any) -> Version:
     asked = None if item.version is UNSET else item.version
     accept = item.accept_breaking or job.options.accept_breaking
     protocol = Protocol.LANGFUSE if item.is_from_langfuse else Protocol.IMPRINT
+    how: dict[str, Any] = {"origin": origin, "protocol": protocol}
+    # An export's tags were accepted where it was published.
+    how["accept_literal"] = item.accept_literal or item.content_hash is not UNSET
     try:
-        published = publish(
-            job.access, job.name, content, asked, item.note or "", accept, origin=origin, protocol=protocol
-        )
+        published = publish(job.access, job.name, content, asked, item.note or "", accept, **how)
     except Conflict as error:
         if error.code == ErrorCode.BREAKING_CHANGE:
             job.suggest(ACCEPT_BREAKING)
+        if error.code == ErrorCode.UNRENDERED_TAGS and item.syntax_unknown:
+            raise _unrendered(item, error.detail["tags"]) from None
         raise
     version, job.created = published.version, published.created
     job.after = version.content if job.created else None
@@ -129,6 +135,15 @@ def _publish(job: Job, entry: Entry | None, content: Any) -> Version:
             remarks = job.warnings if job.created else job.notes
             remarks.append(f"Here its integer {integer} names {number}.")
     return version
+
+
+def _unrendered(item: Item, tags: list[Tag]) -> Invalid:
+    """In the terms of a file or a cell."""
+    first = tags[0]
+    where = f"Line {first['line'] + item.first_line - 1}"
+    where += "" if first["path"] == "template" else f" of {first['path']}"
+    found = f"{where} has {shorten(first['tag'])}, which would reach the model as text."
+    return unreadable(f"{found} {CHOOSE_SYNTAX}: jinja or mustache to run such tags, or plain to keep them.")
 
 
 def _origin(job: Job) -> Origin:
@@ -176,6 +191,15 @@ def _guard_newer_work(job: Job, entry: Entry | None, version: Version) -> None:
     same_line = numbers.caret_line(before.number) == numbers.caret_line(version.number)
     if same_line or before.pk == entry.latest_id:
         job.conflict(f"This would replace {credited(before)}, which the source does not have.")
+
+
+def _guard_order(job: Job, entry: Entry | None) -> None:
+    """An export of all versions may follow one of only the latest, and would put old texts on top."""
+    history, integer = job.item.history, job.item.integers[0]
+    if entry and job.created and (not job.state.new or (history and history.length == 1)):
+        later = max(Baseline(entry, job.item).integers(), default=0)
+        if later > integer:
+            job.conflict(f"Its later version {later} is here already, and this one would become the latest.")
 
 
 def _warn_unless_served(job: Job, version: Version) -> None:

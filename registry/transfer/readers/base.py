@@ -23,6 +23,8 @@ class Folder:
 
     files: Files
     encoding: str
+    # One of SYNTAXES, if it was chosen: how text files and cells are read.
+    syntax: str = ""
 
     def read_text(self, path: str) -> str:
         return decode(self.files[path](), path, self.encoding, f"Save it as UTF-8. {OR_CHOOSE_ENCODING}")
@@ -47,11 +49,6 @@ Reader = Callable[[Folder, str], Iterable[Found]]
 def file_item(path: str, content: dict[str, Any], **fields: Any) -> Item:
     """The item for a file that holds one prompt, which is named after its path."""
     return Item(source=path, title=os.path.splitext(path)[0], content=content, current=True, **fields)
-
-
-def read_plain(folder: Folder, path: str) -> Iterable[Found]:
-    """The simplest reader: the whole file is one prompt."""
-    yield file_item(path, {"type": "prompt", "template": folder.read_text(path)})
 
 
 def mark_history(items: list[Item], history: History, labels: Maybe[list[str]]) -> None:

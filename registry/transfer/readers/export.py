@@ -1,11 +1,13 @@
 """An Imprint export: every version, with its number, fingerprint, aliases and labels."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from msgspec import UNSET
 
 from imprint_client.errors import ImprintError, Invalid
+from imprint_client.references import parse_number
 from imprint_core import files, jsontext
 from registry.transfer import export_format
 from registry.transfer.export_format import CHANGED_AT, ENTRY, ENTRY_FIELDS, MANIFEST, VERSION_FIELDS
@@ -91,6 +93,9 @@ def _entry(export: _Export, folder: str, name: str, registry: str) -> Iterator[F
     changed_at = entry.get(CHANGED_AT, UNSET)
     history = History(length=len(versions), changed_at=changed_at, state=state, registry=registry)
     mark_history(items, history, [label for version in versions for label in version.get("labels", [])])
+    in_use = [item for item in items if not item.is_withdrawn]
+    with suppress(Invalid, ValueError):
+        max(in_use, key=lambda item: parse_number(str(item.version))).current = True
     yield from items
 
 

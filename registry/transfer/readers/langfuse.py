@@ -45,10 +45,37 @@ def read(
     remaining = iter(fetched)
     for numbers in listed.values():
         versions = list(islice(remaining, len(numbers)))
-        items = [each for each in versions if isinstance(each, Item)]
-        labels = [label for item in items for label in item.labels]
-        mark_history(items, History(length=len(versions)), labels if len(items) == len(versions) else UNSET)
+        mark_versions(versions)
         yield from versions
+
+
+def to_item(source: str, version: dict[str, Any], current: bool) -> Found:
+    """`version` is as the API gives it, and as an export lists it."""
+    try:
+        return Item(
+            source=source,
+            langfuse_name=version["name"],
+            content=to_content(version["type"], version["prompt"], version.get("config")),
+            integers=[version["version"]],
+            # Here, as there, `latest` is not a label that anyone moves.
+            labels=[label for label in version.get("labels") or () if label != "latest"],
+            tags=version.get("tags") or [],
+            note=version.get("commitMessage") or UNSET,
+            published_at=version.get("createdAt") or UNSET,
+            current=current,
+        )
+    except Invalid as error:
+        return refused(source, error)
+    except TypeError:
+        return refused(source, "Its labels must be a list.")
+
+
+def mark_versions(versions: list[Found], complete: bool = True) -> None:
+    """Marks one prompt's versions as its history. Only a complete one shows that a label was removed."""
+    items = [each for each in versions if isinstance(each, Item)]
+    labels = [label for item in items for label in item.labels]
+    known = complete and len(items) == len(versions)
+    mark_history(items, History(length=len(versions)), labels if known else UNSET)
 
 
 class _Langfuse:
@@ -78,18 +105,7 @@ class _Langfuse:
             answer = self._get(f"{PROMPTS}/{quote(name, safe='')}", version=number, resolve="false")
             if (answer["name"], answer["version"]) != (name, number):
                 raise unreadable("Langfuse answered with another prompt or version.")
-            return Item(
-                source=source,
-                langfuse_name=name,
-                content=to_content(answer["type"], answer["prompt"], answer.get("config")),
-                integers=[number],
-                # Here, as there, `latest` is not a label that anyone moves.
-                labels=[label for label in answer["labels"] if label != "latest"],
-                tags=answer.get("tags") or [],
-                note=answer.get("commitMessage") or UNSET,
-                published_at=answer.get("createdAt") or UNSET,
-                current=current,
-            )
+            return to_item(source, answer, current)
         except Invalid as error:
             return refused(source, error)
         except (LookupError, TypeError):

@@ -16,14 +16,15 @@ from registry.transfer.readers.base import Files, Folder, NotAPrompt, Reader
 
 # By suffix, a `Reader` in this package. It is imported on first use, so that commands start quickly.
 READERS = {
-    **dict.fromkeys([".md", ".markdown", ".txt"], "base.read_plain"),
+    **dict.fromkeys([".md", ".markdown", ".txt"], "texts.read"),
+    **dict.fromkeys([".j2", ".jinja", ".jinja2"], "texts.read_jinja"),
     **dict.fromkeys([".csv", ".tsv", ".xlsx"], "spreadsheets.read"),
     ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
     ".prompt": "dotprompt.read",
     **dict.fromkeys([".json", ".yaml", ".yml"], "documents.read"),
 }
 # Those that help texts and messages name.
-SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".xls", ".yml")]
+SUFFIXES = [suffix for suffix in READERS if suffix not in (".markdown", ".jinja", ".jinja2", ".xls", ".yml")]
 
 # What Windows, Excel and macOS leave in folders. Names that start with a dot are passed over too.
 _HIDDEN = ("~$", "__MACOSX", ".")
@@ -31,20 +32,22 @@ _HIDDEN = ("~$", "__MACOSX", ".")
 _LITTER_FILES = ("Thumbs.db", "desktop.ini")
 
 
-def read_path(path: Path, encoding: str = files.UTF8) -> Iterator[Found]:
+def read_path(path: Path, encoding: str = files.UTF8, syntax: str = "") -> Iterator[Found]:
     if path.name == MANIFEST and path.is_file():
         path = path.parent
     if path.is_dir():
-        return read_files(dict(_walk(path)), encoding=encoding)
+        return read_files(dict(_walk(path)), encoding=encoding, syntax=syntax)
     data = files.read_bytes(path)
     partials = {each.name: partial(files.read_bytes, each) for each in path.parent.glob("_*.prompt")}
-    return read_files({path.name: lambda: data}, partials, encoding)
+    return read_files({path.name: lambda: data}, partials, encoding, syntax)
 
 
-def read_files(given: Files, beside: Files | None = None, encoding: str = files.UTF8) -> Iterator[Found]:
+def read_files(
+    given: Files, beside: Files | None = None, encoding: str = files.UTF8, syntax: str = ""
+) -> Iterator[Found]:
     """`beside` are files that are not imported, in which Dotprompt partials may be found.
 
-    `encoding` is that of text files and tables. An export is always UTF-8.
+    `encoding` and `syntax` are those of text files and tables. An export is always UTF-8.
     """
     if len(given) == 1 and (name := next(iter(given))).lower().endswith(".zip"):
         given = _unzip(given[name](), name)
@@ -54,10 +57,16 @@ def read_files(given: Files, beside: Files | None = None, encoding: str = files.
     exports = tuple(path.removesuffix(MANIFEST) for path in found if PurePosixPath(path).name == MANIFEST)
     for root in exports:
         yield from export.read(found, root)
-    folder = Folder({**(beside or {}), **found}, encoding)
+    folder = Folder({**(beside or {}), **found}, encoding, syntax)
     for path in found:
         if not path.startswith(exports):
             yield from _read_file(folder, path, alone=len(found) == 1)
+
+
+def takes_syntax(path: str) -> bool:
+    """Whether the file may be, or hold, a text file or a table."""
+    suffix = os.path.splitext(path)[1].lower()
+    return suffix == ".zip" or READERS.get(suffix) in ("texts.read", "spreadsheets.read")
 
 
 def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
@@ -67,7 +76,8 @@ def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
             raise NotAPrompt(f"Not a {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]} file.")
         read: Reader = import_string(f"{__package__}.{READERS[suffix]}")
         for each in read(folder, path):
-            if isinstance(each, Item):
+            # Langfuse is one source, through its API and through each of its dated exports.
+            if isinstance(each, Item) and not each.is_from_langfuse:
                 each.file = PurePosixPath(path).name
             yield each
     except NotAPrompt as cause:

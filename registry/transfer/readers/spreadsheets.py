@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from imprint_client.errors import Invalid
+from imprint_core import jsontext
+from imprint_core.content import langfuse
 from imprint_core.tables import Row, read_table, shorten
 from registry.transfer.items import Found, Item, refused, skipped, unreadable
+from registry.transfer.readers import remarks
 from registry.transfer.readers.base import Folder
+from registry.transfer.readers.syntaxes import read_as
 
 _TEXTS = ["prompt", "prompt text", "user prompt", "user message", "template", "content", "body"]
 _SYSTEM = ["system prompt", "system message"]
@@ -14,6 +19,7 @@ _SYSTEM = ["system prompt", "system message"]
 COLUMNS = {"name": ["prompt name", "title", "act", "slug", "key", "id"], "text": _TEXTS + _SYSTEM}
 DETAILS = {"description": [], "tags": [], "note": ["notes"]}
 OPTIONAL = {"system": _SYSTEM, **DETAILS}
+_LIKE_MESSAGES = re.compile(r"""\s*+\[\s*+\{\s*+["']role["']""")
 _ABOUT_TEXT = re.compile(r"prompt|\btext|template|content|body|message|instruction", re.IGNORECASE)
 
 
@@ -26,7 +32,7 @@ def read(folder: Folder, name: str) -> Iterator[Found]:
     harmless = [heading for heading in unused if not _ABOUT_TEXT.search(heading)]
     remark = f"Columns that are not imported: {', '.join(map(shorten, harmless[:20]))}." if harmless else ""
     for row in table.rows:
-        yield _read_row(row, name, remark)
+        yield _read_row(row, name, remark, folder.syntax)
         remark = ""
     for heading in unused:
         if heading not in harmless:
@@ -36,7 +42,7 @@ def read(folder: Folder, name: str) -> Iterator[Found]:
         yield skipped(f"{name}, sheet {sheet.sheet}", f"Not read: {sheet.cause}.", warning=sheet.suspect)
 
 
-def _read_row(row: Row, name: str, remark: str) -> Found:
+def _read_row(row: Row, name: str, remark: str, syntax: str) -> Found:
     title, content = row.cells["name"].strip(), _content(row)
     source = f"{name}, {row.place}" + (f" ({shorten(title)})" if title else "")
     remark = f"{row.remark()} {remark}".strip()
@@ -49,12 +55,45 @@ def _read_row(row: Row, name: str, remark: str) -> Found:
     details: dict[str, Any] = {key: cell for key in DETAILS if (cell := row.cells.get(key, "").strip())}
     if "tags" in details:
         details["tags"] = re.split("[,;]", details["tags"])
-    return Item(source=source, title=title, content=content, current=True, remark=remark, **details)
+    try:
+        reading = read_as(syntax, content)
+    except Invalid as error:
+        return refused(source, f"{error} {remark}".strip())
+    return Item(
+        source=source, title=title, current=True, **reading.fields(_on_form(row, syntax), remark), **details
+    )
 
 
 def _content(row: Row) -> dict[str, Any] | None:
     cells = {"system": row.cells.get("system", ""), "user": row.cells["text"]}
     messages = [{"role": role, "content": text} for role, text in cells.items() if text.strip()]
+    if listed := _messages(cells["user"]):
+        return {"type": "prompt", "messages": [*messages[:-1], *listed]}
     if len(messages) == 2:
         return {"type": "prompt", "messages": messages}
     return {"type": "prompt", "template": messages[0]["content"]} if messages else None
+
+
+def _messages(cell: str) -> list[Any]:
+    """Those of a cell that holds a JSON list of them, in Imprint's form or in Langfuse's."""
+    try:
+        listed = jsontext.loads(cell) if cell.lstrip().startswith("[") else []
+    except Invalid:
+        return []
+    messages = langfuse.to_content("chat", listed)["messages"]
+    return messages if all(map(_is_message, messages)) else []
+
+
+def _is_message(item: Any) -> bool:
+    keys = item.keys() if isinstance(item, dict) else set()
+    return keys == {"placeholder"} or keys >= {"role", "content"} or keys >= {"role", "tool_calls"}
+
+
+def _on_form(row: Row, syntax: str) -> str:
+    """A remark on a text that seems meant as a chat, and is not read as one."""
+    cell = row.cells["text"]
+    if syntax == "plain" or _messages(cell):
+        return ""
+    if _LIKE_MESSAGES.match(cell):
+        return "It stays text, because it is not a list of messages in valid JSON."
+    return remarks.on_roles(cell, 1)

@@ -15,7 +15,16 @@ from imprint_core.compare.changes import describe
 from imprint_core.files import UTF8
 from imprint_core.progress import progress
 from registry.transfer import batches
-from registry.transfer.items import ACCEPT_BREAKING, CHANGES, OVERWRITE, STATUSES, Outcome, unreadable
+from registry.transfer.items import (
+    ACCEPT_BREAKING,
+    CHANGES,
+    CHOOSE_SYNTAX,
+    OVERWRITE,
+    STATUSES,
+    SYNTAXES,
+    Outcome,
+    unreadable,
+)
 from registry.transfer.readers import sources
 from registry.transfer.remote.command import RemoteCommand
 
@@ -47,17 +56,20 @@ class Command(RemoteCommand):
         flag("--accept-breaking", help="Move callers here across breaking changes.")
         encoding = "Of text and CSV files, such as windows-1252. The default is UTF-8."
         add("--encoding", default=UTF8, help=encoding)
+        add("--syntax", choices=SYNTAXES, help="How to read the variables and logic of text files and cells.")
+        add("--label", help="A label to put on what is imported, such as staging.")
         super().add_arguments(parser)
 
     def run(self, server: Server, registry_path: str, **options: Any) -> None:
         def send(items: list[batches.ItemJson], **asked: Any) -> Any:
             return server.request("POST", f"{registry_path}/import", {"items": items, **asked})
 
-        # A wrong key or registry shows before a long read.
-        token = send([], dryRun=True)["preview"]
-        plan = _read(options["path"], options["encoding"])
         dry_run, asked = options["dry_run"], {"overwrite": options["overwrite"]}
         asked["acceptBreaking"] = options["accept_breaking"]
+        asked |= {"label": options["label"]} if options["label"] else {}
+        # A wrong key, registry or label shows before a long read.
+        token = send([], dryRun=True, **asked)["preview"]
+        plan = _read(options["path"], options["encoding"], options["syntax"] or "")
         digest = _digest(plan, asked)
         if options["preview"] is not None:
             token, _, previewed = options["preview"].rpartition("-")
@@ -79,9 +91,9 @@ class Command(RemoteCommand):
             sys.exit(1)
 
 
-def _read(path: str, encoding: str) -> batches.Plan:
+def _read(path: str, encoding: str, syntax: str) -> batches.Plan:
     if not path.lower().startswith(("http://", "https://")):
-        return batches.plan(sources.read_path(Path(path), encoding))
+        return batches.plan(sources.read_path(Path(path), encoding, syntax))
     from registry.transfer.readers import langfuse
 
     public, secret = (os.environ.get(f"LANGFUSE_{kind}_KEY", "").strip() for kind in ("PUBLIC", "SECRET"))
@@ -152,6 +164,10 @@ def _summary(outcomes: list[Outcome], preview: str | None) -> str:
     said = [advice for remedy, advice in _ADVICE.items() if any(remedy in each.remedies for each in outcomes)]
     if any("choose its encoding" in each.message for each in outcomes):
         said.append("To choose an encoding, add --encoding NAME.")
+    if any(CHOOSE_SYNTAX in each.message for each in outcomes):
+        said.append(
+            f"To choose a syntax, add --syntax {'|'.join(SYNTAXES)}. --syntax plain takes all as text."
+        )
     if preview and counts["created"] + counts["updated"]:
         said.append(f"To import only if all this still holds, replace --dry-run with --preview {preview}")
     ending = ". This was a dry run: nothing has changed." if preview else "."
