@@ -13,7 +13,7 @@ from tests.support.server import Server
 from tests.support.world import choice, prompt
 from tests.transfer.support import KEYS, command, run_import, write_files
 
-FILES = {"greeting.md": "Hello {{name}}", "Farewell.txt": "Bye", "logic.prompt": "{{#if a}}b{{/if}}"}
+FILES = {"greeting.md": "Hello {{name}}", "Farewell.txt": "Bye", "logic.prompt": "{{#if a}}b"}
 
 
 @pytest.fixture

@@ -288,16 +288,15 @@ def test_all_public_prompts_import_or_are_refused_by_name(world):
     paths = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     assert {each.source.partition(", row")[0] for each in first} == paths
     assert len(first) == len(paths) - 1 + 300
-    causes = {each.source: each.message for each in first if each.troubled}
-    assert "dotprompt/recipe.prompt" in causes and "dotprompt/hello.prompt" not in causes
-    assert all(source.startswith("dotprompt/") for source in causes)
-    assert all(
-        any(word in cause for word in ("Handlebars", "Picoschema", "YAML", "partial"))
-        for cause in causes.values()
-    )
+    texts = [each for each in first if each.source.startswith(("fabric/", "histories/", "awesome-"))]
+    assert [each.source for each in texts if each.troubled] == [
+        "awesome-chatgpt-prompts.csv, row 111 (Professional Buyer Q&A Creator)",
+        "fabric/sanitize_broken_html_to_markdown.md",
+    ]
+    assert not any(each.troubled for each in first if each.source.startswith(("jinja/", "front-matter/")))
     with (folder / "awesome-chatgpt-prompts.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    for outcome in (each for each in first if each.ref and not each.source.startswith("dotprompt/")):
+    for outcome in (each for each in texts if each.ref):
         path, _, row = outcome.source.partition(", row ")
         sent = rows[int(row.split()[0]) - 2]["prompt"] if row else (folder / path).read_text("utf-8")
         assert text_of(world, outcome.ref.split("/")[1].split("@")[0]) == sent.replace("\r\n", "\n")

@@ -81,7 +81,7 @@ class Assembly:
             before = written[-1] if written else ""
             if before.endswith("{") and text[0] in "{%#":
                 written[-1] = before[:-1] + jinja.escape("{")
-            elif (before[-1:].isspace() and text.lstrip().startswith(("{%-", "{{-", "{#-"))) or (text[0].isspace() and before.rstrip().endswith(("-%}", "-}}", "-#}"))):
+            elif _strips_across(before, text):
                 written.append("{##}")
             written.append(text)
         return "".join(written)
@@ -272,6 +272,12 @@ def _scoped(pieces: list[Piece]) -> list[Piece]:
     if any(piece.tag in ("set", "macro") for piece in pieces):
         pieces = [Piece("{% with %}", "statement"), *pieces, _SEAM, Piece("{% endwith %}", "statement")]
     return [_SEAM, *pieces, _SEAM]
+
+
+def _strips_across(before: str, after: str) -> bool:
+    if before[-1:].isspace() and after.lstrip().startswith(("{%-", "{{-", "{#-")):
+        return True
+    return after[0].isspace() and before.rstrip().endswith(("-%}", "-}}", "-#}"))
 
 
 def _without(tokens: tuple[str, ...], *ending: str) -> tuple[str, ...]:

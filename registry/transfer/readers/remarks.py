@@ -22,7 +22,8 @@ def on_variables(text: str) -> str:
         return ""
     prose = _without_code(text)
     if found := _DOLLAR.findall(prose):
-        return f"{_stay(found)} as text: a variable is written {{{{name}}}}."
+        name = "_".join(found[0][2:-1].partition(":")[0].split())
+        return f"{_stay(found)} as text: a variable is written {{{{{name}}}}}."
     if found := _BRACES.findall(prose):
         return f"{_stay(found)} as text. {CHOOSE_SYNTAX}, f-string, if callers fill in such names."
     return ""

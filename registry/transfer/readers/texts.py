@@ -45,6 +45,8 @@ def _prompt(
     remark: str = "",
     **details: Any,
 ) -> Found:
+    if not content["template"]:
+        raise unreadable("It has no text." if first_line == 1 else "It has no text below its front matter.")
     said = [remarks.on_roles(content["template"], first_line) if syntax != "plain" else "", remark]
     if syntax == "jinja":
         from registry.transfer.readers.jinja import Assembly, check_assembled
