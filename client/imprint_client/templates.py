@@ -78,10 +78,14 @@ def is_jinja(content: Any) -> bool:
 
 
 def to_jinja(text: str, literal: Container[str] = ()) -> str:
-    """A plain text as Jinja that renders the same."""
-    from .jinja import escape
+    """A plain text as Jinja that renders the same. Refuses a variable with a name such as `none`."""
+    from .jinja import analyze, escape
 
     parts = parse(text, literal)
+    for name in dict.fromkeys(part.name for part in parts if isinstance(part, Variable)):
+        if analyze("{{" + name + "}}").variables != [name]:
+            message = f"Jinja has a meaning of its own for {name}, so that variable needs another name."
+            raise Invalid(ErrorCode.INVALID_CONTENT, message)
     return "".join(escape(it.text) if isinstance(it, Text) else text[it.start : it.end] for it in parts)
 
 

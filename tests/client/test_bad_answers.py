@@ -150,7 +150,8 @@ def test_bad_settings_are_named(monkeypatch, tmp_path):
 
 
 def test_importing_loads_no_other_library():
-    script = "import sys; old = {*sys.modules}; import imprint_client; print(*{*sys.modules} - old)"
+    script = "import sys; old = {*sys.modules}; import imprint_client; "
+    script += "imprint_client.templates.render_text('{{a}}', {'a': 1}); print(*{*sys.modules} - old)"
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT / "client", capture_output=True, text=True)
     assert {name.split(".")[0] for name in done.stdout.split()} - sys.stdlib_module_names == {
         "imprint_client"

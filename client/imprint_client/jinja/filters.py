@@ -61,6 +61,10 @@ def operand(value: Any, budget: Budget, operator: str) -> bool:
     return True
 
 
+def pairs(value: Any, budget: Budget) -> Any:
+    return budget.view(dict(budget.copy(value)))
+
+
 def numbers(budget: Budget, *bounds: int) -> List:
     found = range(*bounds)
     budget.spend(STEP * len(found))
@@ -127,7 +131,10 @@ def wordcount(value: Any, budget: Budget) -> int:
 
 # By their names in a guarded source. No template can write those that start with two underscores.
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{f"__{each.__name__}": each for each in (keep, view, costly, key, show, quote, missing, image, file)},
+    **{
+        f"__{each.__name__}": each
+        for each in (keep, view, pairs, costly, key, show, quote, missing, image, file)
+    },
     **{each.__name__: each for each in (center, escape, tojson, wordcount)},
     "__range": numbers,
     "e": escape,

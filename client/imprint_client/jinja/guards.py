@@ -48,6 +48,8 @@ _COSTLY = frozenset(
 # Their arguments are used again for each item.
 _REPEATING = frozenset({"map", "reject", "rejectattr", "select", "selectattr"})
 _ONE_ARGUMENT = frozenset({"batch", "groupby", "slice"})
+_JSON = ("json", "tojson")
+_OWN_CODE = "work it out in the application, and pass the result as an input"
 _DEFAULT = ("d", "default")
 # Where an object has no such key, minijinja would take Python's method.
 _PYTHON_NAMES = frozenset(dir(dict) + dir(list))
@@ -125,7 +127,7 @@ class Guards:
         """`value` is written already."""
         name, arguments = node.text, _named(node)
         if name not in FILTERS:
-            raise TagError(f"has the unknown filter {name}")
+            raise TagError(f"has the unknown filter {name}: check its spelling, or {_OWN_CODE}")
         if name in MEDIA:
             raise TagError(f"has the filter {name} inside an expression: write {{{{ url|{name} }}}}")
         if name in _ONE_ARGUMENT and len(arguments) != 1:
@@ -174,10 +176,14 @@ class Guards:
                 return self._function(function, arguments)
             case ("filter", name, (value, *_)) if name in _DEFAULT:
                 return self.filter(node, self._given(value), shown)
-            case ("filter", "length" | "count", (value,)) if self.is_path(value):
-                return self.filter(node, self._path(value))
-            case ("filter", _, (value, *_)):
-                return self.filter(node, self.write(value, shown), shown)
+            case ("filter", "length" | "count", (value,)):
+                measured = self._path(value) if self.is_path(value) else self.write(value)
+                return self.filter(node, f'{measured}|default("", true)')
+            case ("filter", name, (value, *_)):
+                written = self.write(value, shown)
+                return self.filter(
+                    node, written if name in _JSON else self._unless_null(value, written), shown
+                )
             case ("test", name, (value, *arguments)):
                 return self._test(value, name, arguments)
             case ("unary", "not", (value,)):
@@ -199,6 +205,8 @@ class Guards:
             with self._tested():
                 first = self.write(left)
             return f"{first} {operator} {self._under(left, right, shown)}"
+        if operator.endswith("in"):
+            return f"{self.write(left)} {operator} {self._unless_null(right, self.write(right))}"
         shown &= operator not in COMPARISONS
         return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
 
@@ -231,15 +239,17 @@ class Guards:
         return f"{written} is {name}({self.arguments(arguments)})"
 
     def _given(self, node: Node) -> str:
-        """A default of null is how an input is made optional, so an input that is null counts as left out."""
         with self._tested():
-            written = self.write(node)
+            return self._unless_null(node, self.write(node))
+
+    def _unless_null(self, node: Node, written: str) -> str:
+        """A default of null is how an input is made optional, so an input that is null counts as left out."""
         is_input = node.kind == "name" and not self.scopes.is_local(node.text)
         return f"({written} if {node.text} is not none())" if is_input else written
 
     def _method(self, value: Node, name: str, arguments: list[Node], shown: bool) -> str:
         if name not in _METHODS:
-            raise TagError(f"calls the unknown method {name}")
+            raise TagError(f"calls the unknown method {name}: {_OWN_CODE}")
         if name == "format":
             _check_format(value)
         elif name.endswith("strip"):
@@ -262,6 +272,8 @@ class Guards:
             return f"{name}({self.arguments(arguments)})"
         if name == "range":
             return f"(__budget|__range({self.arguments(arguments)}))"
+        if name == "dict" and len(arguments) == 1 and arguments[0].kind != "keyword":
+            return f"({self._held(arguments)}|__pairs(__budget))"
         if name == "dict":
             return f"(dict({self._held(arguments)})|__keep(__budget))"
         if name == "namespace" and all(each.kind == "keyword" for each in arguments):

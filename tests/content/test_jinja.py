@@ -1,0 +1,262 @@
+"""Jinja: its faults, its inputs, its likeness to Jinja2, and what a template cannot do."""
+
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+from jinja2 import Undefined
+from jinja2.sandbox import SandboxedEnvironment
+
+from imprint_client import jinja, templates
+from imprint_client.errors import ImprintError
+from imprint_core.content.validation import problems
+from tests.support.server import ROOT
+from tests.support.world import prompt
+
+
+def render(text, **inputs):
+    return templates.render_text(text, inputs, "jinja")
+
+
+@pytest.mark.parametrize(
+    "text, line, says",
+    [
+        ("a\n{% if x %}\nb\n", 2, "add {% endif %}"),
+        ("{% for a in b %}\n\n{% endif %}", 3, "the {% for %} of line 1 is open"),
+        ("a\n{{ name\nb {{ other }}", 2, "not closed with }}"),
+        ("{% if a }}\n{% endif %}", 1, "not closed with %}"),
+        ("\n\n{{ first name }}", 3, "“name” where the end of the tag should be"),
+        ("{% if %}{% endif %}", 1, "where a value should be"),
+        ("{{\n a }}\n{{ a|shout }}", 3, "unknown filter shout"),
+        ("{% if no %}{{ a|map('shout') }}{% endif %}", 1, "does not name a filter"),
+        ("{{ a is shouting }}", 1, "unknown test shouting"),
+        ("{% else %}", 1, "no {% if %}"),
+        ("{% each a %}", 1, "unknown tag"),
+        ("\n{{ '\\u12' }}", 2, "syntax error"),
+        ("{% break %}", 1, "inside a loop"),
+        ("{# open", 1, "not closed with #}"),
+        *(
+            (f"\n{{% {tag} 'secret.txt' %}}", 2, "no files")
+            for tag in ("include", "extends", "import", "from")
+        ),
+        ("{{ a.__class__.mro() }}", 1, "unknown method mro"),
+        ("{{ lipsum() }}{{ debug() }}", 1, "calls lipsum"),
+        ("{{ a|random }}", 1, "unknown filter random"),
+        ("{% set __budget = 1 %}", 1, "keeps for itself"),
+        ("{{ '{:999999999}'.format(1) }}", 1, "has a format"),
+        ("{{ '\\u007b:999999999}'.format(1) }}", 1, "has a format"),
+        ("{{ a.strip(b) }}", 1, "short text"),
+        ("{{ url|image }}", 1, "only a message's text"),
+        pytest.param("{{ a" + ".b" * 30_000 + " }}", 1, "limit", id="a long path"),
+        pytest.param("{{ " + "not " * 20_000 + "a }}", 1, "100 operations", id="a long chain"),
+        pytest.param("{{ " + "(" * 5000 + " }}", 1, "nests brackets", id="brackets"),
+        pytest.param("{% if a %}" + "{% elif a %}" * 5000, 1, "200 branches", id="branches"),
+        pytest.param("{% if a %}" * 5000, 1, "nests blocks", id="blocks"),
+    ],
+)
+def test_a_fault_has_its_line(text, line, says):
+    first = problems(prompt(text, syntax="jinja"))[0]
+    assert first["path"] == "template" and says in first["message"]
+    assert first.get("line", 1) == line
+
+
+@pytest.mark.parametrize(
+    "text, variables, paths",
+    [
+        ("{% if vip %}{{ user.name }}{% endif %}", ["vip", "user"], ["vip", "user", "user.name"]),
+        (
+            "{% for d in docs|sort(attribute='rank') %}{{ loop.index }}{{ d['title'] }}{% endfor %}{{ d }}",
+            ["docs", "d"],
+            ["docs", "docs[].rank", "docs[]", "docs[].title", "d"],
+        ),
+        ("{% set u = users|first %}{{ u.get('name') }}", ["users"], ["users", "users[]", "users[].name"]),
+        ("{% set n = n + 1 %}{{ n }}{% raw %}{{ a }}{% endraw %}{# {{ b }} #}", ["n"], ["n"]),
+        ("{% if a %}{% set t = 1 %}{% else %}{% set t = 2 %}{% endif %}{{ t }}", ["a"], ["a"]),
+        ("{% if a %}{% set t = 1 %}{% endif %}{{ t }}", ["a", "t"], ["a", "t"]),
+        (
+            "{% macro m(x) %}{{ x }}{{ y }}{% endmacro %}{{ m(range(2)) }}{{ range }}",
+            ["y", "range"],
+            ["y", "range"],
+        ),
+        ("{% for x in %}{{ x }}{% endfor %}{{ later }}", ["later"], ["later"]),
+    ],
+)
+def test_the_inputs_are_the_free_variables(text, variables, paths):
+    content = prompt(text, syntax="jinja")
+    assert (templates.variables(content), templates.read_paths(content)) == (variables, paths)
+
+
+def test_an_input_that_is_only_used_under_a_test_of_it_is_not_printed():
+    text = "{{ a }}{% if b %}{{ b.x }}{{ c }}{% endif %}{{ d|default(1) }}{{ e if e }}{{ f or g }}"
+    assert jinja.analyze(text).printed == {"a", "c", "g"}
+
+
+INPUTS = {
+    "s": "Héllo <b>big</b> world",
+    "n": 7,
+    "f": 2.0,
+    "no": False,
+    "xs": [3, 1, 2],
+    "o": {"b": "x", "a": 1},
+}
+
+
+def _number(rng, depth):
+    if depth == 0 or rng.random() < 0.3:
+        return rng.choice(["n", "f", "2", "0.5", "o.a", "xs[1]", "xs|length", "xs|sum", "s|wordcount", "-n"])
+    a, b = _number(rng, depth - 1), _number(rng, depth - 1)
+    return rng.choice([f"{a} {rng.choice('+-*')} {b}", f"({a}) / 4", f"({a})|abs", f"({a} if no else {b})"])
+
+
+def _text(rng, depth):
+    if depth == 0 or rng.random() < 0.2:
+        return rng.choice(
+            ["s", "o.b", "'a}}b'", "xs|sort|join('-')", "o.q|default('d')", "o|tojson", "s[1:4]"]
+        )
+    a, b, n = _text(rng, depth - 1), _text(rng, depth - 1), _number(rng, depth - 1)
+    filters = ["upper", "trim", "replace('l', 'L')", "center(9)", "indent(2, true)", "truncate(9)", "reverse"]
+    methods = [f"({a}).split('b')[0]", f"'{{}}:{{:.1f}}'.format({a}, {n})", f"('%s!' % ({a}))"]
+    return rng.choice([f"{a} ~ {b}", f"({a}) * 2", f"({a})|{rng.choice(filters)}", f"({a} or {b})", *methods])
+
+
+def _test(rng, depth):
+    a, b = _number(rng, depth), _number(rng, depth)
+    simple = [
+        "no",
+        "o.q",
+        "o.b is defined",
+        "xs",
+        f"{a} < {b}",
+        f"({a}) not in xs",
+        f"'l' in {_text(rng, depth)}",
+    ]
+    return rng.choice(["{}", "not {}", "{} and {}", "{} or not {}"]).format(*rng.sample(simple, 2))
+
+
+def _template(rng, depth):
+    def tag(inside, marks="%%"):
+        return f"{{{marks[0]}{rng.choice(['', '-'])} {inside} {rng.choice(['', '-'])}{marks[1]}}}"
+
+    if depth == 0:
+        printed = rng.choice([_text(rng, 2), _number(rng, 2), f"true if {_test(rng, 2)} else false"])
+        return rng.choice([" a \n", "\n"]) + tag(printed, "{}") + rng.choice(["", " { ", tag("why", "##")])
+    a, b = _template(rng, depth - 1), _template(rng, depth - 1)
+    return rng.choice(
+        [
+            tag(f"if {_test(rng, 1)}") + a + tag("else") + b + tag("endif"),
+            tag("for n in xs if n > 1") + a + "{{ loop.index }}" + tag("endfor") + b,
+            tag(f"set u = {_text(rng, 1)}") + a + "{{ u }}" + tag("set t") + b + tag("endset") + "{{ t }}",
+            tag(f"with f = {_number(rng, 1)}") + a + tag("endwith") + b,
+        ]
+    )
+
+
+def test_generated_templates_render_as_in_jinja2():
+    def as_json(value):
+        return value if isinstance(value, str | Undefined) else json.dumps(value)
+
+    rng, reference = random.Random(13), SandboxedEnvironment(keep_trailing_newline=True, finalize=as_json)
+    for _ in range(150):
+        text = _template(rng, 2)
+        assert render(text, **INPUTS) == reference.from_string(text).render(INPUTS), text
+
+
+def test_any_text_has_segments_that_cover_it_and_can_be_escaped():
+    rng = random.Random(5)
+    pieces = [
+        "{",
+        "}",
+        "{{",
+        "}}",
+        "{%",
+        "%}",
+        "{#",
+        "#}",
+        "raw",
+        "endraw",
+        " ",
+        "\n",
+        "-",
+        "a",
+        "'",
+        "if",
+        "|",
+    ]
+    for _ in range(1500):
+        text = "".join(rng.choices(pieces, k=rng.randrange(12)))
+        assert "".join(text[each.start : each.end] for each in jinja.segments(text)) == text
+        assert render(jinja.escape(text) + "{{ b }}", b="!") == text + "!"
+        inputs = dict.fromkeys(["a", "aa", "raw", "endraw", "if"], "{{a}}") | dict.fromkeys(
+            templates.variables(prompt(text)), "v"
+        )
+        assert render(templates.to_jinja(text), **inputs) == templates.render_text(text, inputs)
+
+
+LOOP = "{{% for i in range(50000) %}}{}{{% endfor %}}".format
+GREEDY = [
+    "{{ 'x' * 90000000 }}",
+    "{% set s = 'xx' %}" + "{% set s = s ~ s %}" * 40,
+    "{% set a = [1] %}" + "{% set a = a + a %}" * 40 + "{{ a|last }}",
+    "{% set a = [1] %}" + "{% set a = [a, a] %}" * 40 + "{{ a == a }}",
+    "{% set a = [1] %}" + "{% do a.extend(a) %}" * 40,
+    "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{{ f(n - 1) }}{% endif %}{% endmacro %}{{ f(40) }}",
+    "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
+    "{% set ns = namespace() %}" + LOOP("{% set ns.a = ns %}"),
+    "{{ (rows * 500)|last }}",
+    "{{ [" + "big, " * 500 + "] }}",
+    "".join(f"{{% set a{number} = doc.body %}}" for number in range(500)),
+    "{{ big|replace('x', big) }}",
+    "{{ ('a ' * 5000000).split() }}",
+    "{{ rows|map(attribute='q', default=big)|list }}",
+    "{{ [[1]]|tojson(indent=1000000000) }}",
+    "{{ 'a'|center(1000000000) }}",
+    "{{ range(1000000000) }}",
+    *map(LOOP, ["{{ big }}", "{% if doc.body.x %}{% endif %}", "{% if big[999999] %}{% endif %}"]),
+    *map(
+        LOOP,
+        [
+            "{{ rows == rows }}",
+            "{{ rows|string|length }}",
+            "{% for r in rows %}{% break %}{% endfor %}{{ big|title }}",
+        ],
+    ),
+]
+MEASURE = """
+import json, resource, sys
+from imprint_client import ImprintError, templates
+inputs = {"big": "x" * 1_000_000, "doc": {"body": "x" * 1_000_000}, "rows": [[n] for n in range(20_000)]}
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+for text in json.load(sys.stdin):
+    try:
+        templates.render_text(text, inputs, "jinja")
+    except ImprintError as error:
+        print(error.code)
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems count memory in other units.")
+def test_a_greedy_template_is_stopped_within_100_mib():
+    command, given = [sys.executable, "-c", MEASURE], json.dumps(GREEDY)
+    done = subprocess.run(
+        command, input=given, capture_output=True, text=True, cwd=ROOT / "client", timeout=120
+    )
+    *codes, mebibytes = done.stdout.split()
+    assert (done.stderr, len(codes)) == ("", len(GREEDY))
+    assert set(codes) == {"too_large", "render_failed"} and int(mebibytes) < 100
+
+
+def test_the_messages_of_a_chat_share_one_limit():
+    message = {"role": "user", "content": "{{ ('x' * 1000000)|length }}"}
+    assert templates.render({"syntax": "jinja", "messages": [message] * 2}, {})[1]["content"] == "1000000"
+    with pytest.raises(ImprintError, match="more work"):
+        templates.render({"syntax": "jinja", "messages": [message] * 500}, {})
+
+
+def test_a_large_prompt_of_ordinary_shape_is_within_the_limit():
+    rows = [{"id": number, "name": "n" * 40, "note": "é" * 100} for number in range(5000)]
+    text = "{{ doc|trim }}{% for r in rows %}{{ r.id }}. {{ r.name|upper }}: {{ r.note }}\n{% endfor %}"
+    assert render(text, doc="d" * 1_000_000, rows=rows).count("\n") == 5000
