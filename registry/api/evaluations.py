@@ -47,7 +47,7 @@ class TryRequestSerializer(OnProviderSerializer):
 
 class TryResultSerializer(Serializer):
     provider = Text()
-    draft = DictField(help_text="A decision, a prompt's reply, or `error`.")
+    draft = DictField(help_text="A decision, a prompt's `messages` and reply, or `error`.")
     published = DictField(allow_null=True)
 
 

@@ -11,7 +11,7 @@ from imprint_core.csv_export import FORMULA, csv_lines
 from imprint_core.tables import read_table
 from registry.database.batches import in_batches
 from registry.evaluations.examples import Case, Examples, errors_at, refuse_too_many
-from registry.evaluations.parsing import parse_inputs
+from registry.evaluations.parsing import InputParser
 
 # No input can have this name, as it is not an identifier.
 EXPECTED = "expected decision"
@@ -49,7 +49,7 @@ def _read_sheet(examples: Examples, data: bytes, name: str, encoding: str) -> Ex
     table = read_table(data, name, columns, optional, encoding)
     refuse_too_many(len(table.rows))
     unused = [heading for heading in table.header if heading not in declared and heading != EXPECTED]
-    cases = []
+    cases, parser = [], InputParser(examples.content)
     for row in table.rows:
         if decision and EXPECTED not in row.cells and (other := [key for key in row.cells if key in unused]):
             where = f"The sheet {row.sheet} of {name}" if row.sheet else name
@@ -57,7 +57,7 @@ def _read_sheet(examples: Examples, data: bytes, name: str, encoding: str) -> Ex
             raise Invalid(ErrorCode.INVALID_TABLE, message)
         cells = {key: _unescaped(cell) for key, cell in row.cells.items()}
         with errors_at(place := f"{name}, {row.place}"):
-            cases.append(Case(parse_inputs(examples.content, cells), cells.get(EXPECTED), place))
+            cases.append(Case(parser.parse(cells), cells.get(EXPECTED), place))
     return ExampleFile(cases, unused, table.remarks())
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_client.input_types import allowed_types, named_types, type_fault
+from imprint_client.input_types import allowed_types, named_types, type_of
 from imprint_core import jsontext
+from imprint_core.content.inputs import value_text
+from imprint_core.content.shapes import sample, shaped_inputs
 from imprint_core.providers.answers import outcome_text
 
 _YES = {"true", "yes", "y", "1"}
@@ -23,19 +25,61 @@ _WRITE_IT_AS = {
 }
 
 
+class InputParser:
+    """Reads the inputs of one content, for any number of cases."""
+
+    def __init__(self, content: dict[str, Any]) -> None:
+        self.shapes = shaped_inputs(content)
+        histories = templates.placeholders(content)
+        # The inputs that Jinja reads. A plain prompt only prints its values.
+        self.for_jinja = self.shapes.keys() - histories if templates.is_jinja(content) else set()
+
+    def parse(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """A blank text leaves an input that has a default to that default."""
+        inputs, wrong = {}, {}
+        for name, shape in self.shapes.items():
+            text = texts.get(name)
+            if text is None or (not text.strip() and "default" in shape):
+                continue
+            inputs[name] = self._jinja_value(name, text) if name in self.for_jinja else _value(shape, text)
+            if type_of(inputs[name]) not in allowed_types(shape):
+                wrong[name] = f"must be {self.how_to_write(name)}"
+        if wrong:
+            raise templates.invalid_inputs(wrong)
+        return inputs
+
+    def how_to_write(self, name: str) -> str:
+        shape = self.shapes[name]
+        if self.takes_lines(name):
+            return "a JSON list, or one item on each line"
+        if name in self.for_jinja and isinstance(example := sample(shape), list | dict):
+            kind = "array" if isinstance(example, list) else "object"
+            return f"{_WRITE_IT_AS[kind]}, such as {value_text(example)}"
+        return " or ".join(_WRITE_IT_AS[each] for each in named_types(shape))
+
+    def takes_lines(self, name: str) -> bool:
+        """Whether it is a list of texts, which needs no JSON."""
+        shape = self.shapes[name]
+        items = shape["items"] if isinstance(shape.get("items"), dict) else {}
+        is_list = "array" in allowed_types(shape) and "string" not in allowed_types(shape)
+        return name in self.for_jinja and is_list and "string" in allowed_types(items)
+
+    def _jinja_value(self, name: str, text: str) -> Any:
+        """Jinja looks into its values, so a list must not stay text, nor an empty cell count as true."""
+        shape, start = self.shapes[name], text.lstrip()[:1]
+        allowed = allowed_types(shape)
+        if "type" in shape and {"[": "array", "{": "object"}.get(start) in allowed:
+            with suppress(Invalid):
+                return jsontext.loads(text)
+        elif not start and not allowed & {"string", "null"} and allowed & {"array", "boolean"}:
+            return [] if "array" in allowed else False
+        elif start and self.takes_lines(name):
+            return [line.strip() for line in text.split("\n") if line.strip()]
+        return _value(shape, text)
+
+
 def parse_inputs(content: dict[str, Any], texts: Mapping[str, str]) -> dict[str, Any]:
-    """A blank text leaves an input that has a default to that default."""
-    inputs, wrong = {}, {}
-    for name, declaration in templates.declared_inputs(content).items():
-        text = texts.get(name)
-        if text is None or (not text.strip() and "default" in declaration):
-            continue
-        inputs[name] = _value(declaration, text)
-        if type_fault(declaration, inputs[name]):
-            wrong[name] = "must be " + " or ".join(_WRITE_IT_AS[each] for each in named_types(declaration))
-    if wrong:
-        raise templates.invalid_inputs(wrong)
-    return inputs
+    return InputParser(content).parse(texts)
 
 
 def _value(declaration: dict[str, Any], text: str) -> Any:

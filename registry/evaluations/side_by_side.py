@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from imprint_client import templates
 from imprint_client.errors import ImprintError
-from imprint_client.templates import ContentJson
+from imprint_client.templates import ContentJson, Message
 from imprint_core import providers
 from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
@@ -17,6 +17,7 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import check_type
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Version
+from registry.database.threads import in_thread
 from registry.decisions.providers import choose_provider
 from registry.evaluations.examples import published_beside
 
@@ -66,23 +67,33 @@ async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
 
 
 async def run(provider: Provider, content: ContentJson, inputs: Any) -> dict[str, Any]:
-    started = time.perf_counter()
+    """A prompt's result has the `messages` that were sent, if it came that far."""
+    started, sent = time.perf_counter(), {}
     try:
         values = check_inputs(content, inputs)
         if isinstance(parsed := load(content), DecisionSchema):
             result = vars(await providers.decide(provider, parsed, values))
         else:
-            result = await _chat(provider, content, values)
+            sent["messages"] = await _messages(content, values)
+            result = await _chat(provider, content, sent["messages"])
     except ImprintError as error:
-        return {"error": error.as_json()}
-    return result | {"latencyMs": round((time.perf_counter() - started) * 1000)}
+        return {"error": error.as_json(), **sent}
+    return result | sent | {"latencyMs": round((time.perf_counter() - started) * 1000)}
 
 
-async def _chat(provider: Provider, content: ContentJson, inputs: dict[str, Any]) -> dict[str, Any]:
-    rendered = templates.render(content, inputs)
+async def _messages(content: ContentJson, inputs: dict[str, Any]) -> list[Message]:
+    # Jinja may use up its whole budget, and the event loop has other requests to serve.
+    is_slow = templates.is_jinja(content)
+    rendered = (
+        await in_thread(templates.render, content, inputs) if is_slow else templates.render(content, inputs)
+    )
+    return [{"role": "user", "content": rendered}] if isinstance(rendered, str) else rendered
+
+
+async def _chat(provider: Provider, content: ContentJson, messages: list[Message]) -> dict[str, Any]:
     reply = await providers.chat(
         provider,
-        [{"role": "user", "content": rendered}] if isinstance(rendered, str) else rendered,
+        messages,
         tools=content.get("tools", ()),
         output_schema=content.get("outputSchema"),
         parameters={name: value for name, value in content.get("config", {}).items() if name in SAMPLING},

@@ -6,24 +6,40 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.input_types import named_types
 from imprint_core.content.inputs import value_text
-from registry.evaluations.parsing import parse_inputs
+from imprint_core.content.shapes import sample
+from registry.evaluations.parsing import InputParser, parse_inputs
 
 # Keeps an input's field apart from the form's own.
 FIELD_PREFIX = "input."
 
 
 def input_fields(content: dict[str, Any], posted: Mapping[str, Any]) -> list[dict[str, Any]]:
+    parser = InputParser(content)
     return [
         {
             "name": name,
             "field": FIELD_PREFIX + name,
             "value": posted.get(FIELD_PREFIX + name, ""),
-            "type": "" if "string" in (types := named_types(declared)) else " or ".join(types),
+            **_kind(parser, name),
             "default": value_text(declared["default"]) if "default" in declared else None,
             "description": declared.get("description", ""),
         }
-        for name, declared in templates.declared_inputs(content).items()
+        for name, declared in parser.shapes.items()
     ]
+
+
+def _kind(parser: InputParser, name: str) -> dict[str, Any]:
+    """What the label says of the value, and the field that suits it."""
+    types, example = named_types(parser.shapes[name]), sample(parser.shapes[name])
+    if "string" in types:
+        return {"rows": 2}
+    if parser.takes_lines(name):
+        return {"type": "one item on each line", "rows": 3}
+    if name in parser.for_jinja and isinstance(example, bool):
+        return {"choices": ["no", "yes"]}
+    if name in parser.for_jinja and isinstance(example, list | dict):
+        return {"type": "JSON", "rows": 3, "sample": value_text(example)}
+    return {"type": " or ".join(types), "rows": 1}
 
 
 def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any]) -> dict[str, Any]:
