@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from imprint_client import templates
@@ -12,13 +13,28 @@ from imprint_client.templates import ContentJson
 
 from . import mustache
 from .parameters import PARAMETERS, from_parameter, to_parameters
+from .plain import as_plain, beyond_variables, unsupported
 
+CLIENT = "Langfuse’s SDK"
 # How one Langfuse prompt includes another.
 _PROMPT_TAG = re.compile(r"@@@langfusePrompt:name=([^|@]{1,512})\|(label|version)=([^|@]{1,100})@@@")
 
 
+def readable(content: ContentJson) -> ContentJson:
+    """The prompt as the SDKs can compile it: plain, and of each message only a role and a text."""
+    content = as_plain(content, CLIENT)
+    for index, message in enumerate(content.get("messages", ())):
+        path = f"messages[{index}]"
+        if field := next((field for field in ("tool_calls", "tool_call_id") if field in message), None):
+            raise unsupported(f"{CLIENT} would drop the {field} of {path}.", f"{path}.{field}")
+        if isinstance(message.get("content"), list):
+            raise unsupported(f"{CLIENT} takes only text, and {path} has a list of parts.", f"{path}.content")
+    return content
+
+
 def filled_in(content: ContentJson) -> set[str]:
     """The names that Langfuse's SDKs fill in, which need not be identifiers."""
+    content = _as_fetched(content)
     names = {name for _, text in templates.texts(content) for name in mustache.names(text)}
     return (names - templates.literals(content)) | set(templates.variables(content))
 
@@ -28,6 +44,8 @@ def presumed_mustache(content: ContentJson) -> bool | None:
 
     None if it holds what Langfuse cannot say, such as defaults. It is then an edit of the version beneath.
     """
+    if templates.is_jinja(content):
+        return False
     literal = templates.literals(content)
     texts = (text for _, text in templates.texts(content))
     reads_alike = all(mustache.escape(it, literal) == mustache.escape_prose(it, literal) for it in texts)
@@ -40,7 +58,7 @@ def digest(content: ContentJson) -> str:
     """Equal for a content and its Langfuse form. It is stored, so changing it takes a migration."""
     config = content.get("config")
     own = config.keys() - PARAMETERS.values() if isinstance(config, dict) else ()
-    texts = [text for _, text in templates.texts(content)]
+    texts = [text for _, text in templates.texts(_as_fetched(content))]
     settings = {name: content["config"][name] for name in sorted(own)}
     return hashlib.sha256(canonical_bytes({"texts": texts, "config": settings})).hexdigest()[:32]
 
@@ -109,7 +127,10 @@ def from_content(content: ContentJson) -> dict[str, Any]:
 
 def is_form_of(sent: ContentJson, content: ContentJson) -> bool:
     """Whether `sent`, from `to_content`, is what a client gets of this content."""
-    form = from_content(content)
+    try:
+        form = from_content(readable(content))
+    except Invalid:
+        return False
     fetched = to_content(form["type"], form["prompt"], form["config"])
     if "messages" in sent and not any("name" in item for item in sent["messages"] if isinstance(item, dict)):
         # The Python SDK drops a message's name.
@@ -131,11 +152,38 @@ def revised(base: ContentJson, sent: ContentJson) -> ContentJson:
             content[field] = value
             del config[name]
     named = set(templates.variables({**sent, "literal": []}))
-    literal = [name for name in base.get("literal", ()) if name in named]
+    literal = [name for name in _as_fetched(base).get("literal", ()) if name in named]
     content["literal"] = list(dict.fromkeys([*literal, *sent.get("literal", ())]))
     used_before = {*templates.variables(base), *templates.placeholders(base)}
     gone = used_before - templates.declared_inputs(content).keys()
     content["inputs"] = {name: spec for name, spec in base.get("inputs", {}).items() if name not in gone}
+    return content
+
+
+def as_jinja(sent: ContentJson) -> ContentJson:
+    """The same prompt for an entry that is written in Jinja, whose callers a change of syntax would break."""
+    literal = templates.literals(sent)
+    content = templates.rewrite_texts(sent, lambda _, text: templates.to_jinja(text, literal))
+    return _without(content, "literal") | {"syntax": "jinja"}
+
+
+def added_tag(sent: ContentJson, base: ContentJson | None) -> str | None:
+    """A tag besides variables that `sent` did not get from `base`. It may be text, Mustache or Jinja."""
+    fetched = _as_fetched(base or {})
+    # What a Jinja prompt gives an SDK is known to be text.
+    known = set(_other_tags(fetched)) if templates.is_jinja(base) and not templates.is_jinja(fetched) else ()
+    return next((tag for tag in _other_tags(sent) if tag not in known), None)
+
+
+def _other_tags(content: ContentJson) -> list[str]:
+    texts = (text for _, text in templates.texts(content))
+    return [text[tag.start : tag.end] for text in texts for tag in beyond_variables(text)]
+
+
+def _as_fetched(content: ContentJson) -> ContentJson:
+    """Plain, unless it cannot be."""
+    with suppress(Invalid):
+        return as_plain(content, CLIENT)
     return content
 
 

@@ -12,7 +12,7 @@ import pytest
 from imprint_client import templates
 from registry.catalog import labels
 from registry.catalog.models import Version
-from tests.protocols.prompts import TOOLED
+from tests.protocols.prompts import REFUSED, SERVED, TOOLED, VALUES
 from tests.support.world import prompt
 
 FOLDER = Path(__file__).parent / "javascript"
@@ -84,7 +84,7 @@ def test_any_text_is_compiled_as_imprint_renders_it_or_refused(js, world):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 9))) + chance.choice([".", "\n{"])
         name, content = f"p{number}", prompt(text, literal=["lit"])
         values = dict.fromkeys([*templates.variables(content), "lit"], "<b>{{y}}")
-        world.publish(name, content)
+        world.publish(name, content, accept_literal=True)
         try:
             assert compiled(js, name, values) == templates.render(content, values), text
         except Thrown as error:
@@ -118,7 +118,7 @@ def test_a_name_that_is_text_to_imprint_can_still_be_filled_in(js, world):
 
 def test_a_section_runs_once_it_has_been_created_through_the_sdk(js, world):
     text = "{{#vip}}Welcome back. {{/vip}}Hello."
-    world.publish("greeting", text)
+    world.publish("greeting", text, accept_literal=True)
     with pytest.raises(Thrown, match="create this same text once through the SDK"):
         compiled(js, "greeting", {})
     assert js("return (await langfuse.prompt.create(given)).version", name="greeting", prompt=text) == 1
@@ -152,3 +152,18 @@ def test_an_optional_input_is_a_break_for_those_who_fetch(js, world):
     world.publish("hi", "Hi")
     js("await get('hi@^1', { label: undefined })")
     assert world.publish("hi", prompt("Hi {{name}}", inputs={"name": {"default": "you"}})).number == "2.0.0"
+
+
+def test_jinja_is_compiled_as_imprint_renders_it_or_refused(js, world):
+    by_older = "return (await older.getPrompt(given.name, 2)).compile(given.values)"
+    for name, content in SERVED.items():
+        # The mark of Mustache, which a version passes on, must not make the SDK run what Jinja kept as text.
+        js("await langfuse.prompt.create(given)", name=name, prompt="{{#vip}}Hi{{/vip}}")
+        world.publish(name, content)
+        expected = templates.render(content, VALUES)
+        assert compiled(js, name, VALUES) == js(by_older, name=name, values=VALUES) == expected
+        assert js(RECREATE, name=name) == 2
+    for name, (content, _) in REFUSED.items():
+        world.publish(name, content)
+        with pytest.raises(Thrown, match="unsupported_template"):
+            compiled(js, name, VALUES)

@@ -36,7 +36,7 @@ def given(langfuse, name, integer, sdk="javascript"):
 
 
 def test_a_create_leaves_other_versions_as_they_read(langfuse, world):
-    world.publish("hi", BRACES)
+    world.publish("hi", BRACES, accept_literal=True)
     escaped = given(langfuse, "hi", 1)
     assert escaped != BRACES
     for text in ("Other", SECTION, BRACES):
@@ -49,17 +49,17 @@ def test_a_create_leaves_other_versions_as_they_read(langfuse, world):
 
 
 def test_an_escaped_text_that_is_edited_through_the_sdk_keeps_its_escapes(langfuse, world):
-    world.publish("hi", BRACES)
+    world.publish("hi", BRACES, accept_literal=True)
     edited = given(langfuse, "hi", 1) + " Bye."
     langfuse.create("hi", edited)
     assert given(langfuse, "hi", 2) == edited
 
 
 def test_an_edit_reads_as_the_version_that_it_started_from(langfuse, world):
-    world.publish("hi", BRACES)
+    world.publish("hi", BRACES, accept_literal=True)
     langfuse.create("hi", SECTION)
     first, second = Version.objects.order_by("pk")
-    world.publish("hi", SECTION + " {{! by API }}")
+    world.publish("hi", SECTION + " {{! by API }}", accept_literal=True)
     api, entry = Api(world.key()), "/registries/support/entries/hi"
     for base, text, number in ((first, BRACES + "!", "7.0.0"), (second, SECTION + "!", "8.0.0")):
         asked = {"from": base.number, "content": prompt(text), "version": number}
@@ -74,16 +74,16 @@ def test_an_edit_reads_as_the_version_that_it_started_from(langfuse, world):
 
 
 def test_readings_survive_export_and_import(langfuse, world):
-    world.publish("hi", BRACES)
+    world.publish("hi", BRACES, accept_literal=True)
     langfuse.create("hi", "Plain")
-    world.publish("late", SECTION)
+    world.publish("late", SECTION, accept_literal=True)
     copy = world.add_registry("copy")
     there = Langfuse(world.key("publish"), "copy")
     run_import(copy, exported(world.access))
     assert given(there, "hi", 1) == given(langfuse, "hi", 1) != BRACES
     assert given(there, "late", 1) == "unsupported_template"
 
-    world.publish("hi", SECTION, registry="copy")
+    world.publish("hi", SECTION, registry="copy", accept_literal=True)
     assert given(there, "hi", 3) == SECTION
     langfuse.create("late", SECTION)
     run_import(copy, exported(world.access))
@@ -91,7 +91,7 @@ def test_readings_survive_export_and_import(langfuse, world):
 
 
 def test_an_import_from_langfuse_marks_only_its_own_versions(langfuse, world):
-    world.publish("hi", BRACES)
+    world.publish("hi", BRACES, accept_literal=True)
     item = {"source": "hi", "langfuseName": "hi", "integers": [2], "content": prompt(SECTION)}
     Api(world.key()).post("/registries/support/import", json={"items": [item], "overwrite": True})
     assert (given(langfuse, "hi", 1) != BRACES, given(langfuse, "hi", 2)) == (True, SECTION)
@@ -147,7 +147,7 @@ def test_an_upgrade_keeps_running_what_may_have_come_from_langfuse(tmp_path):
 
 def test_so_does_an_export_that_names_no_reading(langfuse, world):
     for index, (name, content, _) in enumerate(UNMARKED):
-        world.publish(name, content, f"1.{index}.0")
+        world.publish(name, content, f"1.{index}.0", accept_literal=True)
     export = exported(world.access)
     for path in [path for path in export if path.endswith("entry.json")]:
         entry = json.loads(export[path])

@@ -6,14 +6,10 @@ from django.test import Client
 
 from imprint_client.errors import Conflict
 from registry.catalog import labels
-from tests.protocols.prompts import SCHEMA
+from tests.protocols.prompts import SCHEMA, chat
 from tests.support.world import World, choice, prompt
 
 ROUTE = "/beta/litellm_prompt_management"
-
-
-def chat(*messages, **more):
-    return {"type": "prompt", "messages": list(messages), **more}
 
 
 def test_the_real_litellm_sends_the_prompt_to_the_model(server, world, recorder, monkeypatch):

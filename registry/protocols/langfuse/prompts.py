@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from django.utils.functional import cached_property
 
+from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid, NotFound
 from imprint_client.references import clean_label, parse_selector
+from imprint_core.content import langfuse
 from registry.catalog.access import Access
 from registry.catalog.resolving import Resolved, resolve_in
 from registry.protocols.langfuse import queries
@@ -23,6 +25,25 @@ class Found:
     @cached_property
     def facts(self) -> queries.VersionFacts:
         return queries.version_facts(self.resolved.version.pk)
+
+    @cached_property
+    def content(self) -> templates.ContentJson:
+        """As the SDKs get it. Refuses a version that they would not compile as Imprint renders it."""
+        version = self.resolved.version
+        try:
+            return langfuse.readable(version.content)
+        except Invalid as error:
+            advice = "Use Imprint's own API or client for this version."
+            raise error.reworded(f"{version.ref}: {error.message} {advice}") from None
+
+    @property
+    def is_jinja(self) -> bool:
+        return templates.is_jinja(self.resolved.version.content)
+
+    @property
+    def is_mustache(self) -> bool:
+        # The stored mark passes from each version to the next, whatever its syntax.
+        return self.facts.is_mustache and not self.is_jinja
 
 
 def find(access: Access, name: str, integer: int | None = None, label: str | None = None) -> Found:

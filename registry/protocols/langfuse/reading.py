@@ -17,7 +17,7 @@ JAVASCRIPT_SDKS = ("javascript", "langfuse-js")
 def as_json(found: Found, prompt: Any = None) -> dict[str, Any]:
     """`prompt` stands in for the version's own text or messages."""
     version = found.resolved.version
-    form = langfuse.from_content(version.content)
+    form = langfuse.from_content(found.content)
     return {
         "id": version.ref,
         "name": found.name,
@@ -34,25 +34,24 @@ def as_json(found: Found, prompt: Any = None) -> dict[str, Any]:
 
 def reads_alike(found: Found) -> bool:
     """Whether every SDK gets the version's own text, and none is refused."""
-    content = found.resolved.version.content
-    literal = templates.literals(content)
-    return all(_escape(found, text, literal) == text for _, text in templates.texts(content))
+    literal = templates.literals(found.content)
+    return all(_escape(found, text, literal) == text for _, text in templates.texts(found.content))
 
 
 def require_readable(found: Found, sdk: str) -> None:
     """Refuses a text that the SDK would fill in wrongly, whatever is escaped in it."""
-    if found.facts.is_mustache:
+    if found.is_mustache:
         return
     version = found.resolved.version
-    literal = templates.literals(version.content)
-    for _, text in templates.texts(version.content):
+    literal = templates.literals(found.content)
+    for _, text in templates.texts(found.content):
         if sdk == PYTHON_SDK and (name := mustache.hidden_variable(text, literal)):
             raise Invalid(
                 ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"Langfuse's Python SDK would not fill in {name} in {version.ref}, because an earlier "
                 "{{ is still open there. Put a space between those braces.",
             )
-        if sdk in JAVASCRIPT_SDKS and (name := mustache.section(text)):
+        if sdk in JAVASCRIPT_SDKS and not found.is_jinja and (name := mustache.section(text)):
             raise Invalid(
                 ErrorCode.UNSUPPORTED_TEMPLATE,
                 f"{version.ref} has the section {name}, which Langfuse's JavaScript SDK runs and Imprint "
@@ -61,8 +60,7 @@ def require_readable(found: Found, sdk: str) -> None:
 
 
 def prompt_for(found: Found, sdk: str) -> Any:
-    content = found.resolved.version.content
-    prompt, literal = langfuse.from_content(content)["prompt"], templates.literals(content)
+    prompt, literal = langfuse.from_content(found.content)["prompt"], templates.literals(found.content)
     if sdk not in JAVASCRIPT_SDKS:
         return prompt
     return langfuse.rewritten(prompt, lambda text: _escape(found, text, literal))
@@ -71,6 +69,9 @@ def prompt_for(found: Found, sdk: str) -> Any:
 def unresolved_prompt(found: Found) -> Any:
     """As it was typed, with Langfuse's tags for the includes from its own registry."""
     version = found.resolved.version
+    if templates.is_jinja(version.typed_content):
+        # Langfuse's form cannot say that a text is Jinja, so its source is never given out.
+        return langfuse.from_content(found.content)["prompt"]
     inclusions = version.inclusions.filter(included__entry__registry=version.entry.registry_id)
     inclusions = inclusions.select_related("included__entry").defer("included__canonical", "included__typed")
     targets = {each.reference: _target(each.reference, each.included) for each in inclusions}
@@ -86,4 +87,4 @@ def _target(reference: str, included: Version) -> tuple[str, str, str]:
 
 
 def _escape(found: Found, text: str, literal: set[str]) -> str:
-    return (mustache.escape_prose if found.facts.is_mustache else mustache.escape)(text, literal)
+    return (mustache.escape_prose if found.is_mustache else mustache.escape)(text, literal)

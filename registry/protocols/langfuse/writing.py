@@ -6,7 +6,8 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import clean_label
-from imprint_core.content import includes, langfuse, mustache
+from imprint_core.content import includes, langfuse, mustache, protocols
+from imprint_core.content.plain import shortened, unsupported
 from registry.catalog import aliases, labels, langfuse_metadata
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry
@@ -20,6 +21,7 @@ from registry.transfer.importing.matching import name_for
 
 # The SDKs send no field that they do not know, so they accept a break by this word among the labels.
 ACCEPT = "acceptBreaking"
+_USE_IMPRINT = "Nothing was changed. Make this change in Imprint."
 
 
 def create(access: Access, data: dict[str, Any]) -> Found:
@@ -35,7 +37,8 @@ def create(access: Access, data: dict[str, Any]) -> Found:
         if version.withdrawn:
             message = f"This text is {version.ref}, which is withdrawn. Restore it in Imprint, or change it."
             raise Conflict(ErrorCode.VERSION_WITHDRAWN, message)
-        langfuse_metadata.run_sections(access, version)
+        if not templates.is_jinja(version.content):
+            langfuse_metadata.run_sections(access, version)
         aliases.make_last_created(access, version)
         entry = version.entry
         if entry.name != name:
@@ -51,7 +54,7 @@ def relabel(access: Access, name: str, integer: int, data: dict[str, Any]) -> Fo
     """A label to remove that is on another version stays there."""
     with writing():
         found = find(access, name, integer)
-        version = found.resolved.version
+        version = _require_readable(found.resolved.version)
         for label in version.labels.filter(name__in=_movable(data["removeLabels"])):
             labels.remove_label(access, version.entry.name, label.name)
         _move_labels(access, version, data["newLabels"], data[ACCEPT])
@@ -81,8 +84,8 @@ def _content(access: Access, data: dict[str, Any], texts: list[str]) -> dict[str
 
 
 def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) -> Version:
-    content = _content(access, data, texts)
-    entry = find_entry(access, name)
+    content = sent = _content(access, data, texts)
+    entry, base = find_entry(access, name), None
     if entry and entry.type == EntryType.PROMPT:
         if same := langfuse_metadata.fetched_version(entry, content):
             return same
@@ -90,9 +93,24 @@ def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) 
             # Includes that are not written out yet bring their own inputs.
             before = base.typed_content if includes.references(content) else base.content
             content = langfuse.revised(before, content)
-    origin = Origin(mustache=mustache.is_meant_to_run(texts, content["literal"]))
+            if templates.is_jinja(before):
+                content = langfuse.as_jinja(content)
+    is_mustache = not templates.is_jinja(content) and mustache.is_meant_to_run(texts, content["literal"])
+    origin = Origin(mustache=is_mustache)
     note = data["commitMessage"] or ""
-    return publish(access, name, content, note=note, origin=origin, protocol=Protocol.LANGFUSE).version
+    version = publish(access, name, content, note=note, origin=origin, protocol=Protocol.LANGFUSE).version
+    # Only publishing tells the syntax, because an include may bring Jinja with it.
+    if templates.is_jinja(version.content) and (tag := langfuse.added_tag(sent, base and base.content)):
+        cause = f"{version.entry.ref} is in Jinja, and through this API {shortened(tag)} would be text."
+        raise unsupported(f"{cause} {_USE_IMPRINT}")
+    return _require_readable(version)
+
+
+def _require_readable(version: Version) -> Version:
+    """The answer to a write holds the prompt, and whoever writes through an SDK reads through it too."""
+    if cause := protocols.refusal(Protocol.LANGFUSE, version.content):
+        raise unsupported(f"{cause} {_USE_IMPRINT}")
+    return version
 
 
 def _move_labels(access: Access, version: Version, given: list[str] | None, accept: bool) -> None:
