@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, TypeVar
 
-from msgspec import UNSET, field
+from msgspec import UNSET, UnsetType, field
 from msgspec.structs import asdict, replace
 
 from imprint_core.models import Model, to_json
@@ -52,6 +52,13 @@ class PromptDifference(Model):
     before: str | None
     after: str | None
     diff: list[str]
+    # Only where a side is Jinja, so that the digest of any other plan is what it always was.
+    syntax: Transition | UnsetType = UNSET
+
+    @property
+    def facts(self) -> str:
+        """Such as `system, file:a.md, plain -> jinja`."""
+        return ", ".join(str(fact) for fact in (self.role, self.origin, self.syntax) if fact)
 
 
 class Detail(Model):
@@ -210,6 +217,7 @@ def _prompt_differences(
         else:
             change = "changed" if was and now else "added" if now else "removed"
         texts = [given(prompt.text) if prompt else None for prompt in (was, now)]
+        syntaxes = [_syntax(prompt) for prompt in (was, now)]
         yield PromptDifference(
             node=node,
             prompt=name,
@@ -219,6 +227,7 @@ def _prompt_differences(
             before=texts[0],
             after=texts[1],
             diff=differ(*texts),
+            syntax=Transition(before=syntaxes[0], after=syntaxes[1]) if "jinja" in syntaxes else UNSET,
         )
 
 
@@ -258,6 +267,10 @@ def _unpinned(prompt: Prompt) -> Prompt:
 
 def _origin(prompt: Prompt) -> str:
     return prompt.origin if prompt.source is UNSET else f"{prompt.origin}:{prompt.source}"
+
+
+def _syntax(prompt: Prompt | None) -> str | None:
+    return None if prompt is None or prompt.origin == "package" else prompt.syntax or "plain"
 
 
 def _content_text(content: JsonObject) -> str:

@@ -177,4 +177,6 @@ def _incomplete(package: Package) -> str | None:
         for prompt in prompts:
             if prompt.origin == "package" and prompt.source not in pins:
                 return f"the pin of the prompt {prompt.name} is missing"
+            if prompt.origin == "package" and prompt.syntax:
+                return f"the prompt {prompt.name} states a syntax, which only its pin can"
     return None

@@ -41,7 +41,7 @@ def brief(value: Any, limit: int = 160) -> str:
 
 def _changes(compared: AgentComparison | Plan, pins: list[PinDifference]) -> Iterator[str]:
     for prompt in compared.text_differences:
-        yield f"Node {prompt.node}, prompt {prompt.prompt} ({prompt.role}, {prompt.origin}): {prompt.change}"
+        yield f"Node {prompt.node}, prompt {prompt.prompt} ({prompt.facts}): {prompt.change}"
         yield from _indent(word_diff(prompt.before, prompt.after))
     for pin in pins:
         yield f"Dependency {pin.name} {pin.versions}: {pin.change}"

@@ -112,10 +112,16 @@ def _field(detail: Detail) -> str:
 
 def _prompt_section(prompt: PromptDifference) -> Context:
     change = "" if prompt.change == "changed" else f", {prompt.change}"
-    title = f"{prompt.node}: prompt {prompt.prompt} ({prompt.role}, {prompt.origin}{change})"
+    title = f"{prompt.node}: prompt {prompt.prompt} ({prompt.facts}{change})"
     # A prompt from the environment, the configuration or a pin has no text here: its origin stands for it.
     before = prompt.origin.before if prompt.before is None else prompt.before
     after = prompt.origin.after if prompt.after is None else prompt.after
+    if prompt.syntax and "->" in str(prompt.syntax):
+        # The text may be the same, and a section with no changed line would say that nothing changed.
+        before, after = (
+            f"Syntax: {prompt.syntax.before}\n\n{before}",
+            f"Syntax: {prompt.syntax.after}\n\n{after}",
+        )
     return _section(title.replace("->", "→"), before, after)
 
 

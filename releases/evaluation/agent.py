@@ -4,14 +4,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from imprint_client.errors import ImprintError
-from imprint_client.templates import Template, declared_inputs
+from imprint_client import schemas
+from imprint_client.errors import ErrorCode, ImprintError
+from imprint_client.node_prompts import NodePrompt
+from imprint_client.templates import Template
 from imprint_core import jsontext
-from imprint_core.content import schemas
 from imprint_core.content.inputs import check_inputs
+from imprint_core.content.shapes import TEXT_OR_JSON, shaped_inputs
 from imprint_core.models import to_json
 from releases.documents import JsonObject
-from releases.evaluation.exchange import Failure, Message, dump, parse_or_keep, shown
+from releases.evaluation.exchange import Abort, Failure, Message, dump, parse_or_keep, shown
 from releases.project import Node, pinned
 from releases.project.definitions import Prompt
 from releases.project.lock import graph_refusal
@@ -69,7 +71,7 @@ class Agent:
         self.limits = {name: limit for name, limit in written.limits.items() if limit is not None}
         self._input = schemas.validator(self.input_schema or {})
         self._output = schemas.validator(self.output_schema or {})
-        self._prompts = [_PreparedPrompt(prompt, installed) for prompt in written.prompts]
+        self._prompts = [_PreparedPrompt(prompt, installed, self.input_schema) for prompt in written.prompts]
         self.tools = {}
         for tool in self.definition.contract.tools:
             if tool.node and tool.node not in self._built:
@@ -87,8 +89,11 @@ class Agent:
         """The schema of each field of the input, as far as the contract and the prompts tell."""
         fields: JsonObject = {}
         for prompt in self._prompts:
-            fields |= declared_inputs(prompt.content)
-        return fields | (self.input_schema or {}).get("properties", {})
+            for name, shape in shaped_inputs(prompt.content).items():
+                fields[name] = {} if shape.get("type") is TEXT_OR_JSON else shape
+        for name, field in (self.input_schema or {}).get("properties", {}).items():
+            fields[name] = fields.get(name, {}) | field if isinstance(field, dict) else field
+        return fields
 
     def check_input(self, value: Any) -> JsonObject:
         """The variables that an input gives the prompts."""
@@ -97,10 +102,7 @@ class Agent:
         return value if isinstance(value, dict) else {"input": value}
 
     def render(self, inputs: JsonObject, value: Any) -> list[Message]:
-        try:
-            messages = [message for prompt in self._prompts for message in prompt.messages(inputs)]
-        except ImprintError as error:
-            raise Failure("invalid_input", error.message) from None
+        messages = [message for prompt in self._prompts for message in prompt.messages(inputs)]
         if not any(message.get("role") == "user" for message in messages):
             messages.append({"role": "user", "content": value if isinstance(value, str) else dump(value)})
         return messages
@@ -125,17 +127,28 @@ class Agent:
 
 
 class _PreparedPrompt:
-    def __init__(self, prompt: Prompt, installed: pinned.Installed) -> None:
+    def __init__(self, prompt: Prompt, installed: pinned.Installed, input_type: JsonObject | None) -> None:
         self._prompt = prompt
-        self.content: JsonObject = {"template": prompt.text or ""}
+        self._template: Template | NodePrompt | None = None
+        self.content: JsonObject = {}
         if prompt.origin == "package":
             if prompt.source not in installed:
                 raise graph_refusal(str(prompt.source), f"{prompt.source} is not installed")
             self.content = installed[prompt.source]
-        self._template = None if prompt.origin in PRIVATE_ORIGINS else Template(self.content)
+            self._template = Template(self.content)
+        elif prompt.origin not in PRIVATE_ORIGINS:
+            self._template = NodePrompt(to_json(prompt), input_type)
+            self.content = self._template.content
 
     def messages(self, inputs: JsonObject) -> list[Message]:
-        if self._prompt.origin == "package":
-            inputs = check_inputs(self.content, inputs)
-        rendered = self._template.render(inputs) if self._template else reference(self._prompt)
-        return [{"role": self._prompt.role, "content": rendered}] if isinstance(rendered, str) else rendered
+        prompt, template = self._prompt, self._template
+        try:
+            if isinstance(template, NodePrompt):
+                return template.render(inputs)
+            rendered = template.render(check_inputs(self.content, inputs)) if template else reference(prompt)
+        except ImprintError as error:
+            if error.code in (ErrorCode.MISSING_INPUTS, ErrorCode.INVALID_INPUTS):
+                raise Failure("invalid_input", error.message) from None
+            # The input fits its type, so no case may pass by expecting this.
+            raise Abort(f"{prompt.source or prompt.name} cannot be rendered. {error.message}") from None
+        return [{"role": prompt.role, "content": rendered}] if isinstance(rendered, str) else rendered

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from imprint_core.content.schemas import follow
+from imprint_client.schemas import follow
 from releases.documents import given
 from releases.evaluation.agent import Agent
 from releases.evaluation.cases import Case

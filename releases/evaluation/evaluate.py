@@ -42,6 +42,7 @@ class Options(Struct):
 
 
 def evaluate(project: Project, node: Node, suites: list[Suite], options: Options) -> Evaluation:
+    node.check_no_logic()
     model = options.overrides.get("model", node.definition.model)
     pinned.check_agreement(replace(node.definition, model=model), project.lock.installed)
     stated = options.overrides.get("configuration_sha256", project.configuration_sha256)

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import UNSET
 
-from imprint_core.content import schemas
+from imprint_client import schemas
 from releases.evaluation.cases import Expectation
 from releases.evaluation.exchange import Abort, Failure, Request, dump, parse_or_keep, shown
 from releases.evaluation.report import Score

@@ -14,24 +14,26 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
-from imprint_client.templates import render_text
+from imprint_client.node_prompts import NodePrompt
 from imprint_core import providers
+from imprint_core.models import to_json
 from imprint_core.progress import progress
 from imprint_core.providers import Provider, ProviderFailure, Usage
 from releases import documents
 from releases.documents import JsonObject
-from releases.evaluation.agent import PRIVATE_ORIGINS, reference
+from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
 from releases.evaluation.budget import ANSWER_TOKENS, Budget, Price
 from releases.evaluation.case_runner import CaseRunner, Trial
 from releases.evaluation.cases import Case
 from releases.evaluation.exchange import Abort, Failure, Reply, Request, ToolCall, dump, parse_or_keep
 from releases.evaluation.recordings import Recordings, listed_providers
-from releases.evaluation.redaction import Redactor
+from releases.evaluation.redaction import Redactor, printable_text
 from releases.evaluation.report import CaseResult, LiveSummary
 from releases.evaluation.suites import Suite
 from releases.project import Project
 from releases.project.definitions import Prompt
 from releases.project.loader import PROVIDERS
+from releases.project.syntax import STATE_IT, jinja_fault, logic_tag
 
 
 class LiveRunner:
@@ -128,13 +130,16 @@ class ProviderPool:
         listed = listed_providers(project, None)
         names = {*names, *(member.provider for member in agent.family() if member.provider)}
         self.providers = {name: _usable(listed, name, "cost" in limits) for name in sorted(names, key=str)}
-        self.private = {
-            (prompt.role, reference(prompt)): _private_text(project, prompt)
-            for member in agent.family()
-            for prompt in member.definition.prompts
-            if prompt.origin in PRIVATE_ORIGINS
-        }
-        hidden = [(name, text) for (_, name), text in self.private.items()]
+        # For each node, by the role and the reference of the message that stands for it.
+        self.private: dict[str, dict[tuple[str, str], NodePrompt]] = {}
+        hidden = []
+        for member in agent.family():
+            for prompt in member.definition.prompts:
+                if prompt.origin in PRIVATE_ORIGINS:
+                    text = _checked(member, prompt, _private_text(project, prompt))
+                    prepared = NodePrompt(to_json(replace(prompt, text=text)), member.input_schema)
+                    self.private.setdefault(member.name, {})[prompt.role, reference(prompt)] = prepared
+                    hidden += [(reference(prompt), it) for it in printable_text(text, bool(prompt.syntax))]
         for variable in {provider.key_env for provider in self.providers.values() if provider.key_env}:
             hidden.append((f"{{{{secret:{variable}}}}}", os.environ.get(variable, "")))
         types = [[member.output_schema, member.tool_list] for member in agent.family()]
@@ -167,7 +172,7 @@ class LiveSource(Struct):
 
     async def _chat(self, provider: Provider, request: Request) -> Reply:
         budget = self.pool.budget
-        messages = [self._revealed(message, request.inputs) for message in request.messages]
+        messages = [sent for message in request.messages for sent in self._revealed(message, request)]
         estimate = request.estimated_tokens(messages)
         price = Price((provider.input_price or 0) / 1e6, (provider.output_price or 0) / 1e6)
         key = "max_completion_tokens" if "max_completion_tokens" in request.parameters else "max_tokens"
@@ -191,14 +196,18 @@ class LiveSource(Struct):
         reply.tokens = usage.total_tokens
         return reply
 
-    def _revealed(self, message: JsonObject, inputs: JsonObject) -> JsonObject:
-        for (role, name), text in self.pool.private.items():
+    def _revealed(self, message: JsonObject, request: Request) -> list[JsonObject]:
+        for (role, name), prompt in self.pool.private.get(request.node, {}).items():
             if message.get("role") == role and message.get("content") == name:
                 try:
-                    return message | {"content": render_text(text, inputs)}
-                except ImprintError:
-                    raise Abort(f"{name} has a variable that the input does not give.") from None
-        return message
+                    return [message | rendered for rendered in prompt.render(request.inputs)]
+                except ImprintError as error:
+                    # The error's own words would quote the text.
+                    if error.code == ErrorCode.MISSING_INPUTS:
+                        raise Abort(f"{name} has a variable that the input does not give.") from None
+                    where = f", at line {error.detail['line']}" if error.detail.get("line") else ""
+                    raise Abort(f"{name} cannot be rendered with this input{where}.") from None
+        return [message]
 
     def _cleaned(self, answer: providers.Reply) -> Reply:
         clean = self.pool.redactor.clean
@@ -249,6 +258,18 @@ def _private_text(project: Project, prompt: Prompt) -> str:
         message = f"The prompt {prompt.name} is read from {key} in {place}, which holds no text for it."
         raise Invalid(ErrorCode.PROMPT_VALUE_MISSING, message, {"prompt": prompt.name, prompt.origin: key})
     return value if isinstance(value, str) else dump(value)
+
+
+def _checked(agent: Agent, prompt: Prompt, text: str) -> str:
+    """A refusal names the line, and nothing that stands there."""
+    detail = {"prompt": prompt.name, prompt.origin: prompt.source}
+    if prompt.syntax and (fault := jinja_fault(text)):
+        message = f"{reference(prompt)}, line {fault[0]} is not valid Jinja."
+        raise Invalid(ErrorCode.PROJECT_INVALID, message, detail | {"line": fault[0]})
+    if prompt.name in agent.node.unstated and (tag := logic_tag(text)):
+        message = f"{reference(prompt)}, line {tag[0]} has a tag that a model would get as text. {STATE_IT}"
+        raise Invalid(ErrorCode.UNRENDERED_TAGS, message, detail | {"line": tag[0]})
+    return text
 
 
 def _storable(text: str) -> str:

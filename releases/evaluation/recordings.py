@@ -5,8 +5,9 @@ import posixpath
 from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError
@@ -29,6 +30,7 @@ _SETTINGS = {
     "types_sha256": "input or output type",
     "tools_sha256": "tools",
     "configuration_sha256": "configuration",
+    "private_jinja": "syntax of a private prompt",
 }
 
 
@@ -115,19 +117,21 @@ class Recordings:
     def _changed_setting(self, recorded: JsonObject) -> str:
         for node, settings in self._nodes.items():
             for key, words in _SETTINGS.items():
-                if node in recorded and recorded[node].get(key) != settings[key]:
+                if node in recorded and recorded[node].get(key) != settings.get(key):
                     return f"The {words} of {node}"
         return "The set of nodes"
 
 
 def _settings(project: Project, agent: Agent) -> JsonObject:
     node, contract = agent.definition, agent.definition.contract
+    private_jinja = [prompt.name for prompt in node.prompts if prompt.syntax and prompt.text is UNSET]
     return {
         **{key: getattr(node, key) for key in ("model", "provider", "parameters", "context_policy")},
         "types_sha256": documents.digest([contract.input, contract.output]),
         "tools_sha256": documents.digest(contract.tools),
         # Requests hold only the names of such prompts, so they would not show a change.
         "configuration_sha256": project.configuration_sha256 if node.sources("config") else None,
+        **({"private_jinja": private_jinja} if private_jinja else {}),
     }
 
 
@@ -157,9 +161,18 @@ class Transcript(Struct):
 
 def _abridged(message: Message) -> Message:
     text = message.get("content")
-    if isinstance(text, str) and len(text) > LONGEST_KEPT:
-        return message | {"content": {"starts": text[:200], "sha256": _text_sha256(text)}}
-    return message
+    if isinstance(text, list):
+        return message | {"content": [_abridged_part(part) for part in text]}
+    return message | {"content": _abridged_part(text)} if isinstance(text, str) else message
+
+
+def _abridged_part(value: Any) -> Any:
+    """An image may be megabytes of a data URL."""
+    if isinstance(value, dict):
+        return {key: _abridged_part(member) for key, member in value.items()}
+    if isinstance(value, str) and len(value) > LONGEST_KEPT:
+        return {"starts": value[:200], "sha256": _text_sha256(value)}
+    return value
 
 
 @lru_cache(maxsize=16)
@@ -181,6 +194,9 @@ class Replay(Struct):
         asked, recorded = self.transcript.add(request), exchange.request
         if asked.model not in (None, recorded.model):
             raise Incompatible("providers.toml names another model than the one that was recorded.")
+        if asked.messages != recorded.messages:
+            # Imprint 0.1.0 recorded a list of parts in full.
+            recorded = replace(recorded, messages=[_abridged(message) for message in recorded.messages])
         if replace(asked, model=recorded.model) != recorded:
             what = _difference(asked, recorded)
             raise Incompatible(f"{what} of {request.node} changed since it was recorded.")

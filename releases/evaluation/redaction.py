@@ -4,9 +4,12 @@ import json
 import re
 from typing import Any
 
+from imprint_client.node_prompts import without_secrets
+
 # Shorter values are replaced only as whole words: "en" must not tear "payment" apart.
 DISTINCTIVE_LENGTH = 8
 _PASSAGE_END = re.compile(r"\n|(?<=[.!?])\s|\{\{[^{}]*\}\}")
+_RAW_TAG = re.compile(r"\{%[-+]?\s*(?:end)?raw\s*[-+]?%\}")
 # Looks like a code, key or address rather than prose, so it is hidden even when quoted alone.
 _CODE = re.compile(r"\w[\w@./:+=-]{4,}\w")
 
@@ -33,6 +36,20 @@ class Redactor:
             cleaned = self.clean(digits)
             return value if cleaned == digits else cleaned
         return value
+
+
+def printable_text(template: str, is_jinja: bool) -> list[str]:
+    """The template, and for Jinja what it can print of its own: the text between tags and strings in them."""
+    if not is_jinja:
+        return [template]
+    from imprint_client import jinja
+
+    template, found = without_secrets(template), []
+    for segment in jinja.segments(template):
+        if segment.kind in ("text", "raw"):
+            found.append(_RAW_TAG.sub("\n", template[segment.start : segment.end]))
+        found += (token[1:-1].replace("\\n", "\n") for token in segment.tokens if token[0] in "\"'")
+    return [template, "\n".join(found)]
 
 
 def _pieces(value: str) -> set[str]:

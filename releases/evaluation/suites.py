@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from imprint_client import schemas
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
-from imprint_core.content import schemas
 from imprint_core.models import Model, ModelError, Must, parse, to_json
 from releases import documents
 from releases.documents import FORMAT, Amount, Count, Format, JsonObject

@@ -17,6 +17,8 @@ class Prompt(Model):
     # The file's path, the pin's id, or the name of the variable or the configuration key.
     source: str | UnsetType = UNSET
     text: str | UnsetType = UNSET
+    # Absent for a plain text, and for a pin, whose content has its own.
+    syntax: Literal["jinja"] | UnsetType = UNSET
 
 
 class Tool(Model):

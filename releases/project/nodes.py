@@ -15,11 +15,13 @@ from releases.documents import JsonObject, digest, sha256
 from releases.project.definitions import Contract, NodeDefinition, Origin, Prompt, Tool
 from releases.project.folder import Folder, portable
 from releases.project.lock import Lock, graph_refusal
+from releases.project.syntax import JINJA_SUFFIXES, PromptText
 from releases.project.toml import Name, bad_key, parse_table, read_toml, require
 
 SUFFIX = ".node.ael"
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
 ROLES = ("system", "developer", "user", "assistant")
+SYNTAXES = ("plain", "jinja")
 
 
 def _repeated_names(tables: list[JsonObject]) -> Iterator[Fault]:
@@ -47,6 +49,7 @@ class PromptTable(Model):
     package: Name | None = None
     env: Name | None = None
     config: Name | None = None
+    syntax: Annotated[str, require(SYNTAXES.__contains__, "must be plain or jinja")] | None = None
 
 
 class ToolOutline(Model):
@@ -109,6 +112,14 @@ class Node(Struct):
     definition: NodeDefinition
     # Every node that this one reaches through its tools, by name.
     delegates: dict[str, "Node"]
+    # Its prompts that are plain only because they state no syntax, by name. None if a run reads the text.
+    unstated: dict[str, PromptText | None]
+
+    def check_no_logic(self) -> None:
+        """For what is to be packaged or run. Loading does not ask, so an old checkout still compares."""
+        for node in (self, *self.delegates.values()):
+            for text in filter(None, node.unstated.values()):
+                text.check_no_logic()
 
 
 def node_name(file: str) -> str:
@@ -128,15 +139,19 @@ class NodeReader(Struct):
     # Gives the nodes that this one delegates to.
     load: Callable[[str], Node]
     delegates: dict[str, Node] = {}
+    unstated: dict[str, PromptText | None] = {}
 
     def read(self) -> Node:
         file, name = self.file, node_name(self.file)
-        if not (values := read_toml(self.folder.read_text(file), file)):
+        toml = self.folder.read_text(file)
+        if not (values := read_toml(toml, file)):
             raise Invalid(ErrorCode.PROJECT_INVALID, f"{file} is empty.", {"file": file})
         written = parse_table(NodeFile, values, file)
         tools = [self._tool(f"tools[{index}]", table) for index, table in enumerate(written.tools)]
         builders = self._builders_digest(written.builders)
-        prompts = [self._prompt(f"prompts[{index}]", table) for index, table in enumerate(written.prompts)]
+        prompts = [
+            self._prompt(f"prompts[{index}]", table, toml) for index, table in enumerate(written.prompts)
+        ]
         contract = Contract(
             input=self._schema("contract.input", written.contract.input),
             output=self._schema("contract.output", written.contract.output),
@@ -156,21 +171,35 @@ class NodeReader(Struct):
             provider=written.model.provider,
             context_policy=written.model.context_policy,
         )
-        return Node(name, file, definition, dict(sorted(self.delegates.items())))
+        return Node(name, file, definition, dict(sorted(self.delegates.items())), self.unstated)
 
-    def _prompt(self, path: str, table: PromptTable) -> Prompt:
+    def _prompt(self, path: str, table: PromptTable, toml: str) -> Prompt:
         origins = [origin for origin in ORIGINS if getattr(table, origin) is not None]
         if len(origins) != 1:
             key = f"{path}.{origins[1] if origins else 'name'}"
             raise bad_key(self.file, key, f"needs one origin only: {', '.join(ORIGINS)}")
         prompt = Prompt(name=table.name.strip(), role=table.role, origin=origins[0])
         value: str = getattr(table, prompt.origin)
+        if prompt.origin == "package":
+            if table.syntax:
+                raise bad_key(self.file, f"{path}.syntax", "cannot be given for a package, which has its own")
+            prompt.source = self._pin(path, value.strip())
+            return prompt
+        written = None
         if prompt.origin == "inline":
-            prompt.text = value
+            prompt.text, written = value, PromptText(value, self.file, toml)
         elif prompt.origin == "file":
             prompt.source, prompt.text = portable(value.strip()), self.folder.read_text(value.strip())
+            written = PromptText(prompt.text, prompt.source)
         else:
-            prompt.source = self._pin(path, value.strip()) if prompt.origin == "package" else value.strip()
+            prompt.source = value.strip()
+        named_jinja = (table.file or "").strip().lower().endswith(JINJA_SUFFIXES)
+        if table.syntax == "jinja" or (named_jinja and not table.syntax):
+            prompt.syntax = "jinja"
+            if written:
+                written.check_jinja()
+        elif not table.syntax:
+            self.unstated[prompt.name] = written
         return prompt
 
     def _pin(self, path: str, source: str) -> str:
@@ -203,7 +232,7 @@ class NodeReader(Struct):
         return direct
 
     def _schema(self, key: str, written: Any) -> JsonObject | None:
-        from imprint_core.content.schemas import check_schema
+        from imprint_client.schemas import check_schema
 
         if written is None:
             return None

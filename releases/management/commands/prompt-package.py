@@ -13,4 +13,5 @@ class Command(ReleaseCommand):
         nodes = [project.node(entry)] if entry else list(project.agents.values())
         if len(nodes) > 1:
             raise wrong_call(f"give --entry: one of {', '.join(node.file for node in nodes)}")
+        nodes[0].check_no_logic()
         return build_package(project, nodes[0], self.options.source_revision, **self.overrides)
