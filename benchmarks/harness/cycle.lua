@@ -1,4 +1,5 @@
 -- Asks for the paths listed in a file, in turn, and counts each answer that is not a 200.
+-- A path that is followed by a tab and a body is posted.
 local requests, threads, position = {}, {}, 0
 wrong = 0
 
@@ -7,8 +8,13 @@ function setup(thread)
 end
 
 function init(args)
-  for path in io.lines(args[1]) do
-    table.insert(requests, wrk.format("GET", path))
+  local as_json = { ["Content-Type"] = "application/json" }
+  for name, value in pairs(wrk.headers) do
+    as_json[name] = value
+  end
+  for line in io.lines(args[1]) do
+    local path, body = line:match("^(.-)\t(.*)$")
+    table.insert(requests, body and wrk.format("POST", path, as_json, body) or wrk.format("GET", line))
   end
 end
 

@@ -20,10 +20,14 @@ class Load:
     requests: int
 
 
+def post(path: str, body: object) -> str:
+    return f"{path}\t{json.dumps(body)}"
+
+
 def wrk(
     url: str, paths: Iterable[str], headers: Mapping[str, str], seconds: int, connections: int = 16
 ) -> Load:
-    """One run that cycles over `paths`. Any answer but a 200 is an error."""
+    """One run that cycles over `paths`, each a GET or a `post`. Any answer but a 200 is an error."""
     with tempfile.NamedTemporaryFile("w") as listing:
         listing.writelines(f"{path}\n" for path in paths)
         listing.flush()

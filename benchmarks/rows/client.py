@@ -1,10 +1,15 @@
 """The Python clients: importing them, and fetching and rendering a prompt that was fetched before."""
 
 import statistics
-from collections.abc import Iterator
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from benchmarks.harness import Bench, Figure, row
+from benchmarks.harness import Bench, BenchmarkError, Figure, real_prompts, row
 from benchmarks.harness.peers import PEERS
+from imprint_client.canonical import canonical_bytes, fingerprint
+from imprint_client.results import Version
 
 IMPORTS = {
     "imprint": "from imprint_client import Client",
@@ -64,3 +69,34 @@ def client(bench: Bench) -> Iterator[Figure]:
     first = f"{IMPORTS['imprint']}; Client({servers['imprint'].url!r}, {bench.imprint().key!r})"
     ready = seconds("imprint", TIME_IMPORT.format(f"{first}.resolve('bench/prompt-0')"))
     yield Figure("Client: import, connect and first resolve", 1000 * ready, "ms")
+
+
+@row("client-jinja", each_database=False, order=46)
+def client_jinja(bench: Bench) -> Iterator[Figure]:
+    """Rendering real Jinja prompts, beside Jinja2's sandbox with a template that is compiled already."""
+    from jinja2.sandbox import SandboxedEnvironment
+
+    sandbox = SandboxedEnvironment(keep_trailing_newline=True)
+    for size, shape in real_prompts.SIZES.items():
+        times = {}
+        for name, (content, inputs) in real_prompts.with_inputs(*shape).items():
+            data = canonical_bytes(content)
+            ours = partial(Version("bench/real@1.0.0", fingerprint(data), data).render, inputs)
+            theirs = partial(sandbox.from_string(content["template"]).render, inputs)
+            if ours() != theirs():
+                raise BenchmarkError(f"Imprint and Jinja2 render {name} differently.")
+            times[name] = _cpu_microseconds([ours, theirs], bench.size(15, 3))
+        work = f"Client: render Jinja, {size} inputs"
+        own, other = (statistics.mean(side) for side in zip(*times.values(), strict=True))
+        yield Figure(work, own, "µs", {"Jinja2": other}, at_most=1, note=f"mean of {len(times)} prompts")
+        worst = max(times, key=lambda name: times[name][0] / times[name][1])
+        own, other = times[worst]
+        yield Figure(work, own, "µs", {"Jinja2": other}, at_most=1, note=f"worst: {worst}")
+
+
+def _cpu_microseconds(calls: list[Callable[[], object]], rounds: int) -> list[float]:
+    """The median of each call. They take turns, so that a machine's drift hits all alike."""
+    timers = [timeit.Timer(call, timer=time.process_time) for call in calls]
+    count = max(1, round(0.02 / max(timer.timeit(20) / 20 for timer in timers)))
+    runs = [[timer.timeit(count) for timer in timers] for _ in range(rounds)]
+    return [1e6 * statistics.median(side) / count for side in zip(*runs, strict=True)]
