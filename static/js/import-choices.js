@@ -5,7 +5,7 @@ const chosen = () => String(new URLSearchParams(new FormData(form)));
 const previewed = chosen();
 
 form.addEventListener("input", () => {
-  const changed = chosen() !== previewed;
+  const changed = chosen() !== previewed || Boolean(form.querySelector(".error"));
   form.querySelector("button").classList.toggle("primary", changed);
   if (confirmButton) confirmButton.disabled = changed;
 });

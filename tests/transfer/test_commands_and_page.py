@@ -5,8 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from registry.catalog.models import Version
+from registry.catalog.models import Label, Version
 from registry.evaluations.examples import examples_of
+from registry.transfer.models import UploadFile
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.pages.scenery import MARKUP
 from tests.support.server import Server
@@ -268,3 +269,35 @@ def test_files_are_previewed_and_then_imported_in_a_browser(page, world):
         {"name": "export.zip", "mimeType": "application/zip", "buffer": download.value.path().read_bytes()}
     )
     expect(page.get_by_text("There is nothing new to import.")).to_be_visible()
+
+
+LOGIC = {"greet.md": "{% if vip %}Dear {% endif %}{% include 'name.txt' %}", "name.txt": "{{name}}"}
+
+
+def test_the_command_takes_a_syntax_and_a_label(imprint, tmp_path):
+    folder = write_files(tmp_path / "in", LOGIC)
+    refused = imprint("import", folder, "--dry-run")
+    assert refused.returncode == 1 and "greet.md: Line 1 has {% if vip %}" in refused.stdout
+    assert "--syntax plain" in refused.stdout
+    assert imprint("import", folder, "--syntax", "jinja", "--label", "staging").returncode == 0
+    assert Label.objects.get(entry__name="greet").version.content["syntax"] == "jinja"
+
+
+def test_the_preview_takes_a_syntax_and_a_label(page, world):
+    sign_in(page, world.admin)
+    choose(page, LOGIC | {"größe.txt": "Größe"}, "windows-1252")
+    expect(page.get_by_text("Line 1 has {% if vip %}")).to_be_visible()
+    page.get_by_label("Syntax of text files").select_option("Jinja")
+    expect(page.get_by_role("button", name="Import 2 items")).to_be_disabled()
+    page.get_by_label("Label", exact=True).fill("latest")
+    click(page, "Update the preview")
+    expect(page.get_by_text("cannot be a label")).to_be_visible()
+    expect(page.get_by_role("button", name="Import 2 items")).to_be_disabled()
+    check_accessibility(page)
+    assert fits_a_phone(page)
+    page.get_by_label("Label", exact=True).fill("staging")
+    click(page, "Update the preview")
+    click(page, "Import 3 items")
+    expect(page.get_by_text("3 new versions are published.")).to_be_visible()
+    assert [each.version.content["syntax"] for each in Label.objects.all()] == ["jinja"] * 3
+    assert not UploadFile.objects.exists()

@@ -129,3 +129,30 @@ def test_real_histories_keep_every_number_and_fingerprint(world):
     run_import(world.add_registry("copy"), exported(world.access))
     assert len(everything("copy")) > 129
     assert everything("copy") == everything("support")
+
+
+def test_jinja_parts_and_tool_calls_come_back_from_an_export(world):
+    docs = {"type": "array", "items": {"type": "object", "properties": {"z": {}, "a": {}}}, "default": []}
+    loop = "{% for doc in docs %}{{ doc.a }}{% endfor %}"
+    world.publish("list", prompt(loop, syntax="jinja", inputs={"docs": docs}))
+    world.publish("tone", "Be kind.")
+    world.publish("tone", prompt("Say {% if %} {{x}}", literal=["x"]), accept_literal=True)
+    world.publish("plain", "{{> support/list}} {#")
+    world.publish("mixed", prompt("{{> support/tone}}{# {{> support/none}} #}", syntax="jinja"))
+    parts = [{"type": "text", "text": "{{> support/list}}"}, {"type": "file", "file": {"file_id": "{{id}}"}}]
+    call = {"id": "1", "type": "function", "function": {"name": "find", "arguments": '{"id": "{{id}}"}'}}
+    messages = [
+        {"role": "user", "content": parts},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "Found"},
+    ]
+    world.publish("chat", {"type": "prompt", "messages": messages})
+    export, copy = exported(world.access), world.add_registry("copy")
+    assert export["entries/chat/1.0.0-typed-1-user-1.md"] == b"{{> support/list}}"
+    # The entry is there before the version that has tags.
+    run_import(copy, {"tone.md": "Be kind."})
+    for statuses in ({"created", "updated", "unchanged"}, {"unchanged"}):
+        assert {each.status for each in run_import(copy, export)} <= statuses
+    for there, here in zip(everything("support"), everything("copy"), strict=True):
+        assert (here.facts[2], here.facts[-1]) == (there.facts[2], there.facts[-1])
+        assert here.typed == there.typed.replace("support/list", "copy/list").replace("support/t", "copy/t")

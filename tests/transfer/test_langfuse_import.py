@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from imprint_client.errors import Invalid, Unavailable
 from registry.catalog import labels
 from registry.catalog.entries import describe_entry, get_entry
-from registry.catalog.models import EntryAlias, VersionAlias
+from registry.catalog.models import EntryAlias, Label, Version, VersionAlias
 from registry.catalog.resolving import get_version
 from registry.transfer.readers import langfuse as reader
 from tests.transfer.support import KEYS, brief, run_import
@@ -185,3 +186,49 @@ def test_a_dry_run_numbers_a_history_that_takes_several_requests(world, langfuse
         langfuse.add("a", text)
     foretold = run_import(world.access, fetch(langfuse), dry_run=True)
     assert run_import(world.access, fetch(langfuse)) == foretold and foretold[-1].ref == "support/a@3.0.0"
+
+
+def export_of(langfuse, latest_only=False):
+    """As the Prompts page writes it, under a name with the day in it."""
+    kept = (each for versions in langfuse.prompts.values() for each in versions.values())
+    listed = [each for each in kept if "latest" in each["labels"] or not latest_only]
+    return {f"langfuse-prompts-{len(listed)}.json": json.dumps(listed, indent=2)}
+
+
+def test_an_export_is_the_same_source_as_the_api(world, langfuse):
+    langfuse.add("tone", "Be {{#if a}}kind{{/if}}.", ["production"], commitMessage="First")
+    langfuse.add("tone", "Be brief.")
+    system = {"role": "system", "content": "@@@langfusePrompt:name=tone|version=2@@@"}
+    langfuse.add("Team/Chat", [system, {"type": "placeholder", "name": "past"}], config={"model": "small"})
+    first = run_import(world.access, export_of(langfuse))
+    assert brief(first) == ["created tone@1.0.0", "created tone@1.0.1", "created team-chat@1.0.0"]
+    assert Version.objects.get(entry__name="team-chat").content["messages"][0]["content"] == "Be brief."
+    from_api = run_import(world.access, fetch(langfuse))
+    assert {(each.status, each.warning) for each in from_api} == {("unchanged", False)}
+    langfuse.add("tone", "Be clear.")
+    assert "created tone@1.0.2" in brief(run_import(world.access, export_of(langfuse, latest_only=True)))
+    assert Label.objects.get().version.note == "First"
+
+
+def test_earlier_versions_do_not_land_on_top_of_a_later_one(world, langfuse):
+    for text in ("One", "Two"):
+        langfuse.add("a", text)
+    run_import(world.access, {"answer.json": json.dumps(langfuse.prompts["a"][2])})
+    earlier, _ = run_import(world.access, export_of(langfuse))
+    assert earlier.status == "conflict" and "later version 2 is here already" in earlier.message
+
+
+def test_a_file_that_is_not_quite_an_export_says_why(world, langfuse):
+    langfuse.add("a", "One")
+    good = langfuse.prompts["a"][1]
+    [listing] = run_import(world.access, {"list.json": json.dumps(langfuse.listing(1, 50))})
+    assert "has no texts" in listing.message
+    odd = [
+        good,
+        None,
+        good | {"prompt": "Other"},
+        good | {"name": "b", "labels": 1},
+        good | {"name": "c", "prompt": 1},
+    ]
+    statuses = [each.status for each in run_import(world.access, {"odd.json": json.dumps(odd)})]
+    assert statuses == ["created", *["refused"] * 4]

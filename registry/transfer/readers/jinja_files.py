@@ -102,7 +102,7 @@ class Assembly:
                 return self._write(above + pieces, blocks, [], depth)
             if any(group[0].tag not in ("", *_DEFINITIONS) for group in _groups(pieces[:at])):
                 raise pieces[at].refusal("must come before all conditions, loops and blocks")
-            above += [*pieces[:at], *_definitions(pieces[at + 1 :]), _SEAM]
+            above += [*pieces[:at], _SEAM, *_definitions(pieces[at + 1 :]), _SEAM]
             pieces = self._files[self._load(pieces[at], pieces[at].tokens[1:], depth := depth + 1)]
 
     def _write(
