@@ -11,7 +11,7 @@ from registry.transfer.readers import bounded_yaml
 from registry.transfer.readers.base import Folder, NotAPrompt
 
 # Modules of this package, each with `recognizes(document)` and `read_document(folder, path, document)`.
-FORMATS = ["langfuse_export"]
+FORMATS = ["langfuse_export", "langchain", "github_models"]
 # A file with such a name is meant as a prompt, so a fault in it is not passed over.
 _PROMPT_ENDINGS = (".prompt.yml", ".prompt.yaml", "_prompt.yml", "_prompt.yaml")
 

@@ -21,6 +21,7 @@ READERS = {
     **dict.fromkeys([".csv", ".tsv", ".xlsx"], "spreadsheets.read"),
     ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
     ".prompt": "dotprompt.read",
+    ".prompty": "prompty.read",
     **dict.fromkeys([".json", ".yaml", ".yml"], "documents.read"),
 }
 # Those that help texts and messages name.

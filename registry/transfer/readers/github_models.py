@@ -1,0 +1,144 @@
+"""The `.prompt.yml` files of GitHub Models: messages, settings, and test data with their evaluators."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET
+
+from imprint_client import templates
+from imprint_client.templates import ContentJson
+from imprint_core import jsontext
+from imprint_core.content.inputs import value_text
+from imprint_core.tables import shorten
+from registry.transfer.items import Example, Found
+from registry.transfer.readers import chat_call, fstring, mixed
+from registry.transfer.readers.base import Folder, file_item
+from registry.transfer.readers.nodes import Node, Source
+from registry.transfer.readers.reporting import Remarks
+
+_OWN_KEYS = ("modelParameters", "responseFormat", "jsonSchema", "testData", "evaluators")
+_KEYS = ("name", "description", "model", "messages", *_OWN_KEYS)
+_ROLES = ("system", "developer", "user", "assistant")
+_TAG = re.compile(r"\{\{([^{}]+)\}\}")
+_NAME = re.compile(r"[\w.-]+")
+_ENDING = re.compile(r"(?<=[^/])\.prompt(?=\.ya?ml$)", re.IGNORECASE)
+
+
+def recognizes(document: Any) -> bool:
+    """A recorded request has `model` and `messages` too, but its settings stand beside them."""
+    if not isinstance(document, dict) or "messages" not in document or "input_variables" in document:
+        return False
+    return document.keys() <= set(_KEYS) or not document.keys().isdisjoint(_OWN_KEYS)
+
+
+def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
+    root, remarks = Node(document, Source(folder.read_text(path))), Remarks()
+    variables = _Variables(root["testData"], remarks)
+    messages = [_message(each, variables) for each in root["messages"]]
+    if not messages:
+        raise root["messages"].fault("is empty.")
+    content = fstring.to_content({"type": "prompt", "messages": messages})
+    content |= chat_call.to_fields(_parameters(root), remarks)
+    examples = _examples(root, content, variables, remarks)
+    remarks.name("These keys are left out", *document.keys() - _KEYS)
+    description = root["description"].text("") or UNSET
+    item = file_item(path, content, description=description, examples=examples, accept_literal=True)
+    item.title, item.remark = _ENDING.sub("", path).rpartition(".")[0], str(remarks)
+    item.entry_title = _scalar_text(root["name"]) or UNSET
+    yield item
+
+
+class _Variables:
+    """GitHub Models replaces exactly `{{key}}`, for any key that it is given. Imprint needs identifiers."""
+
+    def __init__(self, test_data: Node, remarks: Remarks) -> None:
+        self.columns = {key for row in test_data for key in row.mapping()}
+        self.remarks = remarks
+        self.keys_by_name: dict[str, str] = {}
+
+    def convert(self, text: Node) -> str:
+        source = _scalar_text(text)
+        pieces, position = [], 0
+        for tag in _TAG.finditer(source):
+            if tag[1] in self.columns or _NAME.fullmatch(tag[1]):
+                pieces += [source[position : tag.start()], self._name(tag[1], text)]
+                position = tag.end()
+            else:
+                heading = "These stay text, as in GitHub Models, where a variable is {{name}} with no spaces"
+                self.remarks.name(heading, tag[0])
+        return mixed.alternating([*pieces, source[position:]])
+
+    def _name(self, key: str, text: Node) -> str:
+        name = "".join(each if f"_{each}".isidentifier() else "_" for each in key)
+        name = name if name.isidentifier() else f"_{name}"
+        if (other := self.keys_by_name.setdefault(name, key)) != key:
+            raise text.fault(f"has the variable {shorten(key)}, too like {shorten(other)}. Rename one.")
+        if name != key:
+            self.remarks.name("These variables are renamed", f"{key} to {name}")
+        return name
+
+
+def _scalar_text(node: Node) -> str:
+    """YAML reads `content: 42` as a number, and an unquoted `content: {{input}}` as a mapping."""
+    return json.dumps(node.value) if isinstance(node.value, int | float) else node.text("")
+
+
+def _message(message: Node, variables: _Variables) -> dict[str, str]:
+    role = message["role"].text().lower()
+    if role not in _ROLES:
+        raise message["role"].fault("must be system, developer, user or assistant.")
+    return {"role": role, "content": variables.convert(message["content"])}
+
+
+def _parameters(root: Node) -> dict[str, Any]:
+    parameters = {"model": root["model"].text("") or None, **root["modelParameters"].mapping()}
+    match kind := root["responseFormat"].text("text"):
+        case "json_object":
+            parameters["response_format"] = {"type": kind}
+        case "json_schema":
+            parameters["response_format"] = {"type": kind, "json_schema": _json_schema(root["jsonSchema"])}
+        case _ if kind != "text":
+            raise root["responseFormat"].fault("must be text, json_object or json_schema.")
+    return parameters
+
+
+def _json_schema(node: Node) -> dict[str, Any]:
+    if isinstance(node.value, str):
+        with node.placing_errors():
+            node = node.holding(jsontext.loads(node.value))
+    if not node["schema"].mapping():
+        raise node.fault('must be JSON with a "name" and a "schema", because responseFormat is json_schema.')
+    return node.mapping()
+
+
+def _examples(root: Node, content: ContentJson, variables: _Variables, remarks: Remarks) -> list[Example]:
+    expected = _expected_reply(root["evaluators"], remarks)
+    keys = {name: variables.keys_by_name[name] for name in templates.variables(content)}
+    examples = []
+    for number, row in enumerate((each.mapping() for each in root["testData"]), 1):
+        if keys and all(key in row for key in keys.values()):
+            inputs = {name: row[key] for name, key in keys.items()}
+            examples.append(Example(inputs=inputs, expected=_filled(expected, row)))
+        else:
+            remarks.name("These rows of testData do not fill the variables, and are left out", str(number))
+    return examples
+
+
+def _expected_reply(evaluators: Node, remarks: Remarks) -> str:
+    """An example can expect one exact reply: that of an `equals` evaluator, or else the row's `expected`."""
+    reply = ""
+    for evaluator in evaluators:
+        if not reply and (reply := _scalar_text(evaluator["string"]["equals"])):
+            continue
+        heading = "These evaluators are left out, because an example can expect only an exact reply"
+        remarks.name(heading, _scalar_text(evaluator["name"]) or evaluator.name)
+    return reply or "{{expected}}"
+
+
+def _filled(reply: str, row: dict[str, Any]) -> str:
+    """Empty if the row lacks a value for it."""
+    if any(row.get(key) is None for key in _TAG.findall(reply)):
+        return ""
+    return _TAG.sub(lambda tag: value_text(row[tag[1]]), reply)
