@@ -54,6 +54,18 @@ def test_a_template_cannot_read_an_object_that_is_not_json():
     assert raised.value.code == "invalid_inputs"
 
 
+@pytest.mark.parametrize(
+    "method", ["xs|attr('append')", "(xs or xs)['app' ~ 'end']", "o.xs['\\u0061ppend']", "o.xs.append"]
+)
+@pytest.mark.parametrize("items", [[], [1]])
+def test_no_way_to_a_method_changes_the_callers_list(method, items):
+    text = "{% macro f() %}{% endmacro %}{% set f = " + method + " %}{{ f(2) }}"
+    given = list(items)
+    with pytest.raises(Invalid):
+        version(prompt(text, syntax="jinja")).render(xs=given, o={"xs": given})
+    assert given == items
+
+
 def test_subclasses_and_tuples_are_read_as_json_and_left_alone():
     counts = defaultdict(list, a=(1, 2))
     text = "{% if counts.b %}b{% endif %}{{ counts.a }} {{ pair }} {{ pair|last }} {{ one }}"

@@ -213,6 +213,7 @@ GREEDY = [
     "{{ [[1]]|tojson(indent=1000000000) }}",
     "{{ 'a'|center(1000000000) }}",
     "{{ range(1000000000) }}",
+    "{% if false %}{% macro debug() %}{% endmacro %}{% endif %}{{ debug() }}",
     *map(LOOP, ["{{ big }}", "{% if doc.body.x %}{% endif %}", "{% if big[999999] %}{% endif %}"]),
     *map(
         LOOP,

@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
-from .guards import MEDIA, Guards, names_in
+from .guards import Guards, names_in
+from .language import MEDIA
 from .lexer import MAX_FAULTS, Fault, Segment, segments
 from .parser import Node, Parser, TagError
 from .scopes import Scopes

@@ -72,6 +72,9 @@ def _environment(program: Program, fuel: int) -> minijinja.Environment:
             keep_trailing_newline=True,
             debug=False,
         )
+        # A call of a macro whose definition was not run would otherwise reach `debug` or `lipsum`.
+        for name in environment.globals.keys() - {"dict", "namespace"}:
+            environment.remove_global(name)
         environment.add_template(_NAME, program.source)
         program.compiled[fuel] = environment
     return program.compiled[fuel]
@@ -79,7 +82,8 @@ def _environment(program: Program, fuel: int) -> minijinja.Environment:
 
 def _explain(error: BaseException) -> ImprintError:
     if not isinstance(error, minijinja.TemplateError):
-        return render_failed(f"gives a filter or a method a value that it cannot take: {str(error)[:200]}")
+        cause = re.sub(r"\b_(\w+)_method", r"\1", str(error)[:200])
+        return render_failed(f"gives a filter or a method a value that it cannot take: {cause}")
     if error.kind == "OutOfFuel":
         return too_much()
     cause = error.detail or error.message.partition(f" (in {_NAME}")[0]

@@ -7,53 +7,20 @@ much from little in one step has a guard of its own.
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
+from . import language
 from .parser import ABSENT, COMPARISONS, Node, TagError
 from .scopes import Scopes
 
-FILTERS = frozenset(
-    """abs attr batch bool capitalize center count d default dictsort e escape file filesizeformat first float
-    format groupby image indent int items join json last length lines list lower map max min pluralize pprint
-    reject rejectattr replace reverse round safe select selectattr slice sort split string striptags sum title
-    tojson trim truncate unique upper urlencode wordcount wordwrap""".split()
-)
-TESTS = frozenset(
-    """boolean defined divisibleby endingwith eq equalto even false float ge greaterthan gt in int integer
-    iterable le lessthan lower lt mapping ne none number odd sameas sequence startingwith string true
-    undefined upper""".split()
-)
-MEDIA = ("image", "file")
 # These are written in Python, and get the budget before their own arguments.
 _COUNTED = ("center", "e", "escape", "json", "tojson", "wordcount")
-# minijinja takes these arguments only by name, and Jinja2 by place too.
-_BY_NAME = {
-    "dictsort": ("case_sensitive", "by", "reverse"),
-    "truncate": ("length", "killwords", "end", "leeway"),
-    "wordwrap": ("width", "break_long_words", "wrapstring", "break_on_hyphens"),
-}
-_CHANGING_METHODS = frozenset({"append", "extend", "pop", "update"})
-_METHODS = _CHANGING_METHODS | frozenset(
-    """capitalize changed count cycle endswith find format get isalnum isalpha isascii isdigit islower
-    isnumeric isspace isupper items join keys lower lstrip replace rfind rstrip split splitlines startswith
-    strip title upper values""".split()
-)
-# For a character, these take many times the time or memory that minijinja charges.
-_COSTLY = frozenset(
-    """capitalize dictsort e escape groupby lines max min pprint sort split splitlines striptags title unique
-    urlencode wordcount wordwrap""".split()
-)
-# Their arguments are used again for each item.
-_REPEATING = frozenset({"map", "reject", "rejectattr", "select", "selectattr"})
-_ONE_ARGUMENT = frozenset({"batch", "groupby", "slice"})
 _JSON = ("json", "tojson")
-_OWN_CODE = "work it out in the application, and pass the result as an input"
 _DEFAULT = ("d", "default")
 # Where an object has no such key, minijinja would take Python's method.
 _PYTHON_NAMES = frozenset(dir(dict) + dir(list))
-_FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?::[^{}\d]{0,4}\d{0,3}[,_]?(?:\.\d\d?)?[a-zA-Z%]?)?\}")
 
 
 class Guards:
@@ -96,10 +63,10 @@ class Guards:
             path = self._path(node)
             if _is_counter(node):
                 return path
-            last = f"({path} if {path} is defined() else {self.missing(node)})" if shown else path
-            # Only through `or`, because a filter would turn a missing value into null, and 2.0 into 2.
-            other = f"{path}|{self.viewer(node)}(__budget) or {last}"
-            return f"({path}|string() if {path} is string() else {path} if {path} is number() else {other})"
+            # A filter would turn 2.0 into 2, and a missing value into null.
+            scalar = f"{path}|string() if {path} is string() else {path} if {path} is number()"
+            other = f"{path}|{self.viewer(node)}(__budget) if {path} is defined()"
+            return f"({scalar} else {other} else {self.missing(node) if shown else path})"
         written = self._compound(node, shown)
         self.scopes.read(node)
         if shown and node.kind in ("attribute", "item"):
@@ -125,31 +92,14 @@ class Guards:
 
     def filter(self, node: Node, value: str, shown: bool = False) -> str:
         """`value` is written already."""
-        name, arguments = node.text, _named(node)
-        if name not in FILTERS:
-            raise TagError(f"has the unknown filter {name}: check its spelling, or {_OWN_CODE}")
-        if name in MEDIA:
-            raise TagError(f"has the filter {name} inside an expression: write {{{{ url|{name} }}}}")
-        if name in _ONE_ARGUMENT and len(arguments) != 1:
-            raise TagError(f"has the filter {name}, which takes one argument here")
-        written = self._held(arguments) if name in _REPEATING else self.arguments(arguments, shown)
-        if name == "trim" or (name == "map" and arguments and arguments[0].string == "trim"):
-            _check_short(name, arguments)
-        _check_short(name, [each.children[0] for each in arguments if each[:2] == ("keyword", "wrapstring")])
-        if name == "map":
-            return self._map(value, arguments, written)
-        if name in _COUNTED:
-            written = f"__budget, {written}"
-        return f"{_costly(value) if name in _COSTLY else value}|{name}({written})"
-
-    def _map(self, value: str, arguments: tuple[Node, ...], written: str) -> str:
-        if arguments and arguments[0].kind != "keyword":
-            name = arguments[0].string
-            if name not in FILTERS - _REPEATING - _ONE_ARGUMENT - {"wordwrap", *MEDIA}:
-                raise TagError('has a map that does not name a filter for one value, such as map("upper")')
-            value = _costly(value) if name in _COSTLY else value
-            written = written.replace(arguments[0].text, f'"{name}", __budget', name in _COUNTED)
-        return f'{value}|map({written})|map("__keep", __budget)'
+        name, arguments, mapped = node.text, language.filter_arguments(node), language.mapped_filter(node)
+        write = self._held if name in language.REPEATING else partial(self.arguments, shown=shown)
+        written = [write([each]) for each in arguments]
+        if (mapped or name) in _COUNTED:
+            written.insert(1 if mapped else 0, "__budget")
+        value = _costly(value) if (mapped or name) in language.COSTLY else value
+        applied = f"{value}|{name}({', '.join(written)})"
+        return f'{applied}|map("__keep", __budget)' if name == "map" else applied
 
     def arguments(self, nodes: Iterable[Node], shown: bool = False) -> str:
         return ", ".join(self.write(node, shown) for node in nodes)
@@ -165,9 +115,9 @@ class Guards:
             case ("list" | "tuple" | "dict", _, _):
                 return f"({self._literal(node)}|__keep(__budget))"
             case ("attribute", name, (value,)):
-                return f"{self._container(value, name)}.{name}"
+                return f"{self.write(value)}.{name}"
             case ("item", _, (value, key)):
-                return f"{self._container(value, key.string)}[{self.write(key)}]"
+                return f"{self.write(value)}[{self.write(key)}]"
             case ("slice", _, (value, *bounds)):
                 return f"{self.write(value, shown)}[{':'.join(map(self.write, bounds))}]"
             case ("call", _, (("attribute", name, (value,)), *arguments)):
@@ -181,9 +131,8 @@ class Guards:
                 return self.filter(node, f'{measured}|default("", true)')
             case ("filter", name, (value, *_)):
                 written = self.write(value, shown)
-                return self.filter(
-                    node, written if name in _JSON else self._unless_null(value, written), shown
-                )
+                given = written if name in _JSON else self._unless_null(value, written)
+                return self.filter(node, given, shown)
             case ("test", name, (value, *arguments)):
                 return self._test(value, name, arguments)
             case ("unary", "not", (value,)):
@@ -232,9 +181,7 @@ class Guards:
         return written
 
     def _test(self, value: Node, name: str, arguments: list[Node]) -> str:
-        bare = name.removeprefix("not ")
-        if bare not in TESTS:
-            raise TagError(f"has the unknown test {bare}")
+        language.check_test(bare := name.removeprefix("not "))
         written = self._given(value) if bare in ("defined", "undefined") else self.write(value)
         return f"{written} is {name}({self.arguments(arguments)})"
 
@@ -248,21 +195,16 @@ class Guards:
         return f"({written} if {node.text} is not none())" if is_input else written
 
     def _method(self, value: Node, name: str, arguments: list[Node], shown: bool) -> str:
-        if name not in _METHODS:
-            raise TagError(f"calls the unknown method {name}: {_OWN_CODE}")
-        if name == "format":
-            _check_format(value)
-        elif name.endswith("strip"):
-            _check_short(name, arguments)
-        self.changes_values |= name in _CHANGING_METHODS
+        language.check_method(value, name, arguments)
+        self.changes_values |= name in language.CHANGING_METHODS
         if value[:2] == ("name", "loop") and self.scopes.is_local("loop"):
             owner = "loop"
-        elif name in _CHANGING_METHODS:
+        elif name in language.CHANGING_METHODS:
             # Not through a new view, which would have the method change a copy.
             owner = self._path(value) if self.is_path(value) else self.write(value)
         else:
             owner = self.write(value, shown and name != "get")
-        if name in _COSTLY:
+        if name in language.COSTLY:
             owner = f"({_costly(owner)})"
         return f"{owner}.{name}({self.arguments(arguments)})"
 
@@ -277,8 +219,7 @@ class Guards:
         if name == "dict":
             return f"(dict({self._held(arguments)})|__keep(__budget))"
         if name == "namespace" and all(each.kind == "keyword" for each in arguments):
-            # An empty one would pass `__keep`, and could then be made to hold itself.
-            return f"namespace({self._held(arguments) or '_=none'})"
+            return f"namespace({self._held(arguments)})"
         raise TagError(f"calls {_describe(function)[:40]}, which is not range, dict, namespace or a macro")
 
     def _literal(self, node: Node) -> str:
@@ -302,12 +243,6 @@ class Guards:
             return f"({self.write(node)})|__keep(__budget)"
 
         return ", ".join(map(held, nodes))
-
-    def _container(self, node: Node, key: str | None) -> str:
-        """For a value that is looked into."""
-        if self.is_path(node):
-            return f"({self._path(node)}|{self.viewer(node)}(__budget))"
-        return f"({self.write(node)}|__keep(__budget))" if key in _PYTHON_NAMES else self.write(node)
 
     def _path(self, node: Node, counted: bool = True) -> str:
         if node.kind == "name":
@@ -352,30 +287,8 @@ def _is_counter(node: Node) -> bool:
     return is_of_loop and node.text.startswith(("index", "revindex", "first", "last", "length"))
 
 
-def _named(node: Node) -> tuple[Node, ...]:
-    names, given = _BY_NAME.get(node.text, ()), node.children[1:]
-    pairs = zip(names, given, strict=False)
-    named = [each if each.kind == "keyword" else Node("keyword", name, (each,)) for name, each in pairs]
-    return (*named, *given[len(named) :])
-
-
 def _costly(value: str) -> str:
     return f'{value}|default("")|__costly(__budget)'
-
-
-def _check_short(name: str, arguments: Iterable[Node]) -> None:
-    """For a text that minijinja goes through, or puts in, for each character of another."""
-    if not all(each.string is not None and len(each.text) <= 20 for each in arguments):
-        raise TagError(f"gives {name} characters that are not written out, as a short text in quotes")
-
-
-def _check_format(value: Node) -> None:
-    """minijinja pads to any width, and repeats a field any number of times, before it counts."""
-    pattern = value.string or "\\u"
-    named = [field[1] for field in _FORMAT_FIELD.finditer(pattern) if field[1]]
-    is_plain = not re.search(r"[{}]|\\[^nt\"']", _FORMAT_FIELD.sub("", pattern))
-    if not is_plain or len(named) > len(set(named)):
-        raise TagError('has a format that is not like "{} is {:.2f}".format(a, b), with each value used once')
 
 
 def _describe(node: Node) -> str:
