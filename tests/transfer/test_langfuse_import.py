@@ -201,12 +201,12 @@ def test_an_export_is_the_same_source_as_the_api(world, langfuse):
     system = {"role": "system", "content": "@@@langfusePrompt:name=tone|version=2@@@"}
     langfuse.add("Team/Chat", [system, {"type": "placeholder", "name": "past"}], config={"model": "small"})
     first = run_import(world.access, export_of(langfuse))
-    assert brief(first) == ["created tone@1.0.0", "created tone@1.0.1", "created team-chat@1.0.0"]
+    assert brief(first) == ["created tone@1.0.0", "created tone@1.1.0", "created team-chat@1.0.0"]
     assert Version.objects.get(entry__name="team-chat").content["messages"][0]["content"] == "Be brief."
     from_api = run_import(world.access, fetch(langfuse))
     assert {(each.status, each.warning) for each in from_api} == {("unchanged", False)}
     langfuse.add("tone", "Be clear.")
-    assert "created tone@1.0.2" in brief(run_import(world.access, export_of(langfuse, latest_only=True)))
+    assert "created tone@1.1.1" in brief(run_import(world.access, export_of(langfuse, latest_only=True)))
     assert Label.objects.get().version.note == "First"
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -99,28 +99,32 @@ class Assembly:
             _collect_blocks(pieces, blocks, depth)
             at = next((index for index, piece in enumerate(pieces) if piece.tag == "extends"), None)
             if at is None:
-                return self._write(above + pieces, blocks, [], depth)
+                return self._write(above + pieces, blocks, None, depth)
             if any(group[0].tag not in ("", *_DEFINITIONS) for group in _groups(pieces[:at])):
                 raise pieces[at].refusal("must come before all conditions, loops and blocks")
             above += [*pieces[:at], _SEAM, *_definitions(pieces[at + 1 :]), _SEAM]
             pieces = self._files[self._load(pieces[at], pieces[at].tokens[1:], depth := depth + 1)]
 
     def _write(
-        self, pieces: list[Piece], blocks: _Blocks, inherited: list[list[Piece]], depth: int
+        self, pieces: list[Piece], blocks: _Blocks, inherited: list[list[Piece]] | None, depth: int
     ) -> list[Piece]:
+        """`inherited` is what `super()` stands for, or None outside all blocks."""
         written: list[Piece] = []
-        loops = 0
+        # A block sees the template's own names, but not those of the loops and blocks around it.
+        unseen: list[set[str]] = [set()]
         for piece, *body in _groups(pieces, only="block"):
             self._size += len(piece.text)
             check_size(self._size)
-            loops += (piece.tag == "for") - (piece.tag == "endfor")
+            _follow_names(piece, unseen, inherited is not None)
             if piece.tag in ("block", "super"):
                 bodies = blocks[piece.tokens[1]] if body else inherited
                 if not bodies or depth > MAX_DEPTH:
                     raise piece.refusal("has no block of a base template to stand for")
-                if body and loops and "scoped" not in piece.tokens:
-                    raise piece.refusal("is in a loop whose names it cannot see: add the word scoped")
-                written += _scoped(self._write(bodies[0], blocks, bodies[1:], depth + 1))
+                inner = self._write(bodies[0], blocks, bodies[1:], depth + 1)
+                hidden = set[str]().union(*unseen) if "scoped" not in piece.tokens else set()
+                if hidden and (read := hidden.intersection(self._inputs(inner))):
+                    raise piece.refusal(f"reads {min(read)}, and does not see the one around it: rename one")
+                written += _scoped(inner)
             elif piece.tag == "include":
                 written += _scoped(self._include(piece, depth + 1))
             elif piece.tag in ("import", "from"):
@@ -141,9 +145,9 @@ class Assembly:
         """Writes in the file's macros and variables, under their own names."""
         path = self._load(tag, tag.tokens[1:2], depth)
         own = _definitions(self._files[path])
-        written = self._write(own, {}, [], depth)
+        written = self._write(own, {}, None, depth)
         asked = _without(tag.tokens[3:], "with", "context")
-        seen = jinja.analyze("".join(self._respelled(piece).text for piece in written)).variables
+        seen = self._inputs(written)
         if seen and asked == tag.tokens[3:]:
             raise tag.refusal(f"brings macros that read {seen[0]}, which they see only `with context`")
         defined = [group[0].tokens[1] for group in _groups(own) if group[0].tag in ("macro", "set")]
@@ -157,6 +161,9 @@ class Assembly:
             if spelling == name:
                 self._sharing[name].add(tag.path)
         return written
+
+    def _inputs(self, pieces: list[Piece]) -> list[str]:
+        return jinja.analyze("".join(self._respelled(piece).text for piece in pieces)).variables
 
     def _check_names(self) -> None:
         """Once they are one text, an imported name would hide the same name in another file."""
@@ -243,6 +250,16 @@ def _collect_blocks(pieces: list[Piece], blocks: _Blocks, depth: int) -> None:
                 raise first.refusal(f"is nested more than {MAX_DEPTH} deep")
             blocks[first.tokens[1]].append(rest[:-1])
             _collect_blocks(rest[:-1], blocks, depth + 1)
+
+
+def _follow_names(piece: Piece, scopes: list[set[str]], in_block: bool) -> None:
+    """Keeps in `scopes` the names that each open loop or `with` has given, after those of the block."""
+    if piece.tag in ("for", "with"):
+        scopes.append(set())
+    if piece.tag in ("for", "with", "set") and (in_block or scopes[1:]):
+        scopes[-1].update(takewhile(lambda token: token not in ("in", "="), piece.tokens[1:]))
+    elif piece.tag in ("endfor", "endwith") and scopes[1:]:
+        scopes.pop()
 
 
 def _definitions(pieces: list[Piece]) -> list[Piece]:
