@@ -9,6 +9,7 @@ from imprint_client.errors import ImprintError
 from imprint_core.content.validation import seal
 from registry.transfer.items import Outcome
 from registry.transfer.readers import sources
+from tests.support.world import PUBLIC_DATA, needs_public_data
 from tests.transfer.support import as_files, write_files
 
 ADVISOR = """# A licence may come first.
@@ -243,6 +244,22 @@ def test_a_partial_is_an_entry_of_its_own_if_it_can_stand_alone():
     assert row.status == "skipped"
     assert seal(tone.content).content == {"type": "prompt", "template": "Be {{tone}}."}
     assert (tone.stem, user.stem) == ("tone-partial", "tone")
+
+
+@needs_public_data
+def test_real_files_are_imported_or_refused_by_line():
+    found = list(sources.read_path(PUBLIC_DATA / "prompts" / "dotprompt"))
+    refusals = {each.source: each.message for each in found if isinstance(each, Outcome)}
+    assert {source: message.partition(" {{")[0] for source, message in refusals.items()} == {
+        "partials.prompt": "Line 28:",
+        "recipe.prompt": "Line 17:",
+        "valid-comments-and-partials.prompt": "Line 20:",
+        "valid-greeting.prompt": "Line 17:",
+    }
+    contents = {each.source: seal(each.content).content for each in found if each.source not in refusals}
+    assert len(contents) == 26
+    last = templates.render(contents["features.prompt"], {"name": "Ada", "items": []})[-1]
+    assert last["content"].endswith('{\n  "name": "Ada",\n  "items": []\n}')
 
 
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(

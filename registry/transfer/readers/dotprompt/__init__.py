@@ -8,13 +8,14 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from imprint_client.errors import Invalid
-from registry.transfer.items import Found, Item, skipped
+from registry.transfer.items import Found, skipped
 from registry.transfer.readers.base import Folder, file_item
 from registry.transfer.readers.dotprompt import header
 from registry.transfer.readers.dotprompt.body import Body
 from registry.transfer.readers.handlebars import tags, tree
 from registry.transfer.readers.handlebars.values import Unconvertible
 
+_LONGEST_REMARK = 5000
 _WRITTEN_IN = "A partial: it is written into the prompts that use it"
 
 
@@ -27,7 +28,7 @@ def read(folder: Folder, path: str) -> Iterator[Found]:
     body = Body(front.inputs, find_partial)
     content = body.to_chat(tree.nest(tags.scan(source, first_line))) | front.fields
     remark = " ".join(front.remarks + body.remarks)
-    yield file_item(path, content, description=front.description or UNSET, remark=remark)
+    yield file_item(path, content, description=front.description or UNSET, remark=remark[:_LONGEST_REMARK])
 
 
 def _partial(path: str, nodes: list[tree.Node], body: Body) -> Found:
@@ -37,7 +38,7 @@ def _partial(path: str, nodes: list[tree.Node], body: Body) -> Found:
     except Invalid as error:
         return skipped(path, f"{_WRITTEN_IN}, and cannot stand alone. {error}")
     remark = " ".join([f"{_WRITTEN_IN}, so editing this entry does not change them.", *body.remarks])
-    item: Item = file_item(path, content, remark=remark)
+    item = file_item(path, content, remark=remark[:_LONGEST_REMARK])
     file = PurePosixPath(path)
     return replace(item, title=f"{file.parent / file.stem[1:]} (partial)")
 

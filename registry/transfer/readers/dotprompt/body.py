@@ -55,6 +55,9 @@ class Body(Handlebars[Start | Media]):
         if all(message.role for message in messages):
             is_asked_last = bool(messages) and messages[-1].role == "user"
             messages.insert(len(messages) - is_asked_last, _Message(None))
+        elif "history" not in self.inputs.read:
+            # Then an input of that name can only be meant for {{history}}.
+            self.inputs.declared.pop("history", None)
         return self._content(messages)
 
     def to_fragment(self, nodes: list[Node]) -> ContentJson:
@@ -99,7 +102,7 @@ class Body(Handlebars[Start | Media]):
     def _history_name(self) -> str:
         """The template may have an input of its own that is called history."""
         names = chain(["history", "chat_history"], (f"chat_history{number}" for number in count(2)))
-        return next(name for name in names if name not in self.inputs.read)
+        return next(name for name in names if name not in self.inputs)
 
     def tag(self, tag: Tag, scope: Scope) -> Iterable[Piece | Start | Media]:
         call = tag.call

@@ -17,7 +17,6 @@ from registry.transfer.readers.handlebars.writing import Piece, Print, Statement
 
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_DEPTH = 64
-MAX_REMARKS = 8
 
 # What a subclass puts among the pieces, such as the start of a message.
 Mark = TypeVar("Mark")
@@ -33,7 +32,7 @@ class Translation(ABC, Generic[Mark]):
 
     @property
     def remarks(self) -> list[str]:
-        return list(self._remarks.values())[:MAX_REMARKS]
+        return list(self._remarks.values())
 
     def translate(self, trees: Sequence[list[Node]]) -> list[list[Piece | Mark]]:
         """Goes through twice: what is written for an input depends on all its uses."""
@@ -83,7 +82,9 @@ class Translation(ABC, Generic[Mark]):
         if not self._reserved and self.inputs.has_reserved_name:
             self._reserved = tag
         # What a block or a partial holds is counted tag by tag.
-        self.count(tag, len(str(pieces)) if tag.kind == "print" else 0)
+        own = pieces if tag.kind == "print" else []
+        texts = (each.code if isinstance(each, Print) else each for each in own)
+        self.count(tag, sum(len(text) for text in texts if isinstance(text, str)))
         return pieces
 
     def count(self, tag: Tag, characters: int) -> None:

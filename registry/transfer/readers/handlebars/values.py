@@ -17,6 +17,8 @@ MAX_EXPRESSION = 1000
 RESERVED = {"and", "else", "if", "in", "is", "loop", "not", "or", "self"} | {
     form for word in ("true", "false", "none") for form in (word, word.title())
 }
+# Of a list in a schema, which every tag may ask about again.
+_LOOKED_AT = 100
 _KIND_OF = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -83,7 +85,12 @@ class Value:
 
     def member(self, name: str) -> "Value":
         schema, required = subschema(self.schema.get("properties"), name), self.schema.get("required")
-        sure = self.sure and isinstance(required, list) and name in required and not allows_null(schema)
+        sure = (
+            self.sure
+            and isinstance(required, list)
+            and name in required[:_LOOKED_AT]
+            and not allows_null(schema)
+        )
         if name.isascii() and name.isdecimal() and self.kind != "object":
             step, schema = f"[{name.lstrip('0') or 0}]", subschema(self.schema, "items")
         else:
@@ -157,7 +164,9 @@ def types(schema: Mapping[str, Any]) -> list[str]:
     """The JSON types that a schema allows, or none if it does not say."""
     stated = schema.get("type", "object" if "properties" in schema else None)
     if not stated and isinstance(schema.get("enum"), list):
-        return [_KIND_OF.get(type(each), "null") for each in schema["enum"]]
+        # Picoschema puts null last.
+        sample = schema["enum"][:_LOOKED_AT] + schema["enum"][-1:]
+        return [_KIND_OF.get(type(each), "null") for each in sample]
     return [each for each in (stated if isinstance(stated, list) else [stated]) if isinstance(each, str)]
 
 
