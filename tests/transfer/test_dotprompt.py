@@ -276,7 +276,7 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
         ("a\n{{/if}}", "Line 2: {{/if}} closes no block."),
         ("{{#if a}}{{else}}\n{{else}}{{/if}}", "Line 2: {{else}} belongs to no block"),
         ("\n{{#if age >= 18}}{{/if}}", "Line 2: {{#if age >= 18}} is not valid Handlebars."),
-        ("{{#if a b}}{{/if}}", "takes exactly one argument"),
+        ("{{#if a b}}{{/if}}", "is not how if is written"),
         ("{{list a}}", "{{list a}} calls list, a helper that only the application has."),
         ("{{#if (eq a 1)}}{{/if}}", "calls eq, a helper"),
         ('{{#if a}}\n{{role "system"}}{{/if}}', 'Line 2: {{role "system"}} starts a message inside a'),

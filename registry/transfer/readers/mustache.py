@@ -101,8 +101,7 @@ class _Mustache(Translation[Never]):
 
     def block(self, block: Block, scope: Scope) -> Iterator[Piece]:
         [branch] = block.branches
-        tag, value = branch.tag, self._resolve(branch.tag.call.head, scope)
-        self.tests(value)
+        tag, value = branch.tag, self.tested(self._resolve(branch.tag.call.head, scope))
         if tag.kind == "inverse":
             opening, inside = f"if not {value.operand}", replace(scope, in_block=True)
         elif value.kind not in ("", "array"):

@@ -1,5 +1,5 @@
 """Handlebars and Mustache as Imprint's templates.
 
-`tags` reads a text's tags and `tree` nests them. `translation` turns the tree into pieces of Jinja, with what
-`values` knows of each value, and `writing` lays the pieces out as a text.
+`tags` reads a text's tags and `tree` nests them. A `translation` turns the tree into pieces of Jinja, and
+`writing` lays those out as a text. `helpers` is the translation for Handlebars itself.
 """

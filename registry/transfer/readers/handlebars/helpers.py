@@ -2,32 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
-from registry.transfer.readers.handlebars import tags, tree, values
+from registry.transfer.readers.handlebars import conditions, tags, tree, values
+from registry.transfer.readers.handlebars.conditions import Condition
 from registry.transfer.readers.handlebars.inputs import Declarations
 from registry.transfer.readers.handlebars.scopes import Loop, Scope
 from registry.transfer.readers.handlebars.tags import Call, Constant, Expression, Path, Tag
 from registry.transfer.readers.handlebars.translation import Mark, Translation
-from registry.transfer.readers.handlebars.tree import Block, Branch, Node
+from registry.transfer.readers.handlebars.tree import Block, Branch
 from registry.transfer.readers.handlebars.values import NOTHING, ROOT, Unconvertible, Value
 from registry.transfer.readers.handlebars.writing import Piece, Statement
 
 MAX_PARTIAL_DEPTH = 8
 
+_BLOCK_HELPERS = {"if": 1, "unless": 1, "with": 1, "each": 1, "ifEquals": 2, "unlessEquals": 2}
 _LIST_ASSUMED = "is read as a list, because no schema says what it is."
-
-
-class _Test(NamedTuple):
-    """A condition and its opposite, each with its branch's scope. One that is known already is a bool."""
-
-    holds: str | bool
-    fails: str | bool
-    then: Scope
-    otherwise: Scope
-
-    def negated(self) -> "_Test":
-        return _Test(self.fails, self.holds, self.otherwise, self.then)
 
 
 def _no_partial(name: str) -> str:
@@ -106,7 +95,7 @@ class Handlebars(Translation[Mark]):
         if scope.partials == MAX_PARTIAL_DEPTH:
             raise Unconvertible(f"makes partials nest past the limit of {MAX_PARTIAL_DEPTH}.")
         call = tag.call
-        context = self.value(_only(call), scope, tag) if call.arguments else scope.contexts[-1]
+        context = self.value(call.arguments[0], scope, tag) if call.arguments else scope.contexts[-1]
         if call.options:
             arguments = {name: self.value(each, scope, tag) for name, each in call.options.items()}
             context = Value("", sure=True, owner=context, arguments=arguments)
@@ -123,96 +112,57 @@ class Handlebars(Translation[Mark]):
         return self.nodes(nodes, replace(scope, contexts=(context,), aliases={}, partials=scope.partials + 1))
 
     def block(self, block: Block, scope: Scope) -> Iterable[Piece | Mark]:
-        first, *others = block.branches
-        # `{{else if a}}` opens a block of its own, which is all that the `else` holds.
-        rest = (
-            [Branch(others[0].tag, [Block(others, block.closing)])]
-            if others and others[0].tag.call.name
-            else others
-        )
-        then, otherwise = first, rest[0] if rest else Branch(block.closing)
-        if first.tag.kind == "inverse":
-            then, otherwise = Branch(first.tag, otherwise.nodes), Branch(otherwise.tag, first.nodes)
-        call, tag = first.tag.call, first.tag
-        helper = call.name if call.arguments else self._implied_helper(tag, then.nodes, scope)
-        if helper in ("ifEquals", "unlessEquals") and len(call.arguments) == 2:
-            left, right = (self.value(each, scope, tag) for each in call.arguments)
-            test = self._equality(left, right, scope)
-        elif helper in ("if", "unless", "with", "each", "given"):
-            value = self.value(_only(call) if call.arguments else call.head, scope, tag)
-            self.tests(value)
-            if helper == "each" and not value.constant:
-                return self._loop(value, then, otherwise, block.closing, scope)
-            test = self._test(helper, value, call, scope)
-        else:
+        then, otherwise = _two_branches(block)
+        tag, call = then.tag, then.tag.call
+        if not call.arguments and call.name not in _BLOCK_HELPERS:
+            return self._section(then, otherwise, block.closing, scope)
+        if len(call.arguments) != _BLOCK_HELPERS.get(call.name):
             raise _unknown(call)
-        test = test.negated() if helper.startswith("unless") else test
-        return self._condition(test, then, otherwise, block.closing)
+        value, *other = (self.tested(self.value(each, scope, tag)) for each in call.arguments)
+        if call.name == "each":
+            return self._loop(value, then, otherwise, block.closing, scope)
+        if other:
+            condition = conditions.equality(value, other[0], scope)
+        elif call.name == "with":
+            condition = conditions.truth(value, scope, value.kind == "number").entering(value, call.aliases)
+        else:
+            condition = conditions.truth(value, scope, call.options.get("includeZero") == Constant(True))
+        condition = condition.negated() if call.name.startswith("unless") else condition
+        return self._choice(condition, then, otherwise, block.closing)
 
-    def _implied_helper(self, tag: Tag, body: list[Node], scope: Scope) -> str:
+    def _section(self, then: Branch, otherwise: Branch, closing: Tag, scope: Scope) -> Iterable[Piece | Mark]:
         """`{{#name}}` loops over a list, tests true or false, and goes into any other value."""
-        if tag.call.name in ("if", "unless", "with", "each"):
-            raise Unconvertible("takes exactly one argument.")
-        if kind := scope.resolve(tag.call.head).kind:
-            return {"array": "each", "boolean": "if"}.get(kind, "given")
-        if not all(isinstance(node, tree.Text) for node in body):
-            raise Unconvertible(
-                "could be a loop or a condition. Write #each, #if or #with, or declare its type."
+        value = self.tested(self.value(then.tag.call.head, scope, then.tag))
+        if value.kind == "array":
+            return self._loop(value, then, otherwise, closing, scope)
+        if value.kind not in ("", "boolean"):
+            return self._choice(
+                conditions.presence(value, scope).entering(value, []), then, otherwise, closing
             )
-        self.remark(tag, "is read as a condition, because no schema says what it is.")
-        return "if"
+        if not value.kind:
+            if not all(isinstance(node, tree.Text) for node in then.nodes):
+                raise Unconvertible(
+                    "could be a loop or a condition. Write #each or #if, or declare its type."
+                )
+            self.remark(then.tag, "is read as a condition, because no schema says what it is.")
+        return self._choice(conditions.truth(value, scope), then, otherwise, closing)
 
-    def _test(self, helper: str, value: Value, call: Call, scope: Scope) -> _Test:
-        inside, outside = scope.given(value), replace(scope, in_block=True)
-        with_number = helper == "with" and (value.kind == "number" or value.code == "0")
-        zero_too = with_number or call.options.get("includeZero") == Constant(True)
-        if value.constant:
-            held = value.constant.value
-            holds = helper != "each" and (bool(held) or (zero_too and value.code == "0"))
-            return _Test(holds, not holds, self._entered(helper, value, call, scope), scope)
-        if not value.code:
-            return _Test(True, False, self._entered(helper, value, call, scope), scope)
-        holds_if = value.is_there() if helper == "given" else value.is_true(zero_too)
-        return _Test(holds_if, _opposite(holds_if), self._entered(helper, value, call, inside), outside)
-
-    def _entered(self, helper: str, value: Value, call: Call, scope: Scope) -> Scope:
-        if helper not in ("with", "given"):
-            return scope
-        return replace(
-            scope.within(value), aliases={**scope.aliases, **dict.fromkeys(call.aliases[:1], value)}
-        )
-
-    def _equality(self, left: Value, right: Value, scope: Scope) -> _Test:
-        if left.constant and right.constant:
-            return _Test(left.code == right.code, left.code != right.code, scope, scope)
-        left, right = (right, left) if left.constant else (left, right)
-        self.tests(left)
-        self.tests(right)
-        inside = replace(scope, in_block=True)
-        # Jinja's == takes true for 1, and tells a missing value from null.
-        if {left.kind, right.kind} == {"boolean", "number"}:
-            return _Test(False, True, scope, scope)
-        if right.code in ("true", "false", "none"):
-            subject = left.or_else("none") if right.code == "none" and not left.is_input else left.operand
-            return _Test(f"{subject} is {right.code}", f"{subject} is not {right.code}", inside, inside)
-        then = scope.given(left) if right.sure else inside
-        return _Test(f"{left.operand} == {right.operand}", f"{left.operand} != {right.operand}", then, inside)
-
-    def _condition(
-        self, test: _Test, then: Branch, otherwise: Branch, closing: Tag
+    def _choice(
+        self, test: Condition, then: Branch, otherwise: Branch, closing: Tag
     ) -> Iterator[Piece | Mark]:
-        if isinstance(test.holds, bool):
-            yield from self.nodes(
-                *((then.nodes, test.then) if test.holds else (otherwise.nodes, test.otherwise))
-            )
-            return
-        if not then.nodes:
+        if test.holds is False or not then.nodes:
             test, then, otherwise = test.negated(), Branch(then.tag, otherwise.nodes), Branch(closing)
+        if isinstance(test.holds, bool):
+            yield from self.nodes(then.nodes if test.holds else [], test.then)
+            return
         yield Statement(f"if {test.holds}", then.tag.indent)
         yield from self.nodes(then.nodes, test.then)
-        rest = list(self.nodes(otherwise.nodes, test.otherwise))
-        yield from [Statement("else", otherwise.tag.indent), *rest] if any(rest) else []
+        yield from self._otherwise(otherwise, test.otherwise)
         yield Statement("endif", closing.indent)
+
+    def _otherwise(self, branch: Branch, scope: Scope) -> list[Piece | Mark]:
+        pieces = list(self.nodes(branch.nodes, scope))
+        return [Statement("else", branch.tag.indent), *pieces] if any(pieces) else []
 
     def _loop(
         self, over: Value, body: Branch, otherwise: Branch, closing: Tag, scope: Scope
@@ -223,30 +173,29 @@ class Handlebars(Translation[Mark]):
         meanings: list[Value | Loop] = [inside.contexts[-1], loop]
         aliases = dict(zip(names, meanings, strict=False))
         pieces = list(self.nodes(body.nodes, replace(inside, aliases={**scope.aliases, **aliases})))
-        if not over.kind and not loop.uses_key:
+        if not over.kind and not over.constant and not loop.uses_key:
             self.remark(body.tag, _LIST_ASSUMED)
-        # Jinja would go through the letters of a text.
+        # Handlebars finds no items in a text, where Jinja would go through its letters.
         yield from self.loop_start(loop, over.operand if over.kind in ("", "array") else "[]", body.tag)
         yield from pieces
-        if any(rest := list(self.nodes(otherwise.nodes, replace(scope, in_block=True)))):
-            yield from [Statement("else", otherwise.tag.indent), *rest]
+        yield from self._otherwise(otherwise, replace(scope, in_block=True))
         yield Statement("endfor", closing.indent)
 
 
-def _opposite(condition: str) -> str:
-    if " or " in condition:
-        return f"not ({condition})"
-    return f"not {condition}"
-
-
-def _only(call: Call) -> Expression:
-    if len(call.arguments) != 1:
-        raise Unconvertible("takes exactly one argument.")
-    return call.arguments[0]
+def _two_branches(block: Block) -> tuple[Branch, Branch]:
+    """What a block gives when its value is true, and what otherwise. The first has the opening tag."""
+    first, *others = block.branches
+    second = others[0] if others else Branch(block.closing)
+    if second.tag.kind == "else" and second.tag.call.name:
+        # `{{else if a}}` opens a block of its own, which is all that the `else` holds.
+        second = Branch(second.tag, [Block(others, block.closing)])
+    if first.tag.kind == "inverse":
+        return Branch(first.tag, second.nodes), Branch(second.tag, first.nodes)
+    return first, second
 
 
 def _unknown(call: Call) -> Unconvertible:
-    if call.name in ("json", "lookup", "ifEquals", "unlessEquals", "if", "unless", "each", "with"):
+    if call.name in ("json", "lookup", *_BLOCK_HELPERS):
         return Unconvertible(f"is not how {call.name} is written.")
     advice = "Work the value out in code, and pass it as an input."
     return Unconvertible(f"calls {call.name[:60]}, a helper that only the application has. {advice}")

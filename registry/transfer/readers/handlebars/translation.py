@@ -106,8 +106,9 @@ class Translation(ABC, Generic[Mark]):
         if not scope.in_block:
             self.inputs.printed |= value.lineage
 
-    def tests(self, value: Value) -> None:
+    def tested(self, value: Value) -> Value:
         self.inputs.tested |= value.lineage
+        return value
 
     def loop_start(self, loop: Loop, items: str, tag: Tag) -> Iterator[Statement]:
         """Call it after the loop's body is translated, which shows what that needs."""

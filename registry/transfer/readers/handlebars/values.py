@@ -115,16 +115,6 @@ class Value:
             return f"{self.operand} is defined"
         return f"{self.operand}|default(none) is not none"
 
-    def is_true(self, zero_too: bool = False) -> str:
-        """Handlebars takes an empty object for true, and an empty list for false."""
-        if self.is_length and self.owner and not zero_too:
-            return self.owner.operand
-        if self.kind == "object" and not self.schema.get("required"):
-            return self.is_there()
-        if zero_too and self.kind in ("", "number"):
-            return f"{self.operand} or {self.operand} is sameas(0)"
-        return self.operand
-
     def or_else(self, fallback: str) -> str:
         """`default` takes the place of an input that is null, but not of an attribute that is."""
         if self.sure:
