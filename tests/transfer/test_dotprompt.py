@@ -10,7 +10,7 @@ from imprint_core.content.validation import seal
 from registry.transfer.items import Outcome
 from registry.transfer.readers import sources
 from tests.support.world import PUBLIC_DATA, needs_public_data
-from tests.transfer.support import as_files, write_files
+from tests.transfer.support import as_files, brief, run_import, write_files
 
 ADVISOR = """# A licence may come first.
 
@@ -244,6 +244,18 @@ def test_a_partial_is_an_entry_of_its_own_if_it_can_stand_alone():
     assert row.status == "skipped"
     assert seal(tone.content).content == {"type": "prompt", "template": "Be {{tone}}."}
     assert (tone.stem, user.stem) == ("tone-partial", "tone")
+
+
+def test_an_imported_file_with_logic_renders_on_the_server_and_is_unchanged_the_next_time(api, world):
+    text = "---\ninput: {schema: {docs(array): {title: string}}}\n---\n{{#each docs}}{{title}};{{/each}}Why?"
+    assert brief(run_import(world.access, {"ask.prompt": text})) == ["created ask@1.0.0"]
+    assert brief(run_import(world.access, {"ask.prompt": text})) == ["unchanged ask@1.0.0"]
+    earlier = {"role": "user", "content": "Hi"}
+    inputs = {"docs": [{"title": "A"}], "history": [earlier]}
+    answer = api.post("/render", json={"ref": "support/ask", "inputs": inputs})
+    assert answer.json()["messages"] == [earlier, {"role": "user", "content": "A;Why?"}]
+    refusal = api.post("/render", json={"ref": "support/ask", "inputs": {"docs": [{}]}})
+    assert refusal.status_code == 400 and "title" in refusal.json()["message"]
 
 
 @needs_public_data
