@@ -15,6 +15,7 @@ from registry.catalog.entries import find_entry, get_entry
 from registry.catalog.models import ClosedDraft, Draft
 from registry.web.entries import drafts_of
 from registry.web.forms import NAME_RULE, PageForm, name_field
+from registry.web.highlighting import with_logic
 from registry.web.shortcuts import in_registry, paginate, read_number, render_page, submitted
 
 _VIEWS = {"changes": "Changes", "last": "Against the last", "whole": "Whole text"}
@@ -64,7 +65,7 @@ def history(
         views=views,
         view=view,
         compared=bool(before),
-        comparison=compare(before, shown.content),
+        comparison=with_logic(compare(before, shown.content), before, shown.content),
     )
 
 

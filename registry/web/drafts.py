@@ -17,7 +17,9 @@ from registry.catalog.publishing import Publication
 from registry.catalog.resolving import get_version
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
+from registry.web.highlighting import with_logic
 from registry.web.shortcuts import in_registry, render_page, submitted
+from registry.web.syntax import as_jinja
 
 
 class NumberForm(PageForm):
@@ -31,6 +33,9 @@ class PublishForm(NumberForm):
     fingerprint = forms.CharField(required=False)
     note = ProseField(label="Note (optional)", required=False, max_length=5000)
     accept_breaking = forms.BooleanField(label="Publish under this number anyway", required=False)
+    accept_literal = forms.BooleanField(label="Publish these tags as text", required=False)
+
+    error_fields = NumberForm.error_fields | {ErrorCode.UNRENDERED_TAGS: "accept_literal"}
 
     note.widget.attrs["placeholder"] = "What changed, and why?"
 
@@ -62,6 +67,8 @@ def review(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     if form.is_valid() and request.method == "POST":
         with form.catch_errors():
             return _submit(request, access, draft, form.cleaned_data)
+        if form.has_error("accept_literal"):
+            form.errors["accept_literal"] = form.error_class(["Tick this, or run the tags as logic."])
     # The page shows the current revision, so that is the one that the next POST publishes.
     form.data["revision"] = str(draft.revision)  # type: ignore[index]
     context = {"entry": draft.entry, "draft": draft, "form": form}
@@ -72,6 +79,12 @@ def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str,
     if "renumber" in request.POST:
         draft = editing.renumber(access, draft, typed["revision"], typed["version"])
         messages.success(request, f"This draft will be {draft.number}.")
+        return redirect("draft_publish", access.registry.slug, draft.entry.name, draft.pk)
+    if "run_tags" in request.POST:
+        content = as_jinja(draft.content, run_tags=True)
+        draft = editing.renumber(access, draft, typed["revision"], typed["version"])
+        drafts.save_draft(access, draft, draft.revision, content)
+        messages.success(request, "Logic is on. Look at the draft again before you publish it.")
         return redirect("draft_publish", access.registry.slug, draft.entry.name, draft.pk)
     published = editing.publish_reviewed(access, draft, **typed)
     version, known = published.version, f"This content was already published as {published.version.number}"
@@ -98,4 +111,6 @@ def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str
     if judged.existing:
         return {"existing": judged.existing}
     newest = draft.entry.versions.aggregate(newest=Max("pk", default=0))
-    return {"review": publish_review.Review(access, draft, judged), **newest}
+    review = publish_review.Review(access, draft, judged)
+    with_logic(review.comparison, review.before.content if review.before else {}, judged.sealed.content)
+    return {"review": review, "unrendered": judged.unrendered, **newest}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from django.http import HttpRequest, HttpResponse
@@ -13,11 +13,10 @@ from django.views.decorators.http import require_POST
 
 from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound
-from imprint_client.input_types import type_fault
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.compare.contents import compare
-from imprint_core.content import validation
+from imprint_core.content.logic import unrendered_tags
 from imprint_core.content.models import ROLES
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
@@ -26,11 +25,14 @@ from registry.catalog.include_search import find_includable
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import ClosedDraft, Draft
 from registry.responses import error_response, json_response
-from registry.web import form_state
+from registry.web import form_state, highlighting, syntax
 from registry.web.entries import drafts_of
+from registry.web.preview import preview
+from registry.web.samples import input_shapes
 from registry.web.shortcuts import View, in_registry, render_page
 
 INCLUDABLE_SHOWN = 8
+_REWRITTEN = ("syntax", "template", "messages", "literal", form_state.OTHER_FIELDS)
 
 
 class Posted(msgspec.Struct):
@@ -41,11 +43,16 @@ class Posted(msgspec.Struct):
     digest: str = ""
     tab: Annotated[str, msgspec.Meta(max_length=40)] = ""
     samples: dict[str, str] | None = None
+    # The names whose samples were typed as JSON, and not into fields.
+    exact: list[str] = []
+    # The syntax to switch to, and what becomes of tags whose meaning that would change.
+    to: Literal["jinja", "plain"] = "jinja"
+    tags: Literal["", "run", "text"] = ""
 
 
 @in_registry(RegistryPermission.EDIT)
 def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResponse:
-    calls = ("save", "status", "arrived", "inspect", "fork")
+    calls = ("save", "status", "arrived", "inspect", "syntax", "fork")
     urls = {call: reverse(f"draft_{call}", args=[access.registry.slug, name, id]) for call in calls}
     here = {"id": id, "urls": urls, "person": access.actor.user and access.actor.user.pk}
     draft = _any_draft(access, name, id)
@@ -145,7 +152,8 @@ def save(access: Access, name: str, id: str, posted: Posted, content: ContentJso
 
 
 def _collision(theirs: dict[str, Any], mine: ContentJson) -> Conflict:
-    context = {"comparison": compare(theirs["content"], mine), "theirs": f"Saved by {theirs['savedBy']}"}
+    comparison = highlighting.with_logic(compare(theirs["content"], mine), theirs["content"], mine)
+    context = {"comparison": comparison, "theirs": f"Saved by {theirs['savedBy']}"}
     detail = {
         "revision": theirs["revision"],
         "digest": content_digest(theirs["content"]),
@@ -170,6 +178,22 @@ def fork(access: Access, name: str, id: str, posted: Posted, content: ContentJso
 
 
 @_json_call
+def switch_syntax(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
+    """The form's texts in the other syntax, or first a question about the tags that would change."""
+    drafts.get_any_draft(access, name, id)
+    to_jinja = posted.to == "jinja"
+    if not posted.tags and (tags := unrendered_tags(content) if to_jinja else syntax.needs_logic(content)):
+        return {"question": _listed(tags)}
+    switched = syntax.as_jinja(content, posted.tags == "run") if to_jinja else syntax.as_plain(content)
+    state = form_state.from_content(switched, "prompt")
+    return {"fields": {key: state[key] for key in _REWRITTEN}}
+
+
+def _listed(tags: list[Any]) -> str:
+    return render_to_string("catalog/parts/tags.html", {"tags": tags}) if tags else ""
+
+
+@_json_call
 def inspect(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
     """Problems, variables, includes and a preview, from the code that publishes and renders."""
     entry = drafts.get_draft(access, name, id).entry
@@ -181,58 +205,48 @@ def inspect(access: Access, name: str, id: str, posted: Posted, content: Content
         pinned = pin_includes(access, content)
     except ImprintError:
         pinned = Pinned(content, {})
-    literal = templates.literals(content)
-    own = templates.variables(content)
-    origins = dict.fromkeys(own, "text") | dict.fromkeys(templates.placeholders(content), "placeholder")
-    origins |= {name: "include" for name in templates.variables(pinned.content) if name not in origins}
-    declared = templates.declared_inputs(pinned.content)
-    preview = None if posted.samples is None else _preview(pinned.content, posted.samples)
+    shown = None if posted.samples is None else preview(pinned.content, posted.samples, posted.exact)
     return {
         "problems": problems,
         "warnings": form_state.typing_warnings(posted.state) + found["warnings"],
-        "marks": {path: _marks(text, literal) for path, text in templates.texts(content)},
-        "variables": [
-            {"name": name, "origin": origin, "optional": "default" in declared[name]}
-            for name, origin in origins.items()
-        ],
+        "unrendered": _listed(found.get("unrenderedTags", [])),
+        "marks": {path: _marks(text, content) for path, text in templates.texts(content)},
+        "variables": _variables(content, pinned.content),
         "includes": [
             {"reference": reference, "version": version.number, "url": version.get_absolute_url()}
             for reference, version in pinned.versions.items()
         ],
-        "preview": preview and render_to_string("catalog/editor/preview.html", preview),
+        "preview": shown and render_to_string("catalog/editor/preview.html", shown),
     }
 
 
-def _marks(text: str, literal: set[str]) -> list[tuple[int, int, str]]:
-    """Where the variables and includes are, counted in UTF-16 units as browsers count."""
-    marks, at = [], 0
-    for part in templates.parse(text, literal):
-        end = at + len(text[part.start : part.end].encode("utf-16-le")) // 2
-        if not isinstance(part, templates.Text):
-            marks.append((at, end, type(part).__name__.lower()))
-        at = end
+def _variables(typed: ContentJson, pinned: ContentJson) -> list[dict[str, Any]]:
+    origins = dict.fromkeys(templates.variables(typed), "text")
+    origins |= dict.fromkeys(templates.placeholders(typed), "placeholder")
+    origins |= {name: "include" for name in templates.variables(pinned) if name not in origins}
+    declared, shapes = templates.declared_inputs(pinned), input_shapes(pinned)
+    return [
+        {
+            "name": name,
+            "origin": origin,
+            "shape": msgspec.to_builtins(shapes[name]),
+            "hasFields": shapes[name].has_fields,
+            **{key: value for key, value in declared[name].items() if key == "default"},
+        }
+        for name, origin in origins.items()
+        if name in declared
+    ]
+
+
+def _marks(text: str, content: ContentJson) -> list[highlighting.Mark]:
+    """Where the tags are, counted in UTF-16 units as browsers count."""
+    marks, at, units = [], 0, 0
+    for start, end, kind in highlighting.marks(text, content):
+        first = units + _units(text[at:start])
+        at, units = end, first + _units(text[start:end])
+        marks.append((first, units, kind))
     return marks
 
 
-def _preview(content: ContentJson, samples: dict[str, str]) -> dict[str, Any]:
-    """A variable with no sample and no default stays in the text as it was written."""
-    rendered_fields = ("type", "template", "messages", "inputs", "literal")
-    body: ContentJson = {key: content[key] for key in rendered_fields if key in content}
-    if validation.problems(body):
-        return {"fault": "Fix the problems to see a preview."}
-    declared = templates.declared_inputs(body)
-    given = {
-        name: form_state.read_value(samples[name], declaration)
-        for name, declaration in declared.items()
-        if samples.get(name)
-    }
-    blanks: dict[str, Any] = {name: f"{{{{{name}}}}}" for name in declared if "default" not in declared[name]}
-    for name in blanks.keys() & set(templates.placeholders(body)):
-        blanks[name] = [{"placeholder": name}]
-    try:
-        if wrong := {name: fault for name in given if (fault := type_fault(declared[name], given[name]))}:
-            raise templates.invalid_inputs(wrong)
-        rendered = templates.render(body, blanks | given)
-    except Invalid as error:
-        return {"fault": error.message}
-    return {"text" if isinstance(rendered, str) else "turns": rendered}
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2

@@ -20,6 +20,7 @@ from registry.catalog.withdrawals import withdrawal_history
 from registry.database.transactions import writing
 from registry.web import snippets
 from registry.web.forms import EditForm, ProseField
+from registry.web.highlighting import with_logic
 from registry.web.shortcuts import UncountedPaginator, in_registry, paginate, render_page, submitted
 
 _SETTINGS = {"config": "Config", "tools": "Tools", "outputSchema": "Output schema"}
@@ -68,7 +69,6 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         **context,
         version=shown,
         content=shown.parsed,
-        literal=templates.literals(shown.content),
         inputs=list(templates.declared_inputs(shown.content).items()),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],
         labels=labels,
@@ -115,7 +115,7 @@ def compare(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         "catalog/compare.html",
         entry=entry,
         tab="entry_versions",
-        comparison=compare_sides(old, new),
+        comparison=with_logic(compare_sides(old, new), old.content, new.content),
         choices=choices.items(),
         old=choices[old.selector],
         new=choices[new.selector],

@@ -18,6 +18,7 @@ from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
 from imprint_core.jsontext import Problem, join, problem
+from registry.web import message_rows
 
 FormState = dict[str, Any]
 
@@ -26,17 +27,19 @@ JSON_FIELDS = ("config", "tools", "outputSchema")
 OTHER_FIELDS = "otherFields"
 # Marks the row of an input whose default was not text when the editor opened.
 _NOT_TEXT = "notText"
+_OWN_FIELDS = ("type", "description", "default")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?\d[\d.eE+-]*)')
 
 _LISTS = {
-    "messages": ("role", "content", "name", "placeholder"),
     "options": ("value", "description"),
     "scale": ("label", "description"),
-    "inputs": ("name", "type", "description", "default", _NOT_TEXT),
+    "inputs": ("name", "type", "description", "default", "schema", _NOT_TEXT),
 }
 _TEXTS = ("type", "mode", "template", "kind", "instructions", *JSON_FIELDS, OTHER_FIELDS)
-_TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_LISTS, list[dict[str, str]]) | {"literal": list[str]}
-_WellFormed = msgspec.defstruct("FormState", _TYPES.items())
+_TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_LISTS, list[dict[str, str]])
+_TYPES |= {"literal": list[str], "messages": list[message_rows.MessageRow]}
+# A browser may hold an unsaved form state that has no syntax.
+_WellFormed = msgspec.defstruct("FormState", [*_TYPES.items(), ("syntax", str, "")])
 
 
 def from_content(content: ContentJson, kind: str) -> FormState:
@@ -45,7 +48,11 @@ def from_content(content: ContentJson, kind: str) -> FormState:
         "type": kind,
         "mode": "chat" if "messages" in content else "text",
         **{name: _text(content.get(name)) for name in ("template", "kind", "instructions")},
-        **{name: _rows(content.get(name), _LISTS[name]) for name in ("messages", "options", "scale")},
+        "syntax": "jinja" if templates.is_jinja(content) else "",
+        "messages": [
+            message_rows.to_row(it) for it in _list(content.get("messages")) if isinstance(it, dict)
+        ],
+        **{name: _rows(content.get(name), _LISTS[name]) for name in ("options", "scale")},
         **{name: _box(content.get(name, "")) for name in JSON_FIELDS},
         "inputs": _input_rows(content.get("inputs")),
         "literal": [name for name in _list(content.get("literal")) if isinstance(name, str)],
@@ -84,9 +91,12 @@ def _form_fields(state: FormState) -> ContentJson:
         content |= {"kind": state["kind"], "instructions": state["instructions"]}
         if listed := {"choice": "options", "score": "scale"}.get(state["kind"]):
             content[listed] = state[listed]
+    elif state["mode"] == "chat":
+        content["messages"] = [message_rows.to_message(row) for row in state["messages"]]
     else:
-        body = "messages" if state["mode"] == "chat" else "template"
-        content[body] = state[body]
+        content["template"] = state["template"]
+    if state.get("syntax"):
+        content["syntax"] = state["syntax"]
     if state["inputs"]:
         content["inputs"] = _inputs(state["inputs"], templates.placeholders(content))
     if state["literal"]:
@@ -116,6 +126,8 @@ def typing_problems(state: FormState) -> list[Problem]:
             message = "is the same as an earlier one" if name else "is required"
             problems.append(problem(join("inputs", index, "name"), message))
         seen.add(name)
+        if fault := _schema_fault(row):
+            problems.append(problem(join("inputs", index, "schema"), fault))
     return problems
 
 
@@ -141,8 +153,25 @@ def read_value(text: str, declaration: dict[str, Any]) -> Any:
 
 def _inputs(rows: list[dict[str, str]], placeholders: list[str]) -> Any:
     inputs = {row.get("name", ""): _declaration(row, placeholders) for row in rows}
-    # Two rows with one name cannot both be keys. They are saved as rows until one is renamed.
-    return inputs if len(inputs) == len(rows) else rows
+    # Two rows with one name cannot both be keys, nor can a schema that is half typed be part of a
+    # declaration. They are saved as rows until that is mended.
+    return inputs if len(inputs) == len(rows) and not any(map(_schema_fault, rows)) else rows
+
+
+def schema_keywords(declaration: dict[str, Any]) -> dict[str, Any]:
+    """The rest of an input's JSON Schema, beside the keywords that have fields of their own."""
+    return {key: value for key, value in declaration.items() if key not in _OWN_FIELDS}
+
+
+def _schema_fault(row: dict[str, str]) -> str | None:
+    try:
+        schema = _parse(row.get("schema", "").strip() or "{}")
+    except Invalid as error:
+        return error.message
+    if not isinstance(schema, dict):
+        return 'must be an object, such as {"enum": ["formal", "casual"]}'
+    both = [key for key in _OWN_FIELDS if key in schema and (row.get(key) or key == "default")]
+    return f"cannot hold the {both[0]}, which has a field of its own" if both else None
 
 
 def _declaration(row: dict[str, str], placeholders: list[str]) -> dict[str, Any]:
@@ -151,6 +180,8 @@ def _declaration(row: dict[str, str], placeholders: list[str]) -> dict[str, Any]
         declared["type"] = _read_json(row["type"]) if row["type"].startswith("[") else row["type"]
     if row.get("description"):
         declared["description"] = row["description"]
+    if row.get("schema", "").strip() and not _schema_fault(row):
+        declared |= _parse(row["schema"])
     if "default" in row:
         taken = {"type": "array"} if row.get("name") in placeholders else declared
         declared["default"] = _read_default(row["default"], taken, _NOT_TEXT in row)
@@ -173,6 +204,8 @@ def _input_rows(inputs: Any) -> list[dict[str, str]]:
         declared = declared if isinstance(declared, dict) else {}
         kind = value_text(declared.get("type", ""))
         row = {"name": name, "type": kind, "description": _text(declared.get("description"))}
+        if schema := schema_keywords(declared):
+            row["schema"] = json_text(schema)
         if "default" in declared:
             row["default"] = _as_published(declared["default"])
             if not isinstance(declared["default"], str):

@@ -2,15 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Container
 from html import escape
+from itertools import groupby
 from typing import Any
 
 from django.utils.safestring import SafeString
 
-from imprint_client import templates
+from imprint_client import jinja, templates
+from imprint_client.templates import ContentJson
 from imprint_core.compare import textdiff
 
+Mark = tuple[int, int, str]
+
+_CLASSES = {
+    "print": "variable",
+    "statement": "logic",
+    "comment": "remark",
+    "raw": "raw",
+    "include": "include",
+}
 # Browsers lay out only the groups of rows that are in view.
 _ROWS_IN_GROUP = 100
 _SPACE_SIGNS = str.maketrans({" ": "·", "\t": "→", "\r": "␍", "\xa0": "⍽"})
@@ -25,16 +35,28 @@ _SPELLING = re.compile(r"(?<=[^\x00-\x7f])[\u200c\u200d\ufe0e\ufe0f]")
 _EXCERPT_BEFORE, _EXCERPT_LENGTH = 60, 220
 
 
-def prompt_text(text: str, literal: Container[str] = ()) -> SafeString:
-    """A template with its variables and includes marked."""
-    pieces = []
-    for part in templates.parse(text, literal or ()):
-        # An HTML parser would turn a bare carriage return into a line feed.
-        piece = escape(text[part.start : part.end], quote=False).replace("\r", "&#13;")
-        if not isinstance(part, templates.Text):
-            piece = f'<span class="{type(part).__name__.lower()}">{piece}</span>'
-        pieces.append(piece)
-    return SafeString("".join(pieces))
+def marks(text: str, content: ContentJson) -> list[Mark]:
+    """Where the tags are in one of the content's texts, each with its CSS class."""
+    if templates.is_jinja(content):
+        return [(it.start, it.end, _CLASSES[it.kind]) for it in jinja.segments(text) if it.kind != "text"]
+    parts = templates.parse(text, templates.literals(content))
+    return [
+        (it.start, it.end, type(it).__name__.lower()) for it in parts if not isinstance(it, templates.Text)
+    ]
+
+
+def prompt_text(text: str, content: ContentJson) -> SafeString:
+    """One of the content's texts with its tags marked."""
+    pieces, at = [], 0
+    for start, end, kind in marks(text, content):
+        pieces += [_exact(text[at:start]), f'<span class="{kind}">{_exact(text[start:end])}</span>']
+        at = end
+    return SafeString("".join(pieces) + _exact(text[at:]))
+
+
+def _exact(text: str) -> str:
+    # An HTML parser would turn a bare carriage return into a line feed.
+    return escape(text, quote=False).replace("\r", "&#13;")
 
 
 def excerpt(text: str, words: list[str]) -> SafeString:
@@ -45,6 +67,22 @@ def excerpt(text: str, words: list[str]) -> SafeString:
     pieces = map(escape, pattern.split(text[start : start + _EXCERPT_LENGTH]))
     html = "".join(f"<mark>{each}</mark>" if at % 2 else each for at, each in enumerate(pieces))
     return SafeString("…" * (start > 0) + html + "…" * (start + _EXCERPT_LENGTH < len(text)))
+
+
+def with_logic(comparison: dict[str, Any], old: ContentJson, new: ContentJson) -> dict[str, Any]:
+    """The comparison, in which each line of Jinja has got `kinds`: a CSS class for each character."""
+    sections = [each for each in comparison["text"] if each["field"].startswith(("template", "messages"))]
+    for side, content in (("old", old), ("new", new)):
+        for section in sections if templates.is_jinja(content) else ():
+            lines = [line for line in section["lines"] if line[side]]
+            text = "\n".join(line["text"] for line in lines)
+            kinds, at = [""] * len(text), 0
+            for start, end, kind in marks(text, content):
+                kinds[start:end] = [kind] * (end - start)
+            for line in lines:
+                line["kinds"] = kinds[at : at + len(line["text"])]
+                at += len(line["text"]) + 1
+    return comparison
 
 
 def count_lines(lines: list[Any], operation: str) -> int:
@@ -73,7 +111,9 @@ def _line(line: Any, *sides: str) -> str:
         return '<div class="line blank"></div>'
     numbers = "".join([f'<i data-number="{line[side] or ""}"></i>' for side in sides])
     tag = "ins" if line["op"] == "added" else "del"
-    if "words" in line:
+    if any(line.get("kinds", ())):
+        text = _with_kinds(line, tag)
+    elif "words" in line:
         text = "".join([_changed(word, tag) if changed else _plain(word) for word, changed in line["words"]])
     elif line["op"] != "same" and line["text"].isspace():
         text = _changed(line["text"], tag)
@@ -82,6 +122,26 @@ def _line(line: Any, *sides: str) -> str:
     else:
         text = _plain(line["text"])
     return f'<div class="line {line["op"]}">{numbers}<span>{text}</span></div>'
+
+
+def _with_kinds(line: Any, tag: str) -> str:
+    """A line with its tags coloured. A changed word keeps the colour of its change."""
+    html, at = [], 0
+    for words, changed in line.get("words") or [(line["text"], False)]:
+        html.append(
+            _changed(words, tag) if changed else _coloured(words, line["kinds"][at : at + len(words)])
+        )
+        at += len(words)
+    is_whole = line["op"] != "same" and "words" not in line
+    return _name_unseen("".join(html)) if is_whole else "".join(html)
+
+
+def _coloured(text: str, kinds: list[str]) -> str:
+    html = []
+    for kind, run in groupby(zip(kinds, text, strict=True), lambda pair: pair[0]):
+        piece = _plain("".join(character for _, character in run))
+        html.append(f'<span class="{kind}">{piece}</span>' if kind else piece)
+    return "".join(html)
 
 
 def _plain(text: str) -> str:

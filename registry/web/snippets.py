@@ -10,12 +10,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from imprint_client import templates
-from imprint_client.input_types import named_types
 from imprint_core.content.models import DecisionSchema
 from registry.catalog.access import Access
 from registry.catalog.models import Version
+from registry.web.samples import input_shapes
 
-_BLANKS: Any = {"array": [], "object": {}, "integer": 0, "number": 0, "boolean": False, "null": None}
 # The client's own keyword arguments.
 _RESERVED = frozenset({"provider", "idempotency_key", "timeout", "__debug__"})
 
@@ -39,18 +38,18 @@ def references(
     if labels:
         label = "production" if "production" in labels else labels[0]
         ways.append(("Label", label, f"Moves only when a publisher moves {label}."))
+    declared, ref = templates.declared_inputs(shown.content), shown.entry.ref
+    shapes = input_shapes(shown.content)
+    values = {name: shapes[name].sample() for name in declared if "default" not in declared[name]}
     return [
-        {"way": way, "meaning": meaning, **_code(request, access, shown, f"{shown.entry.ref}@{selector}")}
+        {"way": way, "meaning": meaning, **_code(request, access, shown, f"{ref}@{selector}", values)}
         for way, selector, meaning in ways
     ]
 
 
-def _code(request: HttpRequest, access: Access, shown: Version, reference: str) -> dict[str, str]:
-    values = {
-        name: _BLANKS.get(named_types(declared)[0], "...") if "type" in declared else "..."
-        for name, declared in templates.declared_inputs(shown.content).items()
-        if "default" not in declared
-    }
+def _code(
+    request: HttpRequest, access: Access, shown: Version, reference: str, values: dict[str, Any]
+) -> dict[str, str]:
     arguments = _arguments(values)
     curl = 'curl -H "Authorization: Bearer $IMPRINT_API_KEY"'
     python = "from imprint_client import Client\n\nimprint = Client()\n"
@@ -69,11 +68,20 @@ def _code(request: HttpRequest, access: Access, shown: Version, reference: str) 
 
 def _arguments(values: dict[str, Any]) -> list[str]:
     """Keyword arguments where Python and the client take every name as it is, and otherwise one dict."""
-    literals = {name: '"..."' if value == "..." else repr(value) for name, value in values.items()}
+    literals = {name: _python(value) for name, value in values.items()}
     if all(map(_is_keyword_argument, values)):
         return [f"{name}={literal}" for name, literal in literals.items()]
     pairs = (f"{json.dumps(name, ensure_ascii=False)}: {literal}" for name, literal in literals.items())
     return ["{" + ", ".join(pairs) + "}"]
+
+
+def _python(value: Any) -> str:
+    """As `repr`, but with the double quotes that the rest of the snippet has."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_python(key)}: {_python(held)}" for key, held in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _is_keyword_argument(name: str) -> bool:

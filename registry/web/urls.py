@@ -60,6 +60,7 @@ draft_pages = [
     path("status", editor.status, name="draft_status"),
     path("arrived", editor.arrived, name="draft_arrived"),
     path("inspect", editor.inspect, name="draft_inspect"),
+    path("syntax", editor.switch_syntax, name="draft_syntax"),
     path("fork", editor.fork, name="draft_fork"),
     path("publish", drafts.review, name="draft_publish"),
     path("discard", draft_history.discard, name="draft_discard"),

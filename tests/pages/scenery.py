@@ -18,6 +18,36 @@ def chat(system, **more):
     return {"type": "prompt", "messages": messages, **more}
 
 
+def jinja(template, **more):
+    return prompt(template, syntax="jinja", **more)
+
+
+def worked(words):
+    """A chat prompt with logic, every kind of part, a tool call and a full schema."""
+    system = "{% if vip %}Be generous.{% endif %}\n{% for order in orders %}- {{ order.title }}\n{% endfor %}"
+    parts = [
+        {"type": "text", "text": f"{{# A note. #}}{{% raw %}}{words}{{% endraw %}}"},
+        {"type": "image_url", "image_url": {"url": "https://pictures.invalid/{{ photo }}", "detail": "low"}},
+        {"type": "file", "file": {"file_id": "file-1", "filename": words}},
+    ]
+    call = {"id": "call_1", "type": "function", "function": {"name": "lookup", "arguments": '{"order": 17}'}}
+    order = {"type": "object", "properties": {"title": {"type": "string"}, "price": {"type": "number"}}}
+    return {
+        "type": "prompt",
+        "syntax": "jinja",
+        "messages": [
+            {"role": "system", "content": system},
+            {"role": "user", "content": parts},
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "content": words, "tool_call_id": "call_1"},
+        ],
+        "inputs": {"orders": {"type": "array", "description": words, "items": order}},
+    }
+
+
+WORKED = worked("Plain words")
+
+
 def words(answer):
     return " ".join(re.sub(r"<[^>]+>", " ", answer.text).split())
 
@@ -61,6 +91,9 @@ def furnish(world, words="Plain words"):
     decision_draft = draft_url(drafts.open_draft(access, "route", content=choice("payments", words, "other")))
     text_draft = draft_url(drafts.open_draft(access, "tone"))
     first_draft = draft_url(drafts.open_draft(access, "unpublished", content=prompt("", **{words: words})))
+    world.publish("worked", worked(words))
+    worked_draft = draft_url(drafts.open_draft(access, "worked"))
+    tags_draft = draft_url(drafts.open_draft(access, "tags", content=prompt(f"{{% if {words} %}}")))
     advisor = "/r/support/advisor"
     return {
         "home": "/",
@@ -90,5 +123,8 @@ def furnish(world, words="Plain words"):
         "review": f"{chat_draft}/publish",
         "breaking review": f"{decision_draft}/publish",
         "review of the same content": f"{text_draft}/publish",
+        "version with logic and parts": "/r/support/worked",
+        "editor with logic and parts": worked_draft,
+        "review of unrendered tags": f"{tags_draft}/publish",
         "review of invalid content": f"{first_draft}/publish",
     }

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from imprint_client.canonical import canonical_bytes
 from imprint_client.input_types import type_of
 from imprint_client.templates import render
-from imprint_core.content.validation import seal, without_empty_fields
+from imprint_core.content.validation import problems, seal, without_empty_fields
 from registry.web.form_state import from_content, to_content, typing_problems, typing_warnings
+from tests.pages.scenery import WORKED
 from tests.support.world import prompt
 
 texts = st.text(st.characters(exclude_characters="\0", codec="utf-8"), max_size=8) | st.sampled_from(
@@ -143,3 +144,30 @@ def test_the_box_of_other_fields_never_overrules_what_is_typed_in_the_form():
     state["messages"] = [{"role": "user", "content": "Typed"}]
     assert from_content(to_content(state), "prompt") == state
     assert "holds messages too" in typing_problems(state)[0]["message"]
+
+
+CALL = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+
+
+@pytest.mark.parametrize("said", [{}, {"content": None}, {"content": ""}, {"content": "Hm."}])
+def test_parts_tool_calls_and_schemas_have_their_places_in_the_form(said):
+    content = WORKED | {
+        "messages": [*WORKED["messages"], {"role": "assistant", "tool_calls": [CALL], **said}]
+    }
+    assert from_content(content, "prompt")["otherFields"] == ""
+    assert through_the_form(content) == content
+
+
+@pytest.mark.parametrize("part", [{"type": "audio", "audio": {"data": [1]}}, {"a.b": "c", "a": "d"}, 3, {}])
+def test_a_part_that_the_form_cannot_hold_is_kept(part):
+    content = {"type": "prompt", "messages": [{"role": "user", "content": [part]}]}
+    assert through_the_form(content) == content
+
+
+@pytest.mark.parametrize("schema", ['{"enum": ', "[]", '{"default": 1}', '{"type": "array"}'])
+def test_a_schema_that_cannot_be_used_is_kept_as_typed_and_cannot_be_published(schema):
+    rows = [{"name": "a", "type": "string", "schema": schema}]
+    state = from_content({"template": "{{a}}"}, "prompt") | {"inputs": rows}
+    assert from_content(to_content(state), "prompt") == state
+    assert [problem["path"] for problem in typing_problems(state)] == ["inputs[0].schema"]
+    assert problems(to_content(state))

@@ -2,6 +2,7 @@
 
 from copy import copy as shallow_copy
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django import forms, template
@@ -16,10 +17,13 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from imprint_client.references import split_reference
+from imprint_client.templates import ContentJson
 from imprint_core.compare.changes import describe
 from registry.accounts.actors import Actor, OrgPermission, visitor
 from registry.catalog.access import Access, RegistryPermission
 from registry.web import form_state, highlighting, icons, snippets
+from registry.web.places import place
+from registry.web.turns import turn
 
 register = template.Library()
 
@@ -150,14 +154,23 @@ def diff(
     return {"comparison": comparison, "old": old, "new": new, "split": split, "summary": summary}
 
 
+@register.inclusion_tag("catalog/parts/turns.html")
+def turns(messages: list[Any], content: ContentJson | None = None) -> dict[str, Any]:
+    """Rendered messages, or with `content` its own, whose tags are marked."""
+    show = partial(highlighting.prompt_text, content=content) if content else str
+    return {"turns": [turn(message, show) for message in messages]}
+
+
 @register.filter
 def type_text(kind: str | list[str]) -> str:
     return " or ".join(kind) if isinstance(kind, list) else kind or "any value"
 
 
 register.simple_tag(icons.icon, name="icon")
+register.filter("schema_keywords", form_state.schema_keywords)
 register.filter("caret", snippets.caret)
 register.filter("describe", describe)
+register.filter("place", place)
 register.filter("prompt_text", highlighting.prompt_text)
 register.filter("diff_lines", highlighting.diff)
 register.filter("count_lines", highlighting.count_lines)

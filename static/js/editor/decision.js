@@ -5,18 +5,24 @@ import { bind, bindRows } from "./form.js";
 import { edited, formState } from "./state.js";
 
 const LISTS = {
-  options: { noun: "option", kind: "choice", blank: () => ({ value: "" }) },
-  scale: { noun: "level", kind: "score", blank: () => ({ label: "" }) },
-  inputs: { noun: "input", blank: () => ({ name: "", type: "string" }) },
+  options: { kind: "choice", blank: () => ({ value: "" }) },
+  scale: { kind: "score", blank: () => ({ label: "" }) },
+  inputs: { blank: () => ({ name: "", type: "string" }) },
 };
+
+/** The box appears only for an input that came with a schema. */
+function showSchema(row, item) {
+  row.querySelector("[data-key=schema]")?.toggleAttribute("hidden", !item.schema);
+}
 
 export function startDecision() {
   bind(document.getElementById("instructions"), formState);
 
-  const lists = Object.entries(LISTS).map(([path, { noun, kind, blank }]) => {
+  const lists = Object.entries(LISTS).map(([path, { kind, blank }]) => {
     const section = document.getElementById(path);
-    const add = bindRows(section, formState[path], { path, noun, template: () => `${noun}-row` });
-    section.querySelector("[data-add]").onclick = () => add(blank());
+    const [list, adder] = section.querySelectorAll(".rows, [data-add]");
+    const add = bindRows(list, formState[path], { template: () => `${list.dataset.noun}-row`, adder, onDraw: showSchema });
+    adder.onclick = () => add(blank());
     return { section, kind };
   });
 

@@ -10,9 +10,10 @@ export const clone = (id) => document.getElementById(id).content.firstElementChi
 
 /** Gives each control of a row its own name, from a pattern such as "Remove #". */
 export function nameControls(row, name) {
-  for (const control of row.querySelectorAll("[data-name]")) {
+  for (const control of [row, ...row.querySelectorAll("[data-name]")]) {
+    if (!control.dataset.name) continue;
     control.setAttribute("aria-label", control.dataset.name.replace("#", () => name));
-    if (control.matches("button")) control.title = control.getAttribute("aria-label");
+    if (control.matches("button, summary")) control.title = control.getAttribute("aria-label");
   }
 }
 
@@ -53,22 +54,30 @@ export function discard(element) {
   element.remove();
 }
 
-/** Draws `items` as rows that can be moved and removed, and returns the function that adds one. */
-export function bindRows(section, items, { path, noun, template }) {
-  const list = section.querySelector(".rows");
+/** Gives the rows of a list their paths and names. A list within a row continues that row's. */
+function renumber(list) {
+  const outer = list.closest("[data-row]")?.dataset;
+  [...list.children].forEach((row, index) => {
+    const name = `${list.dataset.noun} ${index + 1}${outer ? ` of ${outer.title}` : ""}`;
+    const path = `${outer ? `${outer.row}.` : ""}${list.dataset.list}[${index}]`;
+    Object.assign(row.dataset, { row: path, title: name });
+    nameControls(row, name);
+    row.querySelector(":scope > [data-problem]").dataset.problem = path;
+    for (const box of row.querySelectorAll("[data-text]")) {
+      box.dataset.path = `${path}.${box.dataset.text}`;
+      box.dataset.label = `${box.dataset.title ?? "Text"} of ${name}`;
+      textIn(box).dispatch({});
+    }
+    row.querySelectorAll(".rows").forEach(renumber);
+  });
+}
 
-  function renumber() {
-    [...list.children].forEach((row, index) => {
-      const name = `${noun} ${index + 1}`;
-      nameControls(row, name);
-      row.querySelector("[data-problem]").dataset.problem = `${path}[${index}]`;
-      for (const box of row.querySelectorAll("[data-text]")) {
-        box.dataset.path = `${path}[${index}].${box.dataset.text}`;
-        box.dataset.label = `Text of ${name}`;
-        textIn(box).dispatch({});
-      }
-    });
-  }
+const WRITTEN = ["content", "description", "default", "schema", "text", "image_url.url", "file.file_data", "file.file_id", "function.name"];
+const holdsText = (item) => WRITTEN.some((key) => item[key]) || [...(item.parts ?? []), ...(item.calls ?? [])].some(holdsText);
+
+/** Draws `items` as rows that can be moved and removed, and returns the function that adds one. */
+export function bindRows(list, items, { template, adder, onDraw, onRemove }) {
+  const { noun } = list.dataset;
 
   function move(item, row, button) {
     const from = items.indexOf(item);
@@ -77,18 +86,18 @@ export function bindRows(section, items, { path, noun, template }) {
     // The neighbour moves, so that the button keeps the focus.
     row[to < from ? "after" : "before"](list.children[to]);
     items.splice(to, 0, ...items.splice(from, 1));
-    renumber();
+    renumber(list);
     announce(`Now ${noun} ${to + 1} of ${items.length}`);
     edited();
   }
 
   async function remove(item, row) {
-    const holdsText = item.content || item.description || item.default;
-    if (holdsText && !(await confirmed(`The ${noun} and its text will be removed from this draft.`, "Remove"))) return;
+    if (holdsText(item) && !(await confirmed(`The ${noun} and its text will be removed from this draft.`, "Remove"))) return;
     items.splice(items.indexOf(item), 1);
     discard(row);
-    renumber();
-    section.querySelector("[data-add]").focus();
+    onRemove?.();
+    renumber(list);
+    adder.focus();
     edited();
   }
 
@@ -97,16 +106,17 @@ export function bindRows(section, items, { path, noun, template }) {
     bind(row, item);
     for (const button of row.querySelectorAll("[data-move]")) button.onclick = () => move(item, row, button);
     row.querySelector("[data-remove]").onclick = () => remove(item, row);
+    onDraw?.(row, item);
     return row;
   }
 
   items.forEach(draw);
-  renumber();
+  renumber(list);
   return (item) => {
     items.push(item);
     const row = draw(item);
-    renumber();
-    row.querySelector("[contenteditable], input").focus();
+    renumber(list);
+    [...row.querySelectorAll("[contenteditable], input")].find((each) => !each.closest("[data-answers]")).focus();
     edited();
   };
 }

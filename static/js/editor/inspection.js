@@ -23,8 +23,9 @@ export function inspect(delay = PAUSE_MS) {
     const { ok, data } = await api("POST", start.urls.inspect, pack({ formState, ...inspection.extras() }));
     if (!ok || !data || turn !== asked) return;
     for (const box of document.querySelectorAll("#editor [data-text]")) {
-      const found = data.marks[box.dataset.path ?? box.dataset.text];
-      if (found) markText(textIn(box), found);
+      const path = box.dataset.path ?? box.dataset.text;
+      const faults = data.problems.filter((problem) => problem.line && problem.path === path);
+      markText(textIn(box), data.marks[path] ?? [], faults);
     }
     inspection.onFindings(data);
     if (touched || !start.fresh) {
@@ -36,9 +37,9 @@ export function inspect(delay = PAUSE_MS) {
 
 const covers = (place, path) => place === "" || path === place || /^[.[]/.test(path.slice(place.length)) && path.startsWith(place);
 
-/** The form lists inputs by position, and problems name them by key. */
+/** A decision's form lists inputs by position, and a prompt's by name. Problems come in both ways. */
 function placeOf(path) {
-  if (formState.type !== "decision") return path;
+  if (formState.type !== "decision") return path.replace(/^inputs\[(\d+)\]/, (_, index) => `inputs.${formState.inputs[index].name}`);
   const index = formState.inputs.findIndex(({ name }) => covers(`inputs.${name}`, path));
   return index < 0 ? path : `inputs[${index}]${path.slice(`inputs.${formState.inputs[index].name}`.length)}`;
 }
@@ -55,7 +56,8 @@ function showProblems(problems) {
     const control = [...slot.parentElement.querySelectorAll("[data-key], [data-text]")].find(
       ({ dataset }) => (dataset.key ?? dataset.text) === rest,
     );
-    const subject = control ? `The ${rest}` : rest || slot.dataset.subject || "This";
+    const named = control ? (control.dataset.subject ?? `The ${control.dataset.title?.toLowerCase() ?? rest}`) : rest;
+    const subject = problem.line ? `Line ${problem.line}` : named || slot.dataset.subject || "This";
     // A message that does not start with a capital reads on from the name of its field.
     texts.get(slot).push(/^\p{Lu}/u.test(problem.message) ? problem.message : `${subject} ${problem.message}.`);
     faulty.add(control);
@@ -78,14 +80,16 @@ function showWarnings(warnings) {
   notice.hidden = items.length === 0;
 }
 
-const NOUNS = { messages: "message", options: "option", scale: "level", tools: "tool" };
+const NOUNS = { messages: "message", options: "option", scale: "level", tools: "tool", content: "part", tool_calls: "tool call" };
 const WHOLES = { template: "the text", inputs: "the list of inputs", instructions: "the question" };
 
 /** Names a place as the form does: `options[1].value` is "The value of option 2". */
 function inWords(path) {
   const [, list, index, name, part] = path.match(/^(\w+)(?:\[(\d+)\]|\.([^.]*))?(?:\.(.*))?$/s);
   const whole = index ? `${NOUNS[list]} ${Number(index) + 1}` : name === undefined ? WHOLES[list] : `the input ${name}`;
-  const words = part && part !== "content" ? `the ${part} of ${whole}` : whole;
+  const [, inner, at] = part?.match(/^(content|tool_calls)\[(\d+)\]/) ?? [];
+  const within = inner ? `${NOUNS[inner]} ${Number(at) + 1}` : part && part !== "content" && `the ${part}`;
+  const words = within ? `${within} of ${whole}` : whole;
   return words[0].toUpperCase() + words.slice(1);
 }
 

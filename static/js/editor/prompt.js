@@ -3,25 +3,35 @@
 import { confirmed } from "../dialogs.js";
 import { bind, bindRows, clone, discard } from "./form.js";
 import { inspect, inspection } from "./inspection.js";
+import { hasLogic, showLogic, startLogic } from "./logic.js";
+import { bindMessage, unansweredCall } from "./message.js";
+import { sampleFields } from "./samples.js";
 import { edited, formState } from "./state.js";
-import { insertText, textIn } from "./text.js";
-import { samples, showList, showVariables } from "./variables.js";
+import { insertText, setText, textIn } from "./text.js";
+import { showList, showVariables } from "./variables.js";
 
 const write = document.getElementById("write");
 const preview = document.getElementById("preview");
 let lastBox = null;
 
 const isPlaceholder = (message) => "placeholder" in message;
-const joinedMessages = () => formState.messages.map((each) => each.content).filter(Boolean).join("\n\n");
+const textsOf = (message) => [message.content, ...(message.parts ?? []).map((part) => part.text)];
+const joinedMessages = () => formState.messages.flatMap(textsOf).filter(Boolean).join("\n\n");
+const isMoreThanText = (message) => message.name || message.parts?.length || message.calls?.length || isPlaceholder(message);
 
 function drawChat(form) {
-  const add = bindRows(form, formState.messages, {
-    path: "messages",
-    noun: "message",
+  const adder = form.querySelector("[data-add=message]");
+  // Faults in logic are named by their lines.
+  form.toggleAttribute("data-numbered", hasLogic());
+  const add = bindRows(form.querySelector(".rows"), formState.messages, {
     template: (message) => (isPlaceholder(message) ? "placeholder-row" : "message-row"),
+    adder,
+    onDraw: (row, message) => isPlaceholder(message) || bindMessage(row, message),
   });
-  form.querySelector("[data-add=message]").onclick = () => {
-    add({ role: formState.messages.at(-1)?.role === "user" ? "assistant" : "user", content: "" });
+  adder.onclick = () => {
+    const call = unansweredCall();
+    const role = ["user", "tool"].includes(formState.messages.at(-1)?.role) ? "assistant" : "user";
+    add(call ? { role: "tool", content: "", tool_call_id: call } : { role, content: "" });
   };
   form.querySelector("[data-add=placeholder]").onclick = () => add({ placeholder: "history" });
 }
@@ -34,13 +44,27 @@ function draw() {
   for (const button of document.querySelectorAll("[data-mode]")) {
     button.setAttribute("aria-pressed", button.dataset.mode === formState.mode);
   }
+  showLogic();
+}
+
+/** Takes in texts that the server has rewritten, and keeps the cursor about where it was. */
+function replace({ otherFields, ...fields }) {
+  const path = lastBox?.isConnected && lastBox.dataset.path;
+  const { anchor, head } = lastBox?.isConnected ? textIn(lastBox).state.selection.main : {};
+  Object.assign(formState, fields);
+  setText(textIn(document.querySelector("[data-text=otherFields]")), otherFields);
+  draw();
+  lastBox = [...write.querySelectorAll("[data-text]")].find((box) => box.dataset.path === path);
+  const view = lastBox && textIn(lastBox);
+  if (view && Math.max(anchor, head) <= view.state.doc.length) view.dispatch({ selection: { anchor, head } });
+  edited();
 }
 
 async function switchTo(mode) {
   if (mode === formState.mode) return;
   if (mode === "text") {
-    const question = "The messages will be joined into one text. Their roles and placeholders are dropped.";
-    const losesParts = formState.messages.length > 1 || formState.messages.some((each) => each.name || isPlaceholder(each));
+    const question = "The messages will be joined into one text. Roles, placeholders, images, files and tool calls are dropped.";
+    const losesParts = formState.messages.length > 1 || formState.messages.some(isMoreThanText);
     if (losesParts && !(await confirmed(question, "Join messages"))) return;
     formState.template = joinedMessages();
   } else if (!formState.messages.length || joinedMessages() !== formState.template) {
@@ -51,16 +75,22 @@ async function switchTo(mode) {
   edited();
 }
 
+/** The text that had the cursor last, or else the first. */
+function currentText() {
+  const first = () => write.querySelector("[data-text]:not([hidden])");
+  document.querySelector("[aria-controls=write]").click();
+  if (!first()) write.querySelector("[data-add=message]").click();
+  return textIn(lastBox?.isConnected && !lastBox.hidden ? lastBox : first());
+}
+
 function include(button) {
   button.closest("dialog").close();
-  document.querySelector("[aria-controls=write]").click();
-  if (!write.querySelector("[data-text]")) write.querySelector("[data-add=message]").click();
-  const box = lastBox?.isConnected ? lastBox : write.querySelector("[data-text]");
-  insertText(textIn(box), `{{> ${button.dataset.include}}}`);
+  insertText(currentText(), `{{> ${button.dataset.include}}}`);
 }
 
 export function startPrompt() {
   draw();
+  startLogic(replace, currentText);
   write.addEventListener("focusin", ({ target }) => (lastBox = target.closest("[data-text]") ?? lastBox));
   document.getElementById("preview-tab").addEventListener("click", () => inspect(0));
   for (const button of document.querySelectorAll("[data-mode]")) button.onclick = () => switchTo(button.dataset.mode);
@@ -69,9 +99,11 @@ export function startPrompt() {
     if (button) include(button);
   });
 
-  inspection.extras = () => (preview.hidden ? {} : { samples: Object.fromEntries(samples) });
+  inspection.extras = () => (preview.hidden ? {} : sampleFields());
   inspection.onFindings = (found) => {
-    showVariables(found.variables);
+    showVariables(found.variables, !found.problems.some((problem) => problem.line));
+    document.getElementById("unrendered").hidden = !found.unrendered;
+    document.querySelector("#unrendered [data-tags]").innerHTML = found.unrendered;
     showList("includes", found.includes, "include-row", (row, { reference, version, url }) => {
       Object.assign(row.firstElementChild, { textContent: reference, href: url });
       row.lastElementChild.textContent = version;

@@ -9,7 +9,8 @@ const section = document.getElementById("rescue");
 
 /** All that was typed, for reading and copying. */
 function plainText(formState) {
-  const row = ({ notText, ...cells }) => Object.values(cells).filter(Boolean).join(": ");
+  const row = ({ notText, silent, parts = [], calls = [], ...cells }) =>
+    [Object.values(cells).filter(Boolean).join(": "), ...parts.map(row), ...calls.map(row)].join("\n");
   const prompt = formState.mode === "chat" ? formState.messages.map(row) : [formState.template];
   const rows = [...formState.options, ...formState.scale, ...formState.inputs].map(row);
   const boxes = [formState.config, formState.tools, formState.outputSchema, formState.otherFields];

@@ -1,4 +1,4 @@
-// A box of text. It parses nothing: the server says where variables and includes are.
+// A box of text. It parses nothing: the server says where tags and faults are.
 
 import {
   Decoration,
@@ -27,7 +27,9 @@ const marks = StateField.define({
 });
 
 export function createText(element, text, onChange) {
-  const { placeholder: hint, numbered } = element.dataset;
+  const { placeholder: hint } = element.dataset;
+  const isShort = element.matches(".line-box");
+  const numbered = "numbered" in element.dataset || (!isShort && element.closest("[data-numbered]"));
   const isJson = Boolean(element.closest("[data-box]"));
   return new EditorView({
     parent: element,
@@ -40,7 +42,7 @@ export function createText(element, text, onChange) {
       EditorView.lineWrapping,
       EditorView.contentAttributes.of(() => ({
         "aria-label": element.dataset.label ?? "",
-        spellcheck: String(!isJson),
+        spellcheck: String(!isJson && !isShort),
         tabindex: "0",
       })),
       EditorView.updateListener.of((update) => update.docChanged && onChange(update.state.doc.toString())),
@@ -50,19 +52,35 @@ export function createText(element, text, onChange) {
       search({ top: true }),
       marks,
       hint ? placeholder(hint) : [],
-      isJson || numbered !== undefined ? lineNumbers() : [],
+      isJson || numbered ? lineNumbers() : [],
     ],
   });
 }
 
 export const textIn = (element) => EditorView.findFromDOM(element);
 
-export function markText(view, found) {
+/** `found` holds the tags. Each of `faults` is shown at the end of its line. */
+export function markText(view, found, faults) {
+  const { doc } = view.state;
   const ranges = found.map(([from, to, kind]) => Decoration.mark({ class: kind }).range(from, to));
-  view.dispatch({ effects: setMarks.of(Decoration.set(ranges)) });
+  for (const [line, [{ message }]] of Map.groupBy(faults, (fault) => Math.min(fault.line, doc.lines))) {
+    const attributes = { class: "faulty", "data-fault": `This line ${message}.` };
+    ranges.push(Decoration.line({ attributes }).range(doc.line(line).from));
+  }
+  view.dispatch({ effects: setMarks.of(Decoration.set(ranges, true)) });
 }
 
-export function insertText(view, text) {
-  view.dispatch(view.state.replaceSelection(text));
+export const selectedText = ({ state }) => state.sliceDoc(state.selection.main.from, state.selection.main.to);
+
+/** Replaces the selection. `chosen` is left selected, so that typing replaces it. */
+export function insertText(view, before, chosen = "", after = "") {
+  const { from, to } = view.state.selection.main;
+  const anchor = from + before.length;
+  const changes = { from, to, insert: before + chosen + after };
+  view.dispatch({ changes, selection: { anchor, head: anchor + chosen.length }, scrollIntoView: true });
   view.focus();
+}
+
+export function setText(view, insert) {
+  view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert } });
 }

@@ -1,16 +1,12 @@
 // The list of a prompt's variables: their samples, their declarations, and those kept as plain text.
 
 import { confirmed } from "../dialogs.js";
-import { start } from "./backup.js";
 import { bind, clone, nameControls } from "./form.js";
-import { inspect } from "./inspection.js";
+import { hasLogic } from "./logic.js";
+import { drawSample } from "./samples.js";
 import { edited, formState } from "./state.js";
-import { withStorage } from "./storage.js";
 
-const samplesKey = `imprint.samples.${start.person}.${start.entry}`;
 const rows = new Map();
-
-export const samples = new Map(withStorage((storage) => JSON.parse(storage[samplesKey])));
 
 function without(list, item) {
   if (list.includes(item)) list.splice(list.indexOf(item), 1);
@@ -24,19 +20,11 @@ function createRow(name) {
   row.querySelector("[data-problem]").dataset.problem = `inputs.${name}`;
 
   bind(row, declaration, () => {
-    const saysNothing = !declaration.type && !declaration.description && !("default" in declaration);
+    const saysNothing = !declaration.type && !declaration.description && !declaration.schema && !("default" in declaration);
     without(formState.inputs, declaration);
     if (!saysNothing) formState.inputs.push(declaration);
     edited();
   });
-
-  const sample = row.querySelector("[data-sample]");
-  sample.value = samples.get(name) ?? "";
-  sample.oninput = () => {
-    samples.set(name, sample.value);
-    withStorage((storage) => (storage[samplesKey] = JSON.stringify([...samples])));
-    inspect();
-  };
 
   const expand = row.querySelector("[data-expand]");
   expand.onclick = () => {
@@ -45,8 +33,8 @@ function createRow(name) {
     expand.setAttribute("aria-expanded", !panel.hidden);
   };
   const mayDrop = async () =>
-    !(declaration.description || declaration.default) ||
-    confirmed(`The description and default of ${name} will be removed from this draft.`, "Remove");
+    !(declaration.description || declaration.default || declaration.schema) ||
+    confirmed(`The settings of ${name} will be removed from this draft.`, "Remove");
   row.querySelector("[data-undeclare]").onclick = async () => {
     if (!(await mayDrop())) return;
     without(formState.inputs, declaration);
@@ -61,18 +49,28 @@ function createRow(name) {
   return row;
 }
 
-function update(row, { origin, optional }) {
-  const need = optional ? "Optional" : "Required";
+function update(row, variable) {
+  const { origin } = variable;
+  const need = "default" in variable ? "Optional" : "Required";
   const words = { text: need, placeholder: "List of messages", include: `${need}, from an include`, unused: "Not in the text" };
   row.querySelector("[data-status]").textContent = words[origin];
-  row.querySelector("[data-sample]").hidden = origin === "unused";
-  row.querySelector("[data-sample]").placeholder = origin === "placeholder" ? '[{"role": "user", "content": "Hi"}]' : "Sample value";
-  row.querySelector("[data-literal]").hidden = origin !== "text";
+  const sample = row.querySelector("[data-sample]");
+  sample.hidden = origin === "unused";
+  // Fields that are drawn again lose the focus, so they are left alone while they still fit.
+  if (!sample.hidden && sample.drawnFor !== JSON.stringify(variable)) {
+    sample.drawnFor = JSON.stringify(variable);
+    drawSample(sample, variable);
+  }
+  row.querySelector("[data-literal]").hidden = origin !== "text" || hasLogic();
   row.querySelector("[data-undeclare]").hidden = origin !== "unused";
 }
 
-export function showVariables(found) {
-  const wanted = new Map(found.map((variable) => [variable.name, variable]));
+let listed = [];
+
+/** While a tag is half typed the findings are not `settled`, and the variables stay as they were. */
+export function showVariables(found, settled) {
+  if (settled || listed.length === 0) listed = found;
+  const wanted = new Map(listed.map((variable) => [variable.name, variable]));
   for (const { name } of formState.inputs) if (!wanted.has(name)) wanted.set(name, { origin: "unused" });
   for (const [name, row] of rows) {
     if (wanted.has(name)) continue;

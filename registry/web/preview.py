@@ -1,0 +1,60 @@
+"""The editor's preview: a draft rendered with sample values."""
+
+from collections.abc import Container
+from typing import Any
+
+from imprint_client import templates
+from imprint_client.errors import Invalid, TooLarge
+from imprint_client.templates import ContentJson
+from imprint_core import jsontext
+from imprint_core.content import validation
+from imprint_core.content.inputs import check_inputs
+from registry.web import form_state
+from registry.web.places import place
+from registry.web.samples import Shape, input_shapes
+
+_RENDERED_FIELDS = ("type", "syntax", "template", "messages", "inputs", "literal")
+
+
+def preview(content: ContentJson, samples: dict[str, str], exact: Container[str]) -> dict[str, Any]:
+    """A text with no sample and no default shows as its name. Samples in `exact` were typed as JSON."""
+    body: ContentJson = {key: content[key] for key in _RENDERED_FIELDS if key in content}
+    if problems := validation.problems(body):
+        lined = [f"{place(each)} {each['message']}." for each in problems if "line" in each]
+        return {"title": "Fix the problems to see a preview", "fault": " ".join(lined[:1])}
+    declared, shapes = templates.declared_inputs(body), input_shapes(body)
+    blanks = {name: _blank(body, name, shapes[name]) for name in declared if "default" not in declared[name]}
+    try:
+        given = {
+            name: _read(name, samples[name], declared[name], shapes[name], name in exact)
+            for name in declared
+            if samples.get(name)
+        }
+        check_inputs({"inputs": {name: declared[name] for name in given}}, given)
+        rendered = templates.render(body, blanks | given)
+    except (Invalid, TooLarge) as error:
+        return {"title": "These sample values give no text", "fault": error.message}
+    return {"text" if isinstance(rendered, str) else "turns": rendered}
+
+
+def _tag(path: str) -> str:
+    return "{{" + path + "}}"
+
+
+def _blank(content: ContentJson, name: str, shape: Shape) -> Any:
+    if name in templates.placeholders(content):
+        return [{"placeholder": name}]
+    # Logic may compute with a value, so there a name stands in only for text.
+    return shape.fill(None, name, _tag) if templates.is_jinja(content) or shape.has_fields else _tag(name)
+
+
+def _read(name: str, text: str, declaration: dict[str, Any], shape: Shape, exact: bool) -> Any:
+    if shape.kind == "text":
+        return form_state.read_value(text, declaration)
+    try:
+        value = jsontext.loads(text)
+    except Invalid as error:
+        if shape.kind in ("list", "object") and (exact or not shape.has_fields):
+            raise templates.invalid_inputs({name: f"is not JSON: {error.message.rstrip('.')}"}) from None
+        value = text
+    return shape.fill(value, name, _tag) if shape.has_fields and not exact else value
