@@ -27,6 +27,7 @@ from registry.catalog.models import ClosedDraft, Draft
 from registry.responses import error_response, json_response
 from registry.web import form_state, highlighting, syntax
 from registry.web.entries import drafts_of
+from registry.web.places import fault
 from registry.web.preview import preview
 from registry.web.samples import input_shapes
 from registry.web.shortcuts import View, in_registry, render_page
@@ -207,9 +208,9 @@ def inspect(access: Access, name: str, id: str, posted: Posted, content: Content
         pinned = Pinned(content, {})
     shown = None if posted.samples is None else preview(pinned.content, posted.samples, posted.exact)
     return {
-        "problems": problems,
+        "problems": [{**each, "message": fault(each)} for each in problems],
         "warnings": form_state.typing_warnings(posted.state) + found["warnings"],
-        "unrendered": _listed(found.get("unrenderedTags", [])),
+        "unrendered": _listed(found["unrenderedTags"]),
         "marks": {path: _marks(text, content) for path, text in templates.texts(content)},
         "variables": _variables(content, pinned.content),
         "includes": [

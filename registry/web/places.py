@@ -13,3 +13,8 @@ def place(found: Mapping[str, Any]) -> str:
     items = _ITEM.findall(found["path"])
     steps = [f"{_NOUNS.get(field, field)} {int(index) + 1}" for field, index in reversed(items)]
     return " of ".join([f"Line {found['line']}", *steps])
+
+
+def fault(problem: Mapping[str, Any]) -> str:
+    """A problem's message, made to read on from its line if it has one."""
+    return problem["message"].removeprefix(f"on line {problem.get('line')} ")

@@ -10,7 +10,7 @@ from imprint_core import jsontext
 from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
 from registry.web import form_state
-from registry.web.places import place
+from registry.web.places import fault, place
 from registry.web.samples import Shape, input_shapes
 
 _RENDERED_FIELDS = ("type", "syntax", "template", "messages", "inputs", "literal")
@@ -20,7 +20,7 @@ def preview(content: ContentJson, samples: dict[str, str], exact: Container[str]
     """A text with no sample and no default shows as its name. Samples in `exact` were typed as JSON."""
     body: ContentJson = {key: content[key] for key in _RENDERED_FIELDS if key in content}
     if problems := validation.problems(body):
-        lined = [f"{place(each)} {each['message']}." for each in problems if "line" in each]
+        lined = [f"{place(each)} {fault(each)}." for each in problems if "line" in each]
         return {"title": "Fix the problems to see a preview", "fault": " ".join(lined[:1])}
     declared, shapes = templates.declared_inputs(body), input_shapes(body)
     blanks = {name: _blank(body, name, shapes[name]) for name in declared if "default" not in declared[name]}

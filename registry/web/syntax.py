@@ -1,29 +1,34 @@
 """Turning a draft's logic on and off, which changes its syntax between plain and Jinja."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from imprint_client import jinja, templates
+from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.templates import ContentJson
-from imprint_core.content.logic import unrendered_tags
+from imprint_core.content.logic import logic_tags
 
 
 def as_jinja(content: ContentJson, run_tags: bool = False) -> ContentJson:
-    """The prompt in Jinja, with the same meaning. With `run_tags`, what is written like logic becomes logic."""
+    """The prompt in Jinja, with the same meaning. With `run_tags`, what looks like logic becomes logic."""
     if templates.is_jinja(content):
         return content
-    convert: Callable[[str, set[str]], str] = _running if run_tags else templates.to_jinja
+    for name in templates.variables(content):
+        if jinja.analyze("{{" + name + "}}").variables != [name]:
+            message = f"Jinja keeps the name {name} for itself. Rename that variable, and then turn logic on."
+            raise Invalid(ErrorCode.INVALID_CONTENT, message)
     literal = templates.literals(content)
-    rewritten = templates.rewrite_texts(content, lambda path, text: convert(text, literal))
+    rewritten = templates.rewrite_texts(content, lambda path, text: _escaped(text, literal, run_tags))
     return _without(rewritten, "literal") | {"syntax": "jinja"}
 
 
-def _running(text: str, literal: set[str]) -> str:
+def _escaped(text: str, literal: set[str], run_tags: bool) -> str:
+    """Tag by tag, or a raw block would take in the text around it, where logic is yet to be written."""
     pieces = []
     for segment in jinja.segments(text):
         piece = text[segment.start : segment.end]
         is_logic = segment.kind in ("statement", "raw", "comment") and segment.closed
-        runs = is_logic or unrendered_tags({"template": piece})
+        runs = run_tags and (is_logic or any(logic_tags(piece)))
         pieces.append(piece if runs else templates.to_jinja(piece, literal))
     return "".join(pieces)
 

@@ -1,6 +1,7 @@
 """Switching syntax, the review of logic, previews and snippets, through the pages' own requests."""
 
 import html
+import json
 import random
 import re
 
@@ -51,8 +52,8 @@ def test_switching_on_and_off_keeps_the_meaning_of_any_plain_text(ask):
         " ",
         "\n",
     ]
-    pieces += ["{% if a %}", "{% raw %}", "{% endraw %}", "{{loop}}", "{{none}}", "é", "\r\n"]
-    chosen, inputs = random.Random(1), {"a": "A", "b": [1], "loop": "L", "none": "N"}
+    pieces += ["{% if a %}", "{% raw %}", "{% endraw %}", "'", "é", "\r\n"]
+    chosen, inputs = random.Random(1), {"a": "A", "b": [1]}
 
     def switch(content, to, tags):
         fields = ask("syntax", content, to=to, tags=tags).get("fields")
@@ -74,6 +75,11 @@ def test_switching_on_and_off_keeps_the_meaning_of_any_plain_text(ask):
 )
 def test_logic_is_not_turned_off_unasked_where_the_meaning_would_change(ask, text):
     assert "Line 2" in ask("syntax", jinja(f"Hi\n{text}"), to="plain")["question"]
+
+
+def test_a_variable_that_jinja_would_read_as_a_constant_is_refused(admin, world):
+    draft = drafts.open_draft(world.access, "reply", content=prompt("{% if a %}{{none}}{% endif %}"))
+    assert "Jinja keeps the name none" in words(submit(admin, draft, run_tags=""))
 
 
 def test_the_review_refuses_tags_until_one_way_out_is_chosen(admin, world):
@@ -148,7 +154,8 @@ def test_a_preview_reads_each_sample_as_the_text_uses_it(ask, text, inputs, samp
 
 
 def test_a_preview_shows_whatever_a_history_holds(ask):
-    history = '[{"content": [1, {"type": "image_url"}, {"type": "file", "file": {"file_id": 2}}], "tool_calls": [3]}]'
+    parts = [1, {"type": "image_url"}, {"type": "file", "file": {"file_id": 2}}]
+    history = json.dumps([{"content": parts, "tool_calls": [3]}])
     shown = ask("inspect", {"messages": [{"placeholder": "past"}]}, samples={"past": history})["preview"]
     assert "image_url" in shown and "Tool call" in shown
 

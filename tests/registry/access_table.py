@@ -237,6 +237,7 @@ PAGES = [
     (GET, f"{EDITOR}/status", EDIT),
     (POST, f"{EDITOR}/arrived", EDIT),
     (POST, f"{EDITOR}/inspect", EDIT),
+    (POST, f"{EDITOR}/syntax", EDIT),
     (POST, f"{EDITOR}/fork", EDIT),
     (GET, f"{EDITOR}/publish", EDIT),
     (POST, f"{EDITOR}/publish", PUBLISH),

@@ -29,6 +29,7 @@ async function rewritten(to, tags) {
   const sent = JSON.stringify(pack({ formState, to, tags }));
   const { ok, data } = await api("POST", start.urls.syntax, sent);
   document.getElementById("unswitched").hidden = ok && Boolean(data);
+  document.querySelector("#unswitched p").textContent = data?.message ?? "The server did not answer, so logic is as it was. Try again.";
   if (!ok || !data) return null;
   // What was typed meanwhile is not in the answer.
   if (sent !== JSON.stringify(pack({ formState, to, tags }))) return rewritten(to, tags);
