@@ -19,7 +19,7 @@ from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
 from registry.web.highlighting import with_logic
 from registry.web.shortcuts import in_registry, render_page, submitted
-from registry.web.syntax import as_jinja
+from registry.web.syntax import as_jinja, other_warnings
 
 
 class NumberForm(PageForm):
@@ -113,4 +113,5 @@ def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str
     newest = draft.entry.versions.aggregate(newest=Max("pk", default=0))
     review = publish_review.Review(access, draft, judged)
     with_logic(review.comparison, review.before.content if review.before else {}, judged.sealed.content)
+    review.cautions = other_warnings(review.cautions, judged.unrendered)
     return {"review": review, "unrendered": judged.unrendered, **newest}

@@ -16,7 +16,7 @@ from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, No
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.compare.contents import compare
-from imprint_core.content.logic import unrendered_tags
+from imprint_core.content.logic import Tag, unrendered_tags
 from imprint_core.content.models import ROLES
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import Access, RegistryPermission
@@ -190,7 +190,7 @@ def switch_syntax(access: Access, name: str, id: str, posted: Posted, content: C
     return {"fields": {key: state[key] for key in _REWRITTEN}}
 
 
-def _listed(tags: list[Any]) -> str:
+def _listed(tags: list[Tag]) -> str:
     return render_to_string("catalog/parts/tags.html", {"tags": tags}) if tags else ""
 
 
@@ -206,10 +206,11 @@ def inspect(access: Access, name: str, id: str, posted: Posted, content: Content
         pinned = pin_includes(access, content)
     except ImprintError:
         pinned = Pinned(content, {})
+    warnings = syntax.other_warnings(found["warnings"], found["unrenderedTags"])
     shown = None if posted.samples is None else preview(pinned.content, posted.samples, posted.exact)
     return {
         "problems": [{**each, "message": fault(each)} for each in problems],
-        "warnings": form_state.typing_warnings(posted.state) + found["warnings"],
+        "warnings": form_state.typing_warnings(posted.state) + warnings,
         "unrendered": _listed(found["unrenderedTags"]),
         "marks": {path: _marks(text, content) for path, text in templates.texts(content)},
         "variables": _variables(content, pinned.content),

@@ -1,5 +1,6 @@
 """An entry's pages: a version, the list of versions, callers, compare, and title and tags."""
 
+from collections import defaultdict
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from imprint_client import templates
+from imprint_client.templates import ContentJson
 from registry.catalog import includes, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.diffs import DRAFT, Side, compare_sides, find_side
@@ -69,7 +71,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         **context,
         version=shown,
         content=shown.parsed,
-        inputs=list(templates.declared_inputs(shown.content).items()),
+        inputs=_inputs(shown.content),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],
         labels=labels,
         recent=recent,
@@ -78,6 +80,15 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         includers=includes.includers(access, included),
         callers=[each for each in callers if each.version_id == shown.pk],
     )
+
+
+def _inputs(content: ContentJson) -> list[tuple[str, dict[str, Any], list[str]]]:
+    """Each input's name, its declaration, and the attributes that the text reads of it."""
+    attributes = defaultdict(list)
+    for path in templates.read_paths(content):
+        if "." in path and not path.endswith("[]"):
+            attributes[templates.path_root(path)].append(path)
+    return [(name, spec, attributes[name]) for name, spec in templates.declared_inputs(content).items()]
 
 
 def _add_withdrawals(access: Access, entry: Entry, shown: list[Any]) -> None:

@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
+from imprint_core.content.logic import Tag
+
 _NOUNS = {"messages": "message", "content": "part", "tool_calls": "tool call"}
+_MOST_TAGS = 200
 _ITEM = re.compile(r"(\w+)\[(\d+)\]")
 
 
@@ -13,6 +17,10 @@ def place(found: Mapping[str, Any]) -> str:
     items = _ITEM.findall(found["path"])
     steps = [f"{_NOUNS.get(field, field)} {int(index) + 1}" for field, index in reversed(items)]
     return " of ".join([f"Line {found['line']}", *steps])
+
+
+def by_line(tags: list[Tag]) -> list[tuple[str, list[str]]]:
+    return [(line, [each["tag"] for each in group]) for line, group in groupby(tags[:_MOST_TAGS], place)]
 
 
 def fault(problem: Mapping[str, Any]) -> str:

@@ -33,7 +33,9 @@ def preview(content: ContentJson, samples: dict[str, str], exact: Container[str]
         check_inputs({"inputs": {name: declared[name] for name in given}}, given)
         rendered = templates.render(body, blanks | given)
     except (Invalid, TooLarge) as error:
-        return {"title": "These sample values give no text", "fault": error.message}
+        is_shifted = "line" in error.detail and "includes" in content
+        note = " Lines are counted with the includes written out." if is_shifted else ""
+        return {"title": "These sample values give no text", "fault": error.message + note}
     return {"text" if isinstance(rendered, str) else "turns": rendered}
 
 
@@ -55,6 +57,6 @@ def _read(name: str, text: str, declaration: dict[str, Any], shape: Shape, exact
         value = jsontext.loads(text)
     except Invalid as error:
         if shape.kind in ("list", "object") and (exact or not shape.has_fields):
-            raise templates.invalid_inputs({name: f"is not JSON: {error.message.rstrip('.')}"}) from None
+            raise error.reworded(f"Check the sample of {name}. {error.message}") from None
         value = text
     return shape.fill(value, name, _tag) if shape.has_fields and not exact else value

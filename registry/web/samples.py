@@ -68,6 +68,9 @@ def input_shapes(content: ContentJson) -> dict[str, Shape]:
     tags = (segment.tokens for _, text in texts for segment in jinja.segments(text))
     tested = {token for tokens in tags if tokens[:1] in (("if",), ("elif",)) for token in tokens}
     shapes = {name: _shape(name, schema, tested, 0) for name, schema in shaped_inputs(content).items()}
+    if templates.is_jinja(content):
+        # A list of which nothing more is known is taken to hold texts.
+        shapes |= {name: Shape("list", Shape()) for name, shape in shapes.items() if shape == Shape("list")}
     return shapes | {name: Shape("list") for name in templates.placeholders(content)}
 
 
@@ -84,4 +87,4 @@ def _shape(name: str, schema: Any, tested: set[str], depth: int) -> Shape:
     if kind == "object" and isinstance(schema.get("properties"), dict) and depth < _MAX_DEPTH:
         members = schema["properties"].items()
         return Shape(kind, fields={key: _shape(key, member, tested, depth + 1) for key, member in members})
-    return Shape(kind, tested=name in tested)
+    return Shape(kind, tested=kind == "text" and name in tested)

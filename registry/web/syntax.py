@@ -1,12 +1,12 @@
 """Turning a draft's logic on and off, which changes its syntax between plain and Jinja."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from imprint_client import jinja, templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.templates import ContentJson
-from imprint_core.content.logic import logic_tags
+from imprint_core.content.logic import Tag, logic_tags
+from imprint_core.jsontext import Problem
 
 
 def as_jinja(content: ContentJson, run_tags: bool = False) -> ContentJson:
@@ -38,20 +38,32 @@ def as_plain(content: ContentJson) -> ContentJson:
     if not templates.is_jinja(content):
         return content
     plain = _without(templates.rewrite_texts(content, lambda path, text: _unescaped(text)), "syntax")
-    filled = set(templates.variables(content))
-    literal = [name for name in templates.variables(plain) if name not in filled]
+    tags = (segment for _, text in templates.texts(content) for segment in jinja.segments(text))
+    printed = {segment.tokens for segment in tags if segment.kind == "print"}
+    literal = [name for name in templates.variables(plain) if (name,) not in printed]
     return plain | {"literal": literal} if literal else plain
 
 
-def needs_logic(content: ContentJson) -> list[dict[str, Any]]:
+def needs_logic(content: ContentJson) -> list[Tag]:
     """The tags of a Jinja prompt that would mean something else in a plain one."""
-    filled = set(templates.variables(content))
-    return [
-        {"path": path, "line": line, "tag": piece}
-        for path, text in templates.texts(content)
-        for line, segment, piece in _tags(text)
-        if not _has_a_plain_form(segment, piece, filled)
-    ]
+    inputs, literal = set(templates.variables(content)), templates.literals(as_plain(content))
+    found = []
+    for path, text in templates.texts(content):
+        tags = list(_tags(text))
+        # A plain prompt cannot keep as text an include, nor a name that it also fills in.
+        live = [it for it in templates.parse(_unescaped(text), literal) if not isinstance(it, templates.Text)]
+        may_unquote = len(live) == sum(_is_plain_tag(piece) for _, _, piece in tags)
+        for line, segment, piece in tags:
+            is_plain = _is_plain_tag(piece) and (segment.kind == "include" or inputs >= {*segment.tokens})
+            if not (is_plain or (may_unquote and _quoted(segment, piece) is not None)):
+                found.append(Tag(path=path, line=line, tag=piece))
+    return found
+
+
+def other_warnings(warnings: list[Problem], tags: list[Tag]) -> list[Problem]:
+    """Leaves out those about tags that the page lists already."""
+    listed = tuple({f"has {each['tag']}," for each in tags})
+    return [each for each in warnings if not each["message"].startswith(listed)]
 
 
 def _tags(text: str) -> Iterator[tuple[int, jinja.Segment, str]]:
@@ -63,16 +75,9 @@ def _tags(text: str) -> Iterator[tuple[int, jinja.Segment, str]]:
         line += piece.count("\n")
 
 
-def _has_a_plain_form(segment: jinja.Segment, piece: str, filled: set[str]) -> bool:
-    if (quoted := _quoted(segment, piece)) is None:
-        first, *rest = templates.parse(piece)
-        is_input = isinstance(first, templates.Variable) and first.name in filled
-        return segment.kind == "include" or (is_input and not rest)
-    # A plain prompt cannot keep as text an include, nor a name that it also fills in.
-    return not any(
-        isinstance(part, templates.Include) or (isinstance(part, templates.Variable) and part.name in filled)
-        for part in templates.parse(quoted)
-    )
+def _is_plain_tag(piece: str) -> bool:
+    first, *rest = templates.parse(piece)
+    return not rest and not isinstance(first, templates.Text)
 
 
 def _unescaped(text: str) -> str:

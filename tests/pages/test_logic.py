@@ -92,9 +92,11 @@ def test_a_sample_typed_as_json_is_taken_exactly_and_a_failure_names_its_line(pa
     click(page, "Preview", "tab")
     click(page, "Edit as JSON")
     box(page, "Sample value of docs").fill('[{"name": "A"}')
-    expect(page.locator("#preview")).to_contain_text("The input docs is not JSON")
+    expect(page.locator("#preview")).to_contain_text("Check the sample of docs. Not valid JSON at line 1")
     box(page, "Sample value of docs").fill('[{"name": "A"}]')
-    expect(page.locator("#preview")).to_contain_text("Line 2 prints doc.title, which is missing")
+    expect(page.locator("#preview")).to_contain_text(
+        "Line 2 of the prompt prints doc.title, which is missing"
+    )
     click(page, "Use fields")
     box(page, "Sample value of title of item 1 of docs").fill("B")
     expect_preview(page, "Hello.\nB")
@@ -113,14 +115,15 @@ def test_logic_goes_on_and_off_without_changing_what_the_text_means(page, world)
 
     box(page, "Prompt text").press("Control+End")
     page.keyboard.type("\n{% if b %}B{% endif %}")
-    expect(page.locator("#unrendered li")).to_have_text(["Line 2: {% if b %}", "Line 2: {% endif %}"])
+    expect(page.locator("#unrendered li")).to_have_text(["Line 2: {% if b %} {% endif %}"])
+    expect(page.locator("#warnings")).to_be_hidden()
     check_accessibility(page)
     click(page, "Run them as logic")
     expect(page.locator("#unrendered")).to_be_hidden()
     assert render(saved(page), {"a": 1, "b": True}) == "Fill 1, not {{code here}} or {{count}}.\nB"
 
     switch.click()
-    expect(page.locator("#switching li")).to_have_count(2)
+    expect(page.locator("#switching code")).to_have_count(2)
     click(page, "Keep logic on")
     expect(switch).to_be_checked()
     switch.click()

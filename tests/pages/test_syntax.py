@@ -71,10 +71,24 @@ def test_switching_on_and_off_keeps_the_meaning_of_any_plain_text(ask):
 
 
 @pytest.mark.parametrize(
-    "text", ["{{ a.b }}", "{{ a -}} b", "{# note #}", "{{ a }}{% raw %}{{a}}{% endraw %}", "{{ true }}"]
+    "text",
+    [
+        "{{ a.b }}",
+        "{{ a -}} b",
+        "{# note #}",
+        "{{ a }}{% raw %}{{a}}{% endraw %}",
+        "{{ true }}",
+        '{{a}}{{ "{" }}{a}}',
+    ],
 )
 def test_logic_is_not_turned_off_unasked_where_the_meaning_would_change(ask, text):
     assert "Line 2" in ask("syntax", jinja(f"Hi\n{text}"), to="plain")["question"]
+
+
+def test_logic_that_was_turned_off_anyway_comes_back_whole(ask):
+    text = "{% for step in steps %}{{ step }}{% endfor %}{% raw %}{{count}}{% endraw %}"
+    state = from_content({}, "prompt") | ask("syntax", jinja(text), to="plain", tags="text")["fields"]
+    assert ask("syntax", to_content(state), to="jinja", tags="run")["fields"]["template"] == text
 
 
 def test_a_variable_that_jinja_would_read_as_a_constant_is_refused(admin, world):
@@ -165,4 +179,5 @@ def test_the_python_snippet_gives_values_that_render(admin, world):
     page = html.unescape(admin.get("/r/support/reply").text)
     arguments = re.search(r"prompt\.render\((.*)\)", page)[1]
     assert 'orders=[{"title": "...", "price": 0}]' in arguments and "vip=False" in arguments
+    assert "Reads <code>orders[].title</code>" in page
     assert len(render(WORKED, eval(f"dict({arguments})"))) == 4

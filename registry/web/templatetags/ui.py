@@ -22,7 +22,7 @@ from imprint_core.compare.changes import describe
 from registry.accounts.actors import Actor, OrgPermission, visitor
 from registry.catalog.access import Access, RegistryPermission
 from registry.web import form_state, highlighting, icons, snippets
-from registry.web.places import fault, place
+from registry.web.places import by_line, fault, place
 from registry.web.turns import turn
 
 register = template.Library()
@@ -170,6 +170,7 @@ register.simple_tag(icons.icon, name="icon")
 register.filter("schema_keywords", form_state.schema_keywords)
 register.filter("caret", snippets.caret)
 register.filter("describe", describe)
+register.filter("by_line", by_line)
 register.filter("fault", fault)
 register.filter("place", place)
 register.filter("prompt_text", highlighting.prompt_text)

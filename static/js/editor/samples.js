@@ -5,6 +5,8 @@ import { clone, nameControls } from "./form.js";
 import { inspect } from "./inspection.js";
 import { withStorage } from "./storage.js";
 
+const HINTS = { number: "A number", list: '["one", "two"]', object: '{"name": "value"}' };
+
 const key = `imprint.samples.${start.person}.${start.entry}`;
 const samples = new Map(withStorage((storage) => JSON.parse(storage[key])));
 // The names whose sample is typed as JSON, although it could have fields.
@@ -43,9 +45,13 @@ function draw(shape, value, label, changed) {
 const CONTROLS = {
   text(area, { kind = "text" }, value, label, changed) {
     area.value = asText(value);
-    area.placeholder = { number: "0", list: "[]", object: "{}" }[kind] ?? "";
+    area.placeholder = HINTS[kind] ?? "";
     area.oninput = changed;
-    return () => (kind === "text" ? area.value : (parse(area.value) ?? area.value));
+    return () => {
+      // A value that came from JSON keeps its type until it is edited.
+      if (value !== undefined && area.value === asText(value)) return value;
+      return kind === "text" ? area.value : (parse(area.value) ?? area.value);
+    };
   },
   flag(element, shape, value, label, changed) {
     const box = element.querySelector("input");
@@ -55,7 +61,7 @@ const CONTROLS = {
   },
   choice(select, { choices }, value, label, changed) {
     select.append(...choices.map((choice) => new Option(choice === null ? "Nothing" : asText(choice))));
-    select.selectedIndex = Math.max(choices.indexOf(value), 0);
+    select.selectedIndex = value === null ? choices.indexOf(null) : Math.max(choices.indexOf(value), 0);
     select.onchange = changed;
     return () => choices[select.selectedIndex];
   },
@@ -94,7 +100,7 @@ const CONTROLS = {
       list.lastElementChild.querySelector("textarea, input, select, button").focus();
       changed();
     };
-    drawItems(Array.isArray(value) ? value : [undefined]);
+    drawItems(Array.isArray(value) ? value : value === null ? [] : [undefined]);
     return read;
   },
 };
@@ -117,7 +123,7 @@ export function drawSample(place, variable) {
     place.replaceChildren(area);
     nameControls(place, name);
     area.value = samples.get(name) ?? "";
-    area.placeholder = origin === "placeholder" ? '[{"role": "user", "content": "Hi"}]' : "Sample value";
+    area.placeholder = origin === "placeholder" ? '[{"role": "user", "content": "Hi"}]' : (HINTS[shape.kind] ?? "Sample value");
     area.classList.toggle("mono", hasFields);
     area.oninput = () => keep(name, area.value);
   }
