@@ -13,7 +13,7 @@ import msgspec
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_client.input_types import allowed_types, type_fault
+from imprint_client.input_types import allowed_types, type_of
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
@@ -191,8 +191,12 @@ def _declaration(row: dict[str, str], placeholders: list[str]) -> dict[str, Any]
 def _read_default(text: str, declaration: dict[str, Any], was_not_text: bool) -> Any:
     """A default that was not a string keeps its JSON type, as long as it renders exactly as typed."""
     value = _read_json(text)
-    if was_not_text and _as_published(value) == text and not type_fault(declaration, value):
+    allowed = allowed_types(declaration)
+    # Null makes an input of any type optional.
+    if was_not_text and _as_published(value) == text and type_of(value) in {*allowed, "null"}:
         return value
+    if not text and "string" not in allowed:
+        return None
     return read_value(text, declaration)
 
 

@@ -29,6 +29,7 @@ values = st.recursive(
 def declarations(draw):
     declared = draw(st.fixed_dictionaries({}, optional={"default": values, "description": texts}))
     kind = type_of(declared.get("default", ""))
+    kind = "string" if kind == "null" else kind
     return declared | draw(st.sampled_from([{}, {"type": kind}, {"type": [kind]}, {"type": [kind, "null"]}]))
 
 
@@ -116,6 +117,9 @@ def test_a_default_is_rendered_as_it_was_typed_wherever_text_is_allowed(typed, k
 def test_a_default_that_is_no_text_keeps_its_type():
     assert default_of("13", before=12) == 13
     assert default_of("19.90", "number") == 19.9
+    assert default_of("", "array") is None
+    optional = prompt("{{a}}", inputs={"a": {"type": "string", "default": None}})
+    assert from_content(optional, "prompt")["otherFields"] == "" and through_the_form(optional) == optional
     state = from_content({"messages": [{"placeholder": "history"}]}, "prompt")
     state["inputs"] = [{"name": "history", "default": "[]"}]
     assert to_content(state)["inputs"]["history"]["default"] == []

@@ -11,7 +11,7 @@ from registry.catalog import drafts
 from registry.catalog.models import Version
 from registry.catalog.resolving import get_version
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
-from tests.pages.scenery import WORKED, draft_url, jinja
+from tests.pages.scenery import WORKED, chat, draft_url, jinja
 from tests.pages.test_editor import box, saved
 from tests.support.world import prompt
 
@@ -209,3 +209,22 @@ def test_parts_and_schemas_survive_an_edit_and_a_collision_and_a_schema_can_be_c
     click(page, "Use mine, drop theirs")
     orders = WORKED["inputs"]["orders"] | {"maxItems": 3}
     assert saved(page) == WORKED | {"inputs": WORKED["inputs"] | {"orders": orders}}
+
+
+def test_a_condition_goes_around_the_selected_text_of_the_message_that_has_the_cursor(page, world):
+    edit(page, world, chat("Advise."))
+    box(page, "Text of message 3").press("Control+a")
+    click(page, "Logic", "switch")
+    click(page, "Condition")
+    box(page, "Variable").fill("the plan")
+    click(page, "Add condition")
+    expect(page.locator("#condition")).to_be_visible()
+    box(page, "Variable").fill("customer.plan")
+    box(page, "Use the text when it").select_option("equals")
+    box(page, "The text").fill('"pro" %}')
+    box(page, "Add a text for the other case").check()
+    click(page, "Add condition")
+    content = saved(page)
+    for plan, said in (('"pro" %}', "Why?"), ("free", "Text for the other case.")):
+        inputs = {"customer": {"plan": plan}, "question": "Why?", "history": []}
+        assert [each["content"] for each in render(content, inputs)] == ["Advise.", said]

@@ -174,6 +174,22 @@ def test_a_preview_shows_whatever_a_history_holds(ask):
     assert "image_url" in shown and "Tool call" in shown
 
 
+def test_a_draft_with_any_schema_is_inspected(ask):
+    keywords = ["type", "items", "properties", "enum", "default", "$ref", "pattern", "required"]
+    chosen = random.Random(2)
+
+    def value(depth):
+        leaves = [None, 1, "", "(", "array", "object", [], ["array", 1], [{}], True]
+        if depth and chosen.random() < 0.5:
+            return {key: value(depth - 1) for key in chosen.sample([*keywords, "b"], 3)}
+        return chosen.choice(leaves)
+
+    for _ in range(150):
+        declared = {key: value(2) for key in chosen.sample(keywords, 2)}
+        content = jinja("{% for each in a %}{{ each.b }}{% endfor %}", inputs={"a": declared})
+        assert ask("inspect", content, samples={"a": chosen.choice(["", "1", "[{}]", "{"])})["preview"]
+
+
 def test_the_python_snippet_gives_values_that_render(admin, world):
     world.publish("reply", WORKED)
     page = html.unescape(admin.get("/r/support/reply").text)
