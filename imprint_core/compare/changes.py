@@ -218,6 +218,8 @@ def _describe(change: Change) -> str:
         return f"The kind changed from {old} to {new}."
     if field == "syntax":
         return f"The syntax changed from {old.replace('jinja', 'Jinja')} to {new.replace('jinja', 'Jinja')}."
+    if field == "protocol":
+        return f"{new}{_fetching(change)}"
     if field == "attributes":
         return f"It reads the new attribute “{new}”, which callers may not be sending."
     if field == "outputSchema":
@@ -237,9 +239,7 @@ def _describe(change: Change) -> str:
     if what == "renamed":
         return f"{subject} was renamed to “{new}”."
     if "client" in change:
-        keys = ", ".join(change["callers"])
-        callers = f" These keys fetch through it: {keys}." if keys else ""
-        return f"{subject} was added, and {change['client']} has no default for it.{callers}"
+        return f"{subject} was added, and {change['client']} has no default for it.{_fetching(change)}"
     if field == "inputs" and what == "added":
         return f"{subject} was added, and is {'optional' if 'default' in new else 'required'}."
     if what != "changed":
@@ -250,6 +250,10 @@ def _describe(change: Change) -> str:
     if field == "config":
         return f"{subject} changed from {_brief(old)} to {_brief(new)}."
     return f"{subject} has {'another description' if change['bump'] == 'patch' else 'other parameters'}."
+
+
+def _fetching(change: Change) -> str:
+    return f" These keys fetch through it: {', '.join(change['callers'])}." if change["callers"] else ""
 
 
 def _brief(value: Any) -> str:

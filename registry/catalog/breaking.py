@@ -10,14 +10,14 @@ from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import parse_number, parse_selector
 from imprint_client.templates import ContentJson
 from imprint_core.compare.changes import Change, changes, describe, majors
-from imprint_core.content import langfuse
+from imprint_core.content import langfuse, litellm, protocols
 from registry.catalog.access import Access
 from registry.catalog.models import Protocol, Usage, Version
 
 # The clients of other tools fill in a prompt themselves, and know nothing of defaults.
 _CLIENTS: dict[str, tuple[str, Callable[[ContentJson], set[str]]]] = {
-    Protocol.LANGFUSE: ("Langfuse’s SDK", lambda it: {*langfuse.filled_in(it), *templates.placeholders(it)}),
-    Protocol.LITELLM: ("LiteLLM", lambda it: set(templates.variables(it))),
+    Protocol.LANGFUSE: (langfuse.CLIENT, lambda it: {*langfuse.filled_in(it), *templates.placeholders(it)}),
+    Protocol.LITELLM: (litellm.CLIENT, lambda it: set(templates.variables(it))),
 }
 
 
@@ -62,6 +62,12 @@ class Proposal:
         for protocol, (client, filled_in) in _CLIENTS.items():
             keys = sorted({caller.key.name for caller in self.callers if caller.protocol == protocol})
             if not keys and protocol != self.protocol:
+                continue
+            if protocols.refusal(protocol, given.content):
+                # They get nothing of this version, so they have nothing to lose.
+                continue
+            if cause := protocols.refusal(protocol, self.content):
+                found.append(_refusal(protocol, cause, keys))
                 continue
             before, after = filled_in(given.content), filled_in(self.content)
             bumps = {change["name"]: change["bump"] for change in found if change["field"] == "inputs"}
@@ -138,6 +144,18 @@ def _brought_back(
 
 def _since(baseline: Baseline, change: Change) -> Change:
     return {**change, "since": baseline.number, **({"withdrawn": True} if baseline.withdrawn else {})}
+
+
+def _refusal(protocol: str, cause: str, keys: list[str]) -> Change:
+    sides: Change = {"from": None, "to": cause}
+    return {
+        "field": "protocol",
+        "change": "refused",
+        **sides,
+        "bump": "major",
+        "name": protocol,
+        "callers": keys,
+    }
 
 
 def _input_change(name: str, change: str, bump: str, **more: Any) -> Change:

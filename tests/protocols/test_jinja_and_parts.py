@@ -9,7 +9,9 @@ import pytest
 from django.test import Client
 
 from imprint_client import templates
+from imprint_client.errors import Conflict
 from imprint_core.content.protocols import refusal
+from registry.catalog import labels
 from registry.catalog.models import Version
 from tests.protocols.prompts import CALL, IMAGE, LOGIC, REFUSED, SERVED, VALUES, chat, jinja, user
 from tests.support.world import Api, prompt
@@ -172,3 +174,27 @@ def test_nothing_is_created_that_could_not_be_fetched(world, langfuse):
     for sent in ([user([IMAGE])], [CALL], "@@@langfusePrompt:name=logic|version=1@@@"):
         assert "Nothing was changed" in cause(langfuse("POST", name="new", prompt=sent))
     assert Version.objects.count() == 1
+
+
+@pytest.mark.parametrize("protocol", ["langfuse", "litellm"])
+def test_moving_callers_to_a_version_that_they_are_refused_is_a_break(world, langfuse, litellm, protocol):
+    fetch = litellm if protocol == "litellm" else lambda ref: langfuse("GET", f"/{ref}")
+    shouted = jinja("Hi {{ name|upper }}")
+    for name in ("unused", "ranged", "labelled"):
+        world.publish(name, jinja("Hi {{ name }}"))
+    labels.move_label(world.access, "labelled", "production", "1.0.0")
+    assert (fetch("ranged@^1").status_code, fetch("labelled@production").status_code) == (200, 200)
+
+    assert world.publish("unused", shouted).number == "1.0.1"
+    with pytest.raises(Conflict, match="cannot run Jinja") as refused:
+        world.publish("ranged", shouted, "1.0.1")
+    assert refused.value.detail["callers"] == ["gateway" if protocol == "litellm" else "web-app"]
+    assert world.publish("ranged", shouted).number == "2.0.0"
+
+    number = world.publish("labelled", shouted).number
+    with pytest.raises(Conflict, match="cannot run Jinja"):
+        labels.move_label(world.access, "labelled", "production", number)
+    labels.move_label(world.access, "labelled", "production", number, ..., True)
+    # They are refused already, so more logic takes nothing from them.
+    louder = world.publish("labelled", jinja("Hi {{ name|upper }}!"))
+    labels.move_label(world.access, "labelled", "production", louder.number)
