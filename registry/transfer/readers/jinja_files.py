@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -62,6 +62,7 @@ class Assembly:
         self.folder, self.path = folder, path
         self.remarks: dict[str, None] = {}
         self._size = 0
+        self._macros: set[str] = set()
         self._files = {"": _split(text, "", first_line)}
         # For each name that an imported file defines: the tag that imports it, and the files that mean it.
         self._imported: dict[str, Piece] = {}
@@ -71,20 +72,7 @@ class Assembly:
         written = self._template(self._files[""], 0)
         self._check_names()
         self.pieces = [*map(self._respelled, written), Piece("\n" * text.endswith("\n"))]
-
-    @property
-    def text(self) -> str:
-        """Texts that meet at a seam must not make a tag together, nor strip each other's white space."""
-        runs = groupby(self.pieces, lambda piece: piece is _SEAM)
-        written: list[str] = []
-        for text in filter(None, ("".join(piece.text for piece in run) for _, run in runs)):
-            before = written[-1] if written else ""
-            if before.endswith("{") and text[0] in "{%#":
-                written[-1] = before[:-1] + jinja.escape("{")
-            elif _strips_across(before, text):
-                written.append("{##}")
-            written.append(text)
-        return "".join(written)
+        self.text = _joined(self.pieces)
 
     @property
     def has_only_macros(self) -> bool:
@@ -115,6 +103,8 @@ class Assembly:
         for piece, *body in _groups(pieces, only="block"):
             self._size += len(piece.text)
             check_size(self._size)
+            if piece.tag == "macro":
+                self._macros.update(piece.tokens[1:2])
             _follow_names(piece, unseen, inherited is not None)
             if piece.tag in ("block", "super"):
                 bodies = blocks[piece.tokens[1]] if body else inherited
@@ -163,7 +153,9 @@ class Assembly:
         return written
 
     def _inputs(self, pieces: list[Piece]) -> list[str]:
-        return jinja.analyze("".join(self._respelled(piece).text for piece in pieces)).variables
+        """What they read from outside. The macros that they may call are declared for this."""
+        macros = "".join(f"{{% macro {name}() %}}{{% endmacro %}}" for name in self._macros)
+        return jinja.analyze(macros + _joined(map(self._respelled, pieces))).variables
 
     def _check_names(self) -> None:
         """Once they are one text, an imported name would hide the same name in another file."""
@@ -289,6 +281,20 @@ def _scoped(pieces: list[Piece]) -> list[Piece]:
     if any(piece.tag in ("set", "macro") for piece in pieces):
         pieces = [Piece("{% with %}", "statement"), *pieces, _SEAM, Piece("{% endwith %}", "statement")]
     return [_SEAM, *pieces, _SEAM]
+
+
+def _joined(pieces: Iterable[Piece]) -> str:
+    """Texts that meet at a seam must not make a tag together, nor strip each other's white space."""
+    runs = groupby(pieces, lambda piece: piece is _SEAM)
+    written: list[str] = []
+    for text in filter(None, ("".join(piece.text for piece in run) for _, run in runs)):
+        before = written[-1] if written else ""
+        if before.endswith("{") and text[0] in "{%#":
+            written[-1] = before[:-1] + jinja.escape("{")
+        elif _strips_across(before, text):
+            written.append("{##}")
+        written.append(text)
+    return "".join(written)
 
 
 def _strips_across(before: str, after: str) -> bool:
