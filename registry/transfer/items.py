@@ -110,10 +110,8 @@ class Item(Model, rename="camel", omit_defaults=True):
     @property
     def is_text_alone(self) -> bool:
         """Whether it is a text file or a cell, which says nothing of config, inputs or tools."""
-        inputs = self.content.get("inputs", {})
-        # The readers of Jinja make an input optional where the text allows that.
-        inferred = isinstance(inputs, dict) and all(each == {"default": None} for each in inputs.values())
-        keys = self.content.keys() - {"syntax", "literal"} - ({"inputs"} if inferred else set())
+        implied = {"syntax", "literal", "inputs"} if has_no_declarations(self.content) else set()
+        keys = self.content.keys() - implied
         return self.is_by_title and keys in ({"type", "template"}, {"type", "messages"})
 
     @property
@@ -167,6 +165,15 @@ class Outcome:
 
 Found = Item | Outcome
 """What a reader gives for each prompt: an item to import, or why there is none."""
+
+
+def has_no_declarations(content: dict[str, Any]) -> bool:
+    """Whether its `inputs` say no more than which of a Jinja text's inputs may be left out."""
+    inputs = content.get("inputs") or {}
+    is_jinja = content.get("syntax") == "jinja"
+    return isinstance(inputs, dict) and all(
+        is_jinja and each == {"default": None} for each in inputs.values()
+    )
 
 
 def refused(source: str, cause: object) -> Outcome:

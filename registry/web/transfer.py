@@ -64,7 +64,7 @@ class ChoicesForm(PageForm):
         required=False,
         help_text="Plain fills in {{name}} and keeps all else as text. An f-string has {name}.",
     )
-    label = name_field("staging", "Optional. It is put on each prompt's imported version.", "Label")
+    label = name_field("staging", "Optional. It is put on each prompt’s imported version.", "Label")
     label.required = False
     error_fields = {ErrorCode.INVALID_LABEL: "label"}
 

@@ -189,6 +189,14 @@ def test_an_edited_jinja_file_keeps_what_was_declared_here(world):
     assert latest()["inputs"] == {"vip": inputs["vip"], "new": {"default": None}}
 
 
+def test_front_matter_may_come_and_go_above_a_jinja_text(world):
+    one(world, LOGIC, "jinja")
+    assert one(world, "---\nmodel: small\ninputs: {name: string}\n---\n" + LOGIC, "jinja").status == "created"
+    assert latest()["inputs"] == {"name": {"type": "string"}, "vip": {"default": None}}
+    one(world, LOGIC + "!", "jinja")
+    assert latest() == prompt(LOGIC + "!", syntax="jinja", inputs={"vip": {"default": None}})
+
+
 def test_a_text_with_no_syntax_follows_an_entry_that_was_turned_into_jinja(world):
     one(world, "Hello {{name}}")
     world.publish("a", prompt("Hello {{name}}", syntax="jinja"))

@@ -14,7 +14,7 @@ from registry.catalog.access import Access
 from registry.catalog.entries import find_entry
 from registry.catalog.models import Entry, EntryAlias
 from registry.transfer.importing.baselines import by_source, source_of
-from registry.transfer.importing.merging import CONTENT, digests_of
+from registry.transfer.importing.merging import CONTENT, field_digests
 from registry.transfer.items import MAX_TITLE, Item
 from registry.transfer.naming import is_name, numbered, slug
 
@@ -86,7 +86,7 @@ class _Incoming:
     @cached_property
     def fields(self) -> dict[str, str]:
         with suppress(ImprintError):
-            return digests_of(self.item)
+            return field_digests(self.item.content)
         return {}
 
     @cached_property

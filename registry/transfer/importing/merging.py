@@ -19,7 +19,7 @@ from registry.catalog.resolving import get_version
 from registry.transfer.importing import baselines
 from registry.transfer.importing.baselines import Baseline, digest
 from registry.transfer.importing.jobs import Job, credited
-from registry.transfer.items import CHOOSE_SYNTAX, Item, unreadable
+from registry.transfer.items import CHOOSE_SYNTAX, Item, has_no_declarations, unreadable
 from registry.transfer.readers import jinja
 
 CONTENT = "content"
@@ -49,10 +49,10 @@ def merge(job: Job, entry: Entry) -> Merged:
     item, base = job.item, Baseline(entry, job.item).value(CONTENT)
     latest = get_version(job.access, job.name, "latest") if entry.latest_id else None
     last = get_version(job.access, job.name, base["version"]) if base else None
-    theirs = digests_of(item)
+    theirs = field_digests(item.content)
     turned = False
     if latest and not (last and base["fields"] == theirs) and (turned := _take_syntax(job, latest)):
-        item, theirs = job.item, digests_of(job.item)
+        item, theirs = job.item, field_digests(job.item.content)
     if last and base["fields"] == theirs:
         if latest and _matches(latest, item):
             return Merged(latest.typed_content, as_before=latest)
@@ -83,12 +83,11 @@ def _take_syntax(job: Job, latest: Version) -> bool:
     if not (job.item.syntax_unknown and templates.is_jinja(latest.typed_content)):
         return False
     try:
-        job.item = replace(
-            job.item, content=jinja.to_content(job.item.content, {"template": job.item.first_line})
-        )
+        content = jinja.to_content(job.item.content, {"template": job.item.first_line})
     except Invalid as error:
         advice = f"It was read as Jinja, which {latest.number} is. {CHOOSE_SYNTAX} if it has another."
         raise unreadable(f"{error} {advice}") from None
+    job.item = replace(job.item, content=content)
     job.notes.append("It is read as Jinja, like the entry.")
     return True
 
@@ -157,13 +156,11 @@ def _matches(version: Version, item: Item) -> bool:
     return ours.get(_TEXT) == theirs.get(_TEXT) if item.is_text_alone else ours == theirs
 
 
-def digests_of(item: Item) -> dict[str, str]:
-    """The inputs of a text alone follow from that text, so they are no field of its source."""
-    return field_digests(item.content | {"inputs": {}} if item.is_text_alone else item.content)
-
-
 def field_digests(content: ContentJson) -> dict[str, str]:
     fields = Outline(content).fields
+    if has_no_declarations(fields):
+        # They follow from the text, and merge with it.
+        fields.pop("inputs", None)
     if text := {field: fields.pop(field) for field in _TEXT_FIELDS if field in fields}:
         fields[_TEXT] = text
     return {field: digest(canonical_bytes({field: held})) for field, held in fields.items()}
@@ -177,8 +174,8 @@ def _taking(fields: set[str], item: Item, latest: Version) -> ContentJson:
     content |= {field: held for field, held in item.content.items() if field in taken}
     if _TEXT in fields and (templates.is_jinja(content) or "literal" in item.content):
         content["literal"] = item.content.get("literal", [])
-    if item.is_text_alone:
-        content["inputs"] = _inputs_for(content, before, item.content.get("inputs", {}))
+    if _TEXT in fields and "inputs" not in fields and has_no_declarations(item.content):
+        content["inputs"] = _inputs_for(content, before, item.content.get("inputs") or {})
     return content
 
 

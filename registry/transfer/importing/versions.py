@@ -50,7 +50,7 @@ def _as_latest(job: Job, entry: Entry | None) -> Version:
         # A folder that was moved looks just like another folder with a file of the same name.
         job.notes.append(f"It replaces {credited(job.before)}. {merged.caveat}".strip())
     if version.entry.latest_id == version.pk or merged.recognized:
-        base = {"fields": merging.digests_of(job.item), "version": version.number}
+        base = {"fields": merging.field_digests(job.item.content), "version": version.number}
         Baseline(version.entry, job.item).put(merging.CONTENT, base)
     _warn_unless_served(job, version)
     return version

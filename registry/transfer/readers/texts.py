@@ -56,7 +56,7 @@ def _prompt(
             return skipped(path, "It has only macros, which are written into the prompts that import them.")
         check_assembled(assembly)
         content["template"] = assembly.text
-        said += assembly.remarks
+        said += list(assembly.remarks)[:5]
     reading = read_as(syntax, content, first_line)
     return file_item(path, **reading.fields(*said), first_line=first_line, **details)
 
