@@ -23,6 +23,7 @@ class Trial(NamedTuple):
 TRIALS = {
     "references": Trial("fuzz.fuzz_references"),
     "templates": Trial("fuzz.fuzz_templates"),
+    "jinja": Trial("jinja.fuzz_jinja"),
     "content": Trial("fuzz.fuzz_content"),
     "projects": Trial("projects.fuzz_projects"),
     "limits": Trial("limits.requests_past_the_limits", ("sqlite",)),

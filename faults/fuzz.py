@@ -94,6 +94,41 @@ CONTENTS = [
         ],
     },
     {
+        "type": "prompt",
+        "syntax": "jinja",
+        "messages": [
+            {"role": "system", "content": "{% for doc in docs %}- {{ doc.title|upper }}\n{% endfor %}"},
+            {
+                "role": "user",
+                "content": [
+                    {"type": "text", "text": "{% if vip %}{{ photo|image }}{% endif %}"},
+                    {"type": "image_url", "image_url": {"url": "{{ photo }}", "detail": "low"}},
+                    {"type": "file", "file": {"file_data": "{{ pdf }}", "filename": "a.pdf"}},
+                ],
+            },
+            {"placeholder": "history"},
+        ],
+        "inputs": {"docs": {"type": "array", "items": {"properties": {"title": {"enum": ["a"]}}}}},
+    },
+    {
+        "type": "prompt",
+        "messages": [
+            {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]},
+            {
+                "role": "assistant",
+                "content": None,
+                "tool_calls": [
+                    {
+                        "id": "c1",
+                        "type": "function",
+                        "function": {"name": "find", "arguments": '{"a": "{{a}}"}'},
+                    }
+                ],
+            },
+            {"role": "tool", "tool_call_id": "c1", "content": "Found {{a}}."},
+        ],
+    },
+    {
         "type": "decision",
         "kind": "choice",
         "instructions": "Which team?",
@@ -182,7 +217,7 @@ def fuzz_content(bench: Bench, found: Findings) -> str:
     """Any draft can be checked and compared. What is accepted renders, and keeps its fingerprint."""
     from imprint_core import jsontext
     from imprint_core.compare import changes, contents
-    from imprint_core.content import validation
+    from imprint_core.content import cautions, langfuse, protocols, shapes, validation
 
     random, count, accepted = Random(3), bench.size(30_000, 3_000), 0
     for _ in range(count):
@@ -197,6 +232,9 @@ def fuzz_content(bench: Bench, found: Findings) -> str:
                 if isinstance(content, dict):
                     contents.compare(original, content)
                     contents.compare(content, original)
+                    cautions.cautions(content)
+                    for shape in shapes.shaped_inputs(content).values():
+                        shapes.sample(shape)
             sealed = validation.seal(content)
             accepted += 1
             with watched(found, text, may_refuse=False):
@@ -207,8 +245,13 @@ def fuzz_content(bench: Bench, found: Findings) -> str:
                 if sealed.content["type"] == original["type"]:
                     for change in changes.changes(original, sealed.content):
                         changes.describe(change)
-                if sealed.content["type"] == "prompt":
-                    templates.render(
-                        sealed.content, {name: [] for name in templates.declared_inputs(sealed.content)}
-                    )
+                if sealed.content["type"] != "prompt":
+                    continue
+                langfuse.digest(sealed.content)
+                for protocol in ("langfuse", "litellm"):
+                    protocols.refusal(protocol, sealed.content)
+            with watched(found, text, may_refuse=templates.is_jinja(sealed.content)):
+                templates.render(
+                    sealed.content, {name: [] for name in templates.declared_inputs(sealed.content)}
+                )
     return f"{count:,} damaged prompts and decision schemas, {accepted:,} of them accepted"

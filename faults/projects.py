@@ -18,15 +18,34 @@ from faults.mutations import ODD_TEXT, as_toml, damage_text, damage_value
 
 OUTSIDE = "text that lies outside the project"
 ENTRY = "advisor.node.ael"
+JINJA_PROMPTS = """
+[[prompts]]
+name = "rules"
+file = "rules.j2"
+
+[[prompts]]
+name = "photo"
+syntax = "jinja"
+inline = '''
+{% if question %}{{ "data:,"|image }}{% endif %}
+'''
+"""
+TEXTS = (".md", ".j2")
 
 
 def copy_example(folder: Path) -> Path:
     (folder / "outside.txt").write_text(OUTSIDE)
-    return advisor.copy_example(folder)
+    root = advisor.copy_example(folder)
+    (root / "rules.j2").write_text(
+        "{% for word in question.split() %}{{ word|upper }}{% endfor %} {{secret:KEY}}"
+    )
+    with (root / ENTRY).open("a") as node:
+        node.write(JINJA_PROMPTS)
+    return root
 
 
 def damage_file(random: Random, path: Path, text: str) -> str:
-    if path.suffix == ".md" or random.random() < 0.25:
+    if path.suffix in TEXTS or random.random() < 0.25:
         return damage_text(random, text, ODD_TEXT)
     if path.suffix == ".json":
         return json.dumps(damage_value(random, json.loads(text)))
@@ -59,7 +78,7 @@ def fuzz_projects(bench: Bench, found: Findings) -> str:
     for arguments in commands:
         status, printed = command(*arguments)
         found.expect(status == 0, f"{arguments[0]} fails on the intact example", printed)
-    files = [path for path in sorted(root.rglob("*")) if path.suffix in (".ael", ".json", ".toml", ".md")]
+    files = [path for path in sorted(root.rglob("*")) if path.suffix in (".ael", ".json", ".toml", *TEXTS)]
     weights = [10 if path.name == ENTRY or path.parent.name == "suites" else 1 for path in files]
     for path in random.choices(files, weights, k=count):
         original = path.read_text()
