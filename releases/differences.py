@@ -279,7 +279,8 @@ def _content_text(content: JsonObject) -> str:
 
     if content.keys() <= {"type", "template"}:
         return str(content.get("template", ""))
-    return "\n\n".join(
+    syntax = f"## Syntax\n{content['syntax']}\n\n" if "syntax" in content else ""
+    return syntax + "\n\n".join(
         "\n".join([f"## {section['title']}", *(line["text"] for line in section["lines"])])
         for section in compare_content(content, content)["text"]
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import templates
-from .templates import Message
+from .templates import ContentJson, Message
 
 _SECRET = re.compile(r"\{\{secret:([^{}\s]+)\}\}")
 
@@ -23,7 +23,10 @@ class NodePrompt:
         self._mark = f"0.{int.from_bytes(os.urandom(16)):039}"
         self._secrets: dict[str, str] = {}
         text = _SECRET.sub(self._marked, prompt["text"])
-        self.content = {"type": "prompt", "messages": [{"role": prompt["role"], "content": text}]}
+        self.content: ContentJson = {
+            "type": "prompt",
+            "messages": [{"role": prompt["role"], "content": text}],
+        }
         if prompt.get("syntax") == "jinja":
             self.content |= {"syntax": "jinja", "inputs": _optional_inputs(text, input_type or {})}
         self._template = templates.Template(self.content)

@@ -10,6 +10,7 @@ from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import ContentJson
 
 _NAME_ALONE = re.compile(r"\{\{[-+]?\s*\w+\s*[-+]?\}\}")
+_AROUND_AN_INCLUDE = (("with",), ("endwith",))
 
 
 def as_plain(content: ContentJson, caller: str) -> ContentJson:
@@ -52,6 +53,8 @@ def _logic_on_inputs(text: str) -> jinja.Segment | None:
     """A text that reads no input is the same for every caller, whatever its tags do."""
     reads = cache(lambda source: bool(jinja.analyze(source).variables))
     for segment in beyond_variables(text) if reads(text) else ():
+        if segment.kind == "statement" and segment.tokens in _AROUND_AN_INCLUDE:
+            continue
         if segment.kind == "statement" or (
             segment.kind == "print" and reads(text[segment.start : segment.end])
         ):
@@ -61,7 +64,7 @@ def _logic_on_inputs(text: str) -> jinja.Segment | None:
 
 def _rendered(content: ContentJson, values: dict[str, Any], caller: str) -> ContentJson:
     """The template or the messages, with placeholders left where they are."""
-    body = {key: content[key] for key in ("syntax", "literal", "template") if key in content}
+    body: ContentJson = {key: content[key] for key in ("syntax", "literal", "template") if key in content}
     # Each placeholder is given itself, under a name that no variable can have.
     values = values | {f"#{name}": [{"placeholder": name}] for name in templates.placeholders(content)}
     body["messages"] = [

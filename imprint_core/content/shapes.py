@@ -105,7 +105,7 @@ def _uses(content: ContentJson) -> Iterator[tuple[str, str]]:
     for _, text in templates.texts(content):
         for segment in jinja.segments(text):
             tokens = ["", "", *segment.tokens, "", ""]
-            start, in_condition = 0, False
+            start, in_condition = 2, False
             for at, token in enumerate(tokens[:-2]):
                 in_condition = token in ("if", "elif") or (in_condition and token != "else")
                 is_attribute = tokens[at - 1] == "."

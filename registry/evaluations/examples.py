@@ -12,8 +12,9 @@ from django.utils.functional import cached_property
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes, fingerprint
-from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound, TooLarge
 from imprint_client.references import parse_number
+from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.compare.changes import changes
 from imprint_core.compare.outline import Outline
@@ -22,6 +23,7 @@ from imprint_core.providers.answers import typed_outcome
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.drafts import get_draft
 from registry.catalog.entries import get_entry
+from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Entry, EntryType, Version
 from registry.database.transactions import writing
 from registry.decisions import log
@@ -84,9 +86,10 @@ class Examples:
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        newest = self.draft or self.published
-        assert newest
-        return newest.content
+        if self.draft:
+            return written_out(self.access, self.draft)
+        assert self.published
+        return self.published.content
 
     @cached_property
     def allowed(self) -> list[str] | None:
@@ -236,6 +239,14 @@ def examples_of(access: Access, name: str, draft_id: str | None = None) -> Examp
 def examples_for(access: Access, draft: Draft) -> Examples:
     access.require(RegistryPermission.EDIT)
     return Examples(access, draft.entry, published_beside(draft), draft)
+
+
+def written_out(access: Access, draft: Draft) -> ContentJson:
+    """The draft with its includes expanded, since they bring inputs. Unexpanded while one is broken."""
+    try:
+        return pin_includes(access, draft.content).content
+    except ImprintError:
+        return draft.content
 
 
 def published_beside(draft: Draft) -> Version | None:

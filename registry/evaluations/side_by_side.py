@@ -48,14 +48,6 @@ def set_up(access: Access, draft: Draft, provider: str | None = None) -> SideByS
     return SideBySide(sealed.content, published_beside(draft), chosen)
 
 
-def written_out(access: Access, draft: Draft) -> ContentJson:
-    """The draft with its includes expanded, since they bring inputs. Unexpanded while one is broken."""
-    try:
-        return pin_includes(access, draft.content).content
-    except ImprintError:
-        return draft.content
-
-
 async def try_inputs(runner: SideBySide, inputs: Any) -> dict[str, Any]:
     """Inputs that do not fit the draft are refused. Any other trouble is that side's `error`."""
     check_inputs(runner.content, inputs)

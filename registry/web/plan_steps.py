@@ -48,7 +48,7 @@ def step_context(store: DatabaseStore, step: Step) -> Context:
         "nodes": [(node, [pin for pin in node.sources("package") if pin not in at_hand]) for node in nodes],
         "from_environment": sorted({name for node in nodes for name in node.sources("env")}),
         "was_rolled_back": plan.candidate_digest in rollouts.rolled_back(step.state),
-        "text": {"text": [*map(_prompt_section, plan.text_differences), *pinned]},
+        "text": {"text": [*_prompt_sections(plan.text_differences), *pinned]},
         "unreadable_pins": unreadable,
         "details": [
             replace(each, field=_field(each), before=brief(each.before), after=brief(each.after))
@@ -100,6 +100,9 @@ def _pin_sections(
         versions = move.versions.replace("->", "→")
         title = f"Dependency {move.name} {versions}"
         title += "" if move.change == "changed" else f" ({move.change})"
+        sections += _syntax_sections(
+            title, *(content and content.get("syntax", "plain") for content in contents)
+        )
         for part in compare(*(content or {} for content in contents))["text"]:
             suffix = "" if part["field"] == "template" else f" · {part['title']}"
             sections.append(part | {"title": title + suffix})
@@ -110,18 +113,24 @@ def _field(detail: Detail) -> str:
     return FIELD_WORDS.get(detail.field) or detail.field
 
 
+def _prompt_sections(prompts: list[PromptDifference]) -> Iterator[Context]:
+    for prompt in prompts:
+        if syntax := prompt.syntax:
+            yield from _syntax_sections(f"{prompt.node}: prompt {prompt.prompt}", syntax.before, syntax.after)
+        yield _prompt_section(prompt)
+
+
+def _syntax_sections(title: str, before: Any, after: Any) -> list[Context]:
+    """The same text means something else in another syntax, and no line of it would show that."""
+    return [_section(f"{title} · Syntax", before, after)] if before and after and before != after else []
+
+
 def _prompt_section(prompt: PromptDifference) -> Context:
     change = "" if prompt.change == "changed" else f", {prompt.change}"
     title = f"{prompt.node}: prompt {prompt.prompt} ({prompt.facts}{change})"
     # A prompt from the environment, the configuration or a pin has no text here: its origin stands for it.
     before = prompt.origin.before if prompt.before is None else prompt.before
     after = prompt.origin.after if prompt.after is None else prompt.after
-    if prompt.syntax and "->" in str(prompt.syntax):
-        # The text may be the same, and a section with no changed line would say that nothing changed.
-        before, after = (
-            f"Syntax: {prompt.syntax.before}\n\n{before}",
-            f"Syntax: {prompt.syntax.after}\n\n{after}",
-        )
     return _section(title.replace("->", "→"), before, after)
 
 

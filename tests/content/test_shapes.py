@@ -19,6 +19,7 @@ def jinja(template, **inputs):
         ("{% if x %}{{ x }}{% endif %}", "no", "no"),
         ("{% if x == 'no' %}{% endif %}", "no", "no"),
         ("{{ y or x }}", "no", "no"),
+        ("{{ 1.a }} {{ .b }} {{ x }}", "no", "no"),
         ("{% if x %}{% endif %}", "No", False),
         ("{% if x %}{% endif %}", "", False),
         ("{% if x is defined and not (x or y) %}{% endif %}", "TRUE", True),

@@ -38,6 +38,7 @@ CALL = {
 SERVED = {
     "names": jinja("Hi  {{- name }},{# aside #}\n{{ 1 + 1 }} and {{name}}\n"),
     "raw": jinja("{% raw %}{{ count }} {{#a}}b{{/a}} {% if c %}{% endraw %} {{ name }}"),
+    "scoped": jinja("{% with %}{{ name -}} {% endwith %} !"),
     "fixed": jinja("{% for n in range(3) %}{{ n }}{% endfor %}"),
     "chat": chat(user("{% set n = 2 %}Rule {{ n }}."), user("I am {{ name }}."), syntax="jinja"),
 }

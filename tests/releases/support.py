@@ -150,8 +150,9 @@ class Workshop:
         self.append(NODE, f'\n[[prompts]]\nname = "{name}"\npackage = "{name}"\n')
 
     def pin(self, version, text, name="shared/tone", **more):
-        """Locks and installs one dependency, with no registry."""
-        data = canonical_bytes({"type": "prompt", "template": text, **more})
+        """Locks and installs one dependency, with no registry. `text` may be a whole content."""
+        content = {"type": "prompt", "template": text, **more} if isinstance(text, str) else text
+        data = canonical_bytes(content)
         self.write(f".package/{name}/{version}/content.json", data.decode())
         pin = {"id": f"{name}@{version}", "name": name, "version": version, "archive_sha256": sha256(data)}
         manifest = sha256(self.read("pack.ael").encode())

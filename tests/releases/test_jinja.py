@@ -1,11 +1,14 @@
 """A node's prompts in Jinja, from the project's files to a gateway."""
 
+import json
+
 import pytest
 
 from imprint_client.errors import Invalid
 from imprint_client.node_prompts import NodePrompt
 from tests.releases.support import NODE, PROMPT, Workshop
 from tests.support.world import Api
+from tests.vectors import RENDERING
 
 LOOP = "Be kind.\n{% for rule in ['a', 'b'] %}- {{ question }}\n{% endfor %}"
 
@@ -16,6 +19,11 @@ def add_prompt(shop, *lines):
 
 def state(shop, syntax):
     shop.edit(NODE, f'file = "{PROMPT}"', f'file = "{PROMPT}"\nsyntax = "{syntax}"')
+
+
+def use_provider(shop, provider):
+    table = f'[providers.main]\nprotocol = "openai-chat"\nurl = "{provider.url}"\nmodel = "mock"\n'
+    shop.write("providers.toml", table + "input_price = 0\noutput_price = 0")
 
 
 def extra(shop):
@@ -59,12 +67,17 @@ def test_a_change_of_syntax_is_planned_shown_and_released(stored):
 
 @pytest.mark.django_db
 def test_the_page_of_a_plan_shows_a_change_of_syntax_alone(served, world, client):
+    served.depend()
+    served.pin("1.0.0", "Be brief.")
     served.release("first")
     state(served, "jinja")
+    served.pin("1.1.0", "Be brief.", syntax="jinja")
+    assert "+ jinja" in served.text("prompt", "diff", "--baseline", "stable")
     served.prepare("second")
     digest = served.run("prompt-plan", *served.terms("second"))["plan_digest"]
     client.force_login(world.admin)
-    assert "plain → jinja" in client.get(f"/plans/{digest}").text
+    page = client.get(f"/plans/{digest}").text
+    assert "prompt system · Syntax" in page and "shared/tone 1.0.0 → 1.1.0 · Syntax" in page
 
 
 @pytest.mark.parametrize(
@@ -139,8 +152,7 @@ def test_a_pin_keeps_its_syntax_parts_and_calls(shop, connected, provider):
     connected.publish("tone", content, registry="shared")
     shop.depend()
     shop.run("pack-install")
-    table = f'[providers.main]\nprotocol = "openai-chat"\nurl = "{provider.url}"\nmodel = "mock"'
-    shop.write("providers.toml", table)
+    use_provider(shop, provider)
     inputs = {"question": 'Where is "A17"?'}
     case = {"id": "a", "input": inputs, "recording": "recordings/a.json", "expect": {"output": {}}}
     shop.write("suites/pinned.json", {"node": NODE, "cases": [case]})
@@ -153,3 +165,33 @@ def test_a_pin_keeps_its_syntax_parts_and_calls(shop, connected, provider):
     shop.run("pack-install", "--update")
     shown = shop.text("prompt", "diff", "--baseline", before)
     assert "lookup_order" in shown.partition("Dependency shared/tone 1.0.0 -> 1.0.1")[2]
+
+
+@pytest.mark.parametrize("origin", ["package", "inline"])
+def test_a_node_sends_what_every_other_route_renders(shop, provider, origin):
+    use_provider(shop, provider)
+    if origin == "package":
+        shop.depend()
+    for vector in RENDERING:
+        content = vector["content"]
+        lines = ['package = "shared/tone"']
+        if origin == "package":
+            shop.pin("1.0.0", content)
+        elif content.keys() <= {"type", "syntax", "template"}:
+            text = json.dumps(content["template"], ensure_ascii=False)
+            lines = [f"inline = {text}", f'syntax = "{content.get("syntax", "plain")}"']
+        else:
+            continue
+        shop.write(NODE, "\n".join(["[[prompts]]", 'name = "only"', 'role = "user"', *lines]))
+        case = {"id": "a", "input": vector["inputs"], "live": "main", "expect": {"contains": "reply"}}
+        limits = {"seconds": 60, "tokens": 100_000, "cost": 1}
+        suite = {"node": NODE, "cases": [case], "sample": 1, "repeats": 1, "limits": limits}
+        shop.write("suites/one.json", suite)
+        provider.requests.clear()
+        _, output = shop.call("eval", "--suite", "one")
+        if "error" in vector:
+            assert vector["error"]["says"] in output and not provider.requests, (vector["name"], output)
+        else:
+            expected = vector.get("messages") or [{"role": "user", "content": vector["text"]}]
+            assert provider.requests, output
+            assert provider.requests[0]["messages"][: len(expected)] == expected, vector["name"]

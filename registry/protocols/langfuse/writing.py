@@ -100,7 +100,9 @@ def _publish(access: Access, name: str, texts: list[str], data: dict[str, Any]) 
     note = data["commitMessage"] or ""
     version = publish(access, name, content, note=note, origin=origin, protocol=Protocol.LANGFUSE).version
     # Only publishing tells the syntax, because an include may bring Jinja with it.
-    if templates.is_jinja(version.content) and (tag := langfuse.added_tag(sent, base and base.content)):
+    if templates.is_jinja(version.content) and (
+        tag := langfuse.added_tag(sent, base.content if base else None)
+    ):
         cause = f"{version.entry.ref} is in Jinja, and through this API {shortened(tag)} would be text."
         raise unsupported(f"{cause} {_USE_IMPRINT}")
     return _require_readable(version)

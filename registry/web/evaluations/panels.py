@@ -15,7 +15,7 @@ from registry.catalog.models import Draft
 from registry.database.threads import in_thread
 from registry.decisions.providers import choose_provider, providers_for
 from registry.evaluations import side_by_side, trial_reports, trials
-from registry.evaluations.examples import examples_for
+from registry.evaluations.examples import examples_for, written_out
 from registry.evaluations.models import Source, Trial
 from registry.responses import Deferred
 from registry.web.evaluations.examples import add_file
@@ -64,7 +64,7 @@ def fields(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
 
 
 def _fields(request: HttpRequest, access: Access, draft: Draft) -> dict[str, Any]:
-    inputs = input_fields(side_by_side.written_out(access, draft), request.POST)
+    inputs = input_fields(written_out(access, draft), request.POST)
     return {"inputs": inputs, "shape": json.dumps([each | {"value": ""} for each in inputs])}
 
 
