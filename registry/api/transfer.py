@@ -24,7 +24,7 @@ class ImportSerializer(Serializer):
     dryRun = Flag(default=False)
     overwrite = Flag(default=False, help_text="Where both sides have changed, take the source's.")
     acceptBreaking = Flag(default=False, help_text="Move callers here across breaking changes.")
-    label = Text(default="", max_length=200, help_text="A label for each source's latest version.")
+    label: Any = Text(default="", max_length=200, help_text="A label for each source's latest version.")
     preview = Text(
         default="",
         max_length=30,

@@ -24,7 +24,8 @@ class Reading(NamedTuple):
 
 def read_as(syntax: str, content: ContentJson, first_line: int = 1) -> Reading:
     """With no syntax it is plain, and the server refuses logic in it unless its entry has that already."""
-    lines, said = {"template": first_line}, []
+    lines = {"template": first_line}
+    said: list[str] = []
     # Each is imported on first use, so that commands start quickly.
     if syntax == "jinja":
         from registry.transfer.readers import jinja
