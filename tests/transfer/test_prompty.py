@@ -216,12 +216,12 @@ def test_a_loop_over_the_history_is_a_placeholder(front, loop, remark):
 
 
 def test_a_message_within_a_condition_is_sent_only_if_that_holds():
-    body = "{% if a %}\nsystem:\nA\nuser:\nQ\n{% elif b %}\nuser:\n{{b}}\n{% endif %}\n\nuser:\nHi"
+    body = "{% if a %}\nsystem:\nA\nuser:\n{\n{% elif b %}\nuser:\n{{b}}\n{% endif %}\n\nuser:\nHi"
     item = item_of(prompty(FIRST, body))
 
     assert rendered(item) == said(("user", "Hi"))
     assert rendered(item, b="B") == said(("user", [text("B")]), ("user", "Hi"))
-    assert rendered(item, a=1, b="B") == said(("system", [text("A")]), ("user", [text("Q")]), ("user", "Hi"))
+    assert rendered(item, a=1, b="B") == said(("system", [text("A")]), ("user", [text("{")]), ("user", "Hi"))
 
 
 def test_attributes_may_be_missing_only_if_the_sample_shows_it():

@@ -197,7 +197,8 @@ class Body:
 
     def _conditional(self, text: str, where: Piece) -> Jinja:
         opening = self._counted("".join(self.conditions), where)
-        return Jinja(opening + mixed.as_jinja(text) + "{% endif %}" * len(self.conditions))
+        source = re.sub(r"\{\Z", jinja.escape("{"), mixed.as_jinja(text))
+        return Jinja(opening + source + "{% endif %}" * len(self.conditions))
 
     def _counted(self, text: str, where: Piece) -> str:
         self.added += len(text)
