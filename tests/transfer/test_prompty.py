@@ -246,11 +246,20 @@ def test_a_thread_that_the_body_does_not_place_comes_last():
 
 
 def test_markdown_images_are_parts_in_the_first_generation():
-    body = 'user:\nSee\n![a]({{ url }}) and ![b](cat.png "A cat")\n{% for u in more %}\n![c]({{u}})\n{% endfor %}'
+    loop = "{% for u in more %}\n![c]({{u}})\n{% endfor %}"
+    body = 'user:\nSee\n![a]({{ url }}) and ![b](cat.png "A cat")\n' + loop
     item = item_of(prompty(FIRST, body, **{"cat.png": b"PNG"}))
 
     parts = [text("See"), image("u1"), text("and"), image("data:image/png;base64,UE5H"), image("u2")]
     assert rendered(item, url="u1", more=["u2"]) == said(("user", parts))
+
+
+def test_an_audio_input_is_a_file_part_and_is_reported():
+    item = item_of(prompty("inputs: {voice: {kind: audio}}", "{{voice}}"))
+
+    part = {"type": "file", "file": {"file_data": "u", "format": "audio/wav"}}
+    assert rendered(item, voice="u") == said(("user", [part]))
+    assert "audio/wav: voice" in item.remark
 
 
 def test_an_image_input_joins_the_users_message_or_starts_one():
@@ -303,6 +312,14 @@ def test_a_model_that_takes_one_text_gets_a_text_prompt(front, body, template):
 )
 def test_what_cannot_keep_its_meaning_is_refused_by_line(front, body, start):
     assert refusal_of(prompty(front, body, **{"self.json": '"${file:self.json}"'})).startswith(start)
+
+
+def test_what_a_small_file_multiplies_to_is_bounded():
+    images = prompty(FIRST, "![](a.png)" * 99, **{"a.png": b"x" * 50_000})
+    definitions = prompty(FIRST, "{% set a = '" + "x" * 9000 + "' %}" + "\nuser:\n{{a}}" * 99)
+    files = prompty("tags: [" + "'${file:a.txt}', " * 99 + "]", "Hi", **{"a.txt": "x" * 50_000})
+
+    assert all("past" in refusal_of(each) for each in (images, definitions, files))
 
 
 def test_how_a_file_is_saved_changes_nothing():

@@ -8,7 +8,9 @@ from imprint_core.content.parameters import from_parameter
 from registry.transfer.readers import settings
 from registry.transfer.readers.reporting import Remarks
 
-_SECRET = re.compile(r"(?:^|[_-]|api|access)(?:key|token)$|secret|password|credential|authorization", re.I)
+_SECRET = re.compile(
+    r"(?:^|[_-]|api|access)(?:key|token)$|secret(?!ar)|password|credential|authorization", re.I
+)
 _CONNECTION = re.compile(r"connection|authentication|endpoint|headers|base_?url|api_?base|proxy", re.I)
 # The keys within these are the author's own names, such as a tool's argument `password`.
 _SCHEMAS = ("tools", "functions", "response_format")
@@ -34,8 +36,8 @@ def to_fields(parameters: dict[str, Any], remarks: Remarks) -> ContentJson:
         case {"type": "json_schema", "json_schema": {"schema": dict(schema), **rest}} if schema:
             fields["outputSchema"] = schema
             del config["response_format"]
-            for key in sorted(key for key in rest if rest[key]):
-                remarks.name("Of the response format, the schema is kept without", key)
+            stated = (str(key) for key in rest if rest[key])
+            remarks.name("Of the response format, the schema is kept without", *stated)
     return fields
 
 

@@ -18,9 +18,13 @@ from registry.transfer.readers.base import Folder, file_item
 from registry.transfer.readers.nodes import Node, Source
 from registry.transfer.readers.reporting import Remarks
 
+# As many as an item can hold.
+MAX_EXAMPLES = 5000
 _OWN_KEYS = ("modelParameters", "responseFormat", "jsonSchema", "testData", "evaluators")
 _KEYS = ("name", "description", "model", "messages", *_OWN_KEYS)
 _ROLES = ("system", "developer", "user", "assistant")
+# Of an `equals` evaluator, which is written out for every row.
+_LONGEST_REPLY, _MOST_TAGS = 2000, 10
 _TAG = re.compile(r"\{\{([^{}]+)\}\}")
 _NAME = re.compile(r"[\w.-]+")
 _ENDING = re.compile(r"(?<=[^/])\.prompt(?=\.ya?ml$)", re.IGNORECASE)
@@ -123,14 +127,18 @@ def _examples(root: Node, content: ContentJson, variables: _Variables, remarks: 
             examples.append(Example(inputs=inputs, expected=_filled(expected, row)))
         else:
             remarks.name("These rows of testData do not fill the variables, and are left out", str(number))
-    return examples
+    if examples[MAX_EXAMPLES:]:
+        remarks.add(f"Only the first {MAX_EXAMPLES:,} rows of testData become examples.")
+    return examples[:MAX_EXAMPLES]
 
 
 def _expected_reply(evaluators: Node, remarks: Remarks) -> str:
     """An example can expect one exact reply: that of an `equals` evaluator, or else the row's `expected`."""
     reply = ""
     for evaluator in evaluators:
-        if not reply and (reply := _scalar_text(evaluator["string"]["equals"])):
+        exact = _scalar_text(evaluator["string"]["equals"])
+        if exact and not reply and len(exact) <= _LONGEST_REPLY and exact.count("{{") <= _MOST_TAGS:
+            reply = exact
             continue
         heading = "These evaluators are left out, because an example can expect only an exact reply"
         remarks.name(heading, _scalar_text(evaluator["name"]) or evaluator.name)

@@ -51,6 +51,8 @@ def _listed(fields: Node, texts: Texts) -> Iterator[Message]:
 
 def _placeholder(fields: Node, texts: Texts) -> Message:
     name = fields["variable_name"].text()
+    if not name.isidentifier():
+        raise fields["variable_name"].fault("must be a name of letters, digits and underscores.")
     if fields["optional"]:
         texts.defaults.setdefault(name, [])
     if fields["n_messages"]:

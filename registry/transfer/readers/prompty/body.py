@@ -16,6 +16,8 @@ from registry.transfer.readers.prompty.definitions import Definitions, writes
 from registry.transfer.readers.prompty.pieces import Piece
 from registry.transfer.readers.reporting import Remarks
 
+# Of the definitions and conditions that several messages need.
+MAX_REPEATED = 100_000
 _ATTRIBUTE = re.compile(r'[\[,]\s*+(\w++)\s*+=\s*+"?([^",\]]*+)')
 
 
@@ -50,8 +52,7 @@ class Body:
         self.parts: list[dict[str, Any]] = []
         self.held: list[list[Piece]] = []
         self.definitions = Definitions()
-        # The characters that repeated definitions and images from files have brought in.
-        self.added = 0
+        self.repeated = self.image_characters = 0
 
     def read(self, text: str, first_line: int) -> list[dict[str, Any]]:
         pattern = pieces.FIRST_GENERATION if self.is_first else pieces.SECOND_GENERATION
@@ -143,7 +144,11 @@ class Body:
 
     def _media_input(self, piece: Piece) -> str:
         name = " ".join(piece.tokens)
-        return name if piece.kind == "print" and name in self.media else ""
+        if piece.kind != "print" or name not in self.media:
+            return ""
+        if self.media[name] == "audio":
+            self.remarks.name("Imprint has no input_audio part, so these are file parts of audio/wav", name)
+        return name
 
     def _media_part(self, name: str) -> dict[str, Any]:
         value = f"{{{name}}}"
@@ -164,7 +169,11 @@ class Body:
     def _url(self, image: Piece) -> str:
         if image.text.startswith(("http", "data:", "{{")):
             return image.text
-        return self._counted(self.read_image(image), image)
+        url = self.read_image(image)
+        self.image_characters += len(url)
+        if self.image_characters > MAX_CONTENT_BYTES:
+            raise image.fault(f"the images take the prompt past {MAX_CONTENT_BYTES:,} bytes. Give them URLs.")
+        return url
 
     def _divide(self) -> None:
         self.turn.is_divided = True
@@ -185,7 +194,7 @@ class Body:
         held, self.held = self.held, []
         if any(map(writes, held)):
             start, text = held[0][0], "".join(piece.text for block in held for piece in block)
-            defined = self._counted(self.definitions.needed_by("".join([*self.conditions, text])), start)
+            defined = self._repeat(self.definitions.needed_by("".join([*self.conditions, text])), start)
             spaces_too = self.is_first or self.turn.is_divided
             if self.conditions:
                 text = Jinja(defined + self._conditional(_trimmed(text, spaces_too), start))
@@ -196,14 +205,14 @@ class Body:
             self.definitions.note(block, bool(self.conditions))
 
     def _conditional(self, text: str, where: Piece) -> Jinja:
-        opening = self._counted("".join(self.conditions), where)
+        opening = self._repeat("".join(self.conditions), where)
         source = re.sub(r"\{\Z", jinja.escape("{"), mixed.as_jinja(text))
         return Jinja(opening + source + "{% endif %}" * len(self.conditions))
 
-    def _counted(self, text: str, where: Piece) -> str:
-        self.added += len(text)
-        if self.added > MAX_CONTENT_BYTES:
-            raise where.fault(f"what is written in takes the prompt past {MAX_CONTENT_BYTES:,} characters.")
+    def _repeat(self, text: str, where: Piece) -> str:
+        self.repeated += len(text)
+        if self.repeated > MAX_REPEATED:
+            raise where.fault(f"the logic that messages must repeat is past {MAX_REPEATED:,} characters.")
         return text
 
 
