@@ -15,7 +15,7 @@ FILES = {
 
 
 def test_they_are_published_and_served_and_a_second_import_changes_nothing(world):
-    api = Api(world.key)
+    api = Api(world.key())
 
     assert brief(run_import(world.access, FILES)) == [
         f"created {name}@1.0.0" for name in ("chat", "sum", "triage")
@@ -24,7 +24,9 @@ def test_they_are_published_and_served_and_a_second_import_changes_nothing(world
 
     def render(name):
         inputs = {"q": "Q", "vip": True, "past": HISTORY}
-        return api.post("/render", json={"ref": f"support/{name}", "inputs": inputs}).json()
+        answer = api.post("/render", json={"ref": f"support/{name}@latest", "inputs": inputs})
+        assert answer.status_code == 200, answer.content
+        return answer.json()
 
     assert render("chat")["messages"] == [*said(("system", "Be warm.")), *HISTORY, *said(("user", "Q"))]
     assert render("triage")["messages"] == said(("user", "Q {{#kept}}"))
