@@ -15,11 +15,11 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Draft, Entry
 from registry.catalog.publishing import Publication
 from registry.catalog.resolving import get_version
+from registry.web import syntax
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.forms import PageForm, ProseField
 from registry.web.highlighting import with_logic
 from registry.web.shortcuts import in_registry, render_page, submitted
-from registry.web.syntax import as_jinja, other_warnings
 
 
 class NumberForm(PageForm):
@@ -81,7 +81,7 @@ def _submit(request: HttpRequest, access: Access, draft: Draft, typed: dict[str,
         messages.success(request, f"This draft will be {draft.number}.")
         return redirect("draft_publish", access.registry.slug, draft.entry.name, draft.pk)
     if "run_tags" in request.POST:
-        content = as_jinja(draft.content, run_tags=True)
+        content = syntax.turn_on(draft.content, run_tags=True)
         draft = editing.renumber(access, draft, typed["revision"], typed["version"])
         drafts.save_draft(access, draft, draft.revision, content)
         messages.success(request, "Logic is on. Look at the draft again before you publish it.")
@@ -113,5 +113,5 @@ def _review_context(access: Access, draft: Draft, form: PublishForm) -> dict[str
     newest = draft.entry.versions.aggregate(newest=Max("pk", default=0))
     review = publish_review.Review(access, draft, judged)
     with_logic(review.comparison, review.before.content if review.before else {}, judged.sealed.content)
-    review.cautions = other_warnings(review.cautions, judged.unrendered)
+    review.cautions = syntax.other_warnings(review.cautions, judged.unrendered)
     return {"review": review, "unrendered": judged.unrendered, **newest}

@@ -185,7 +185,7 @@ def switch_syntax(access: Access, name: str, id: str, posted: Posted, content: C
     to_jinja = posted.to == "jinja"
     if not posted.tags and (tags := unrendered_tags(content) if to_jinja else syntax.needs_logic(content)):
         return {"question": _listed(tags)}
-    switched = syntax.as_jinja(content, posted.tags == "run") if to_jinja else syntax.as_plain(content)
+    switched = syntax.turn_on(content, posted.tags == "run") if to_jinja else syntax.turn_off(content)
     state = form_state.from_content(switched, "prompt")
     return {"fields": {key: state[key] for key in _REWRITTEN}}
 

@@ -36,7 +36,7 @@ _LISTS = {
     "inputs": ("name", "type", "description", "default", "schema", _NOT_TEXT),
 }
 _TEXTS = ("type", "mode", "template", "kind", "instructions", *JSON_FIELDS, OTHER_FIELDS)
-_TYPES = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_LISTS, list[dict[str, str]])
+_TYPES: dict[str, Any] = dict.fromkeys(_TEXTS, str) | dict.fromkeys(_LISTS, list[dict[str, str]])
 _TYPES |= {"literal": list[str], "messages": list[message_rows.MessageRow]}
 # A browser may hold an unsaved form state that has no syntax.
 _WellFormed = msgspec.defstruct("FormState", [*_TYPES.items(), ("syntax", str, "")])
@@ -146,11 +146,6 @@ def json_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def read_value(text: str, declaration: dict[str, Any]) -> Any:
-    """A default or a sample. It stays text wherever text is allowed."""
-    return text if "string" in allowed_types(declaration) else _read_json(text)
-
-
 def _inputs(rows: list[dict[str, str]], placeholders: list[str]) -> Any:
     inputs = {row.get("name", ""): _declaration(row, placeholders) for row in rows}
     # Two rows with one name cannot both be keys, nor can a schema that is half typed be part of a
@@ -189,15 +184,15 @@ def _declaration(row: dict[str, str], placeholders: list[str]) -> dict[str, Any]
 
 
 def _read_default(text: str, declaration: dict[str, Any], was_not_text: bool) -> Any:
-    """A default that was not a string keeps its JSON type, as long as it renders exactly as typed."""
+    """It stays text wherever text is allowed. Another value keeps its type if it reads as typed."""
     value = _read_json(text)
     allowed = allowed_types(declaration)
     # Null makes an input of any type optional.
     if was_not_text and _as_published(value) == text and type_of(value) in {*allowed, "null"}:
         return value
-    if not text and "string" not in allowed:
-        return None
-    return read_value(text, declaration)
+    if "string" in allowed:
+        return text
+    return value if text else None
 
 
 def _input_rows(inputs: Any) -> list[dict[str, str]]:

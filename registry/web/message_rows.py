@@ -64,7 +64,7 @@ def to_message(row: dict[str, Any]) -> Message:
 
 
 def _flat(item: dict[str, Any]) -> Row:
-    row = {}
+    row: Row = {}
     for key, value in item.items():
         inner = (
             {f"{key}.{name}": it for name, it in value.items()} if isinstance(value, dict) else {key: value}

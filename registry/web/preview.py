@@ -9,7 +9,7 @@ from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
-from registry.web import form_state
+from registry.evaluations.parsing import InputParser
 from registry.web.places import fault, place
 from registry.web.samples import Shape, input_shapes
 
@@ -22,11 +22,11 @@ def preview(content: ContentJson, samples: dict[str, str], exact: Container[str]
     if problems := validation.problems(body):
         lined = [f"{place(each)} {fault(each)}." for each in problems if "line" in each]
         return {"title": "Fix the problems to see a preview", "fault": " ".join(lined[:1])}
-    declared, shapes = templates.declared_inputs(body), input_shapes(body)
+    declared, shapes, parser = templates.declared_inputs(body), input_shapes(body), InputParser(body)
     blanks = {name: _blank(body, name, shapes[name]) for name in declared if "default" not in declared[name]}
     try:
         given = {
-            name: _read(name, samples[name], declared[name], shapes[name], name in exact)
+            name: _read(name, samples[name], parser, shapes[name], name in exact)
             for name in declared
             if samples.get(name)
         }
@@ -50,9 +50,9 @@ def _blank(content: ContentJson, name: str, shape: Shape) -> Any:
     return shape.fill(None, name, _tag) if templates.is_jinja(content) or shape.has_fields else _tag(name)
 
 
-def _read(name: str, text: str, declaration: dict[str, Any], shape: Shape, exact: bool) -> Any:
+def _read(name: str, text: str, parser: InputParser, shape: Shape, exact: bool) -> Any:
     if shape.kind == "text":
-        return form_state.read_value(text, declaration)
+        return parser.parse({name: text}).get(name, text)
     try:
         value = jsontext.loads(text)
     except Invalid as error:

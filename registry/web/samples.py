@@ -81,7 +81,8 @@ def _shape(name: str, schema: Any, tested: set[str], depth: int) -> Shape:
         return Shape("choice", choices=schema["enum"])
     if named == ["null"]:
         return Shape("choice", choices=[None])
-    kind = "text" if "string" in named else next((_KINDS[each] for each in named if each in _KINDS), "text")
+    kinds = [_KINDS[each] for each in named if each in _KINDS]
+    kind: Kind = kinds[0] if kinds and "string" not in named else "text"
     if kind == "list" and "items" in schema and depth < _MAX_DEPTH:
         return Shape(kind, item=_shape("", schema["items"], tested, depth + 1))
     if kind == "object" and isinstance(schema.get("properties"), dict) and depth < _MAX_DEPTH:

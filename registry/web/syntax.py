@@ -1,22 +1,20 @@
-"""Turning a draft's logic on and off, which changes its syntax between plain and Jinja."""
+"""Turning a draft's logic on and off, which changes its syntax between plain and Jinja.
+
+The texts stay as their author typed them wherever they can, with spacing and includes.
+"""
 
 from collections.abc import Iterator
 
 from imprint_client import jinja, templates
-from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.templates import ContentJson
 from imprint_core.content.logic import Tag, logic_tags
 from imprint_core.jsontext import Problem
 
 
-def as_jinja(content: ContentJson, run_tags: bool = False) -> ContentJson:
+def turn_on(content: ContentJson, run_tags: bool = False) -> ContentJson:
     """The prompt in Jinja, with the same meaning. With `run_tags`, what looks like logic becomes logic."""
     if templates.is_jinja(content):
         return content
-    for name in templates.variables(content):
-        if jinja.analyze("{{" + name + "}}").variables != [name]:
-            message = f"Jinja keeps the name {name} for itself. Rename that variable, and then turn logic on."
-            raise Invalid(ErrorCode.INVALID_CONTENT, message)
     literal = templates.literals(content)
     rewritten = templates.rewrite_texts(content, lambda path, text: _escaped(text, literal, run_tags))
     return _without(rewritten, "literal") | {"syntax": "jinja"}
@@ -33,7 +31,7 @@ def _escaped(text: str, literal: set[str], run_tags: bool) -> str:
     return "".join(pieces)
 
 
-def as_plain(content: ContentJson) -> ContentJson:
+def turn_off(content: ContentJson) -> ContentJson:
     """The prompt with no logic. Its meaning is the same, but for the tags that `needs_logic` lists."""
     if not templates.is_jinja(content):
         return content
@@ -46,7 +44,7 @@ def as_plain(content: ContentJson) -> ContentJson:
 
 def needs_logic(content: ContentJson) -> list[Tag]:
     """The tags of a Jinja prompt that would mean something else in a plain one."""
-    inputs, literal = set(templates.variables(content)), templates.literals(as_plain(content))
+    inputs, literal = set(templates.variables(content)), templates.literals(turn_off(content))
     found = []
     for path, text in templates.texts(content):
         tags = list(_tags(text))

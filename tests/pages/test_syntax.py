@@ -93,7 +93,7 @@ def test_logic_that_was_turned_off_anyway_comes_back_whole(ask):
 
 def test_a_variable_that_jinja_would_read_as_a_constant_is_refused(admin, world):
     draft = drafts.open_draft(world.access, "reply", content=prompt("{% if a %}{{none}}{% endif %}"))
-    assert "Jinja keeps the name none" in words(submit(admin, draft, run_tags=""))
+    assert "a meaning of its own for none" in words(submit(admin, draft, run_tags=""))
 
 
 def test_the_review_refuses_tags_until_one_way_out_is_chosen(admin, world):
@@ -150,6 +150,7 @@ def test_the_review_names_a_change_of_syntax_a_new_attribute_and_a_faulty_line(a
         ("{% if name %}Hi {{ name }}{% else %}Hello{% endif %}", {}, {}, "Hello"),
         ("{% if name %}Hi {{ name }}{% else %}Hello{% endif %}", {}, {"name": "1.50"}, "Hi 1.50"),
         ("{{ tags|join('+') }}", {}, {"tags": '["a", "b"]'}, "a+b"),
+        ("{{ data|tojson }}", {}, {"data": '{"a":1}'}, '{"a": 1}'),
         ("{{ customer.name }}", {}, {"customer": "left from before"}, "{{customer.name}}"),
         ("{% if on %}on{% endif %}", {"on": {"default": True}}, {}, "on"),
         ("{% if on %}on{% endif %}", {"on": {"default": True}}, {"on": "false"}, "the prompt is empty"),
