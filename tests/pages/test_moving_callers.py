@@ -50,7 +50,7 @@ def test_the_review_says_when_no_range_reaches_a_fix(admin, world):
 
 
 def test_the_review_warns_of_what_is_probably_not_meant(admin, world):
-    assert "Check these before you publish" in review(admin, world, "Hi {{user.name}}")
+    assert "Check these before you publish" in review(admin, world, "Hi {{first-name}}")
 
 
 @pytest.fixture
