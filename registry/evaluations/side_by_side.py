@@ -100,4 +100,4 @@ def result_text(result: dict[str, Any]) -> str:
     if "decision" in result:
         return outcome_text(result["decision"])
     calls = [f"{call['name']}({call['arguments']})" for call in result.get("toolCalls", ())]
-    return "\n".join([result.get("text") or "", *calls]).strip().replace("\0", "\ufffd")
+    return "\n".join([result.get("text") or "", *calls]).strip()

@@ -36,6 +36,7 @@ STEP_CASES = 200
 STEP_MARGIN = timedelta(seconds=10)
 # A trial that nobody has advanced for this long is no longer under way.
 ABANDONED_AFTER = timedelta(minutes=10)
+_RESULTS = ("before", "after", "before_error", "after_error")
 # These say nothing of a case. When a whole step meets them, the trial pauses and can be taken up again.
 _OUTAGES = {
     ErrorCode.PROVIDER_UNREACHABLE,
@@ -198,5 +199,6 @@ def _is_outage(error: dict[str, Any]) -> bool:
 @transaction.atomic
 def _save(cases: list[TrialCase]) -> None:
     for case in cases:
-        results = {name: getattr(case, name) for name in ("before", "after", "before_error", "after_error")}
+        # PostgreSQL stores no NUL, which a reply or a template's error may hold.
+        results = {name: getattr(case, name).replace("\0", "\ufffd") for name in _RESULTS}
         TrialCase.objects.filter(pk=case.pk, done=False).update(done=True, **results)

@@ -96,7 +96,7 @@ def test_a_prompt_is_tried_and_its_reply_stays_text(page, world, model):
     page.goto(draft_url(drafts.open_draft(world.access, "greeting")))
     page.locator("#try").get_by_label("name").fill(MARKUP)
     click(page, "Run")
-    expect(page.locator("#tried pre")).to_have_text([f"HELLO {MARKUP.upper()}"] * 2)
+    expect(page.locator("#tried pre")).to_have_text([f"HELLO {MARKUP.upper()}", f"Hello {MARKUP}"] * 2)
 
 
 def test_a_trial_pauses_while_the_provider_is_down_and_then_goes_on(page, world, model):
