@@ -103,7 +103,10 @@ def begin_with_files(access: Access, title: str, given: dict[str, bytes], encodi
 
 def choose(upload: Upload, syntax: str, label: str) -> None:
     """Starts a new preview, with this syntax for text files and cells, and this label for all."""
-    upload.label = label and clean_label(label)
+    label = label and clean_label(label)
+    if (syntax, label) == (upload.syntax, upload.label):
+        return
+    upload.label = label
     rows = upload.files.values_list("path", "data") if syntax != upload.syntax else ()
     given = {json.loads(path): bytes(data) for path, data in rows}
     plan = batches.plan(_read(given, upload.encoding, syntax), limit=MAX_FILE_BYTES) if given else None

@@ -301,3 +301,16 @@ def test_the_preview_takes_a_syntax_and_a_label(page, world):
     expect(page.get_by_text("3 new versions are published.")).to_be_visible()
     assert [each.version.content["syntax"] for each in Label.objects.all()] == ["jinja"] * 3
     assert not UploadFile.objects.exists()
+
+
+def test_a_stale_tab_changes_no_choice_of_a_confirmed_import(page, world):
+    sign_in(page, world.admin)
+    choose(page, {"a.md": "Hello {name}"})
+    page.get_by_label("Syntax of text files").select_option("f-string")
+    other = page.context.new_page()
+    other.goto(page.url)
+    click(other, "Import 1 item")
+    expect(other.get_by_text("1 new version is published.")).to_be_visible()
+    click(page, "Update the preview")
+    expect(page.get_by_text("1 new version is published.")).to_be_visible()
+    assert Version.objects.get().content["template"] == "Hello {name}"
