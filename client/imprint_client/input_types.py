@@ -1,7 +1,10 @@
 """What an input may declare, and which values fit it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
+
+from .errors import ErrorCode, Invalid
 
 TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
@@ -68,3 +71,21 @@ def _schema_fault(declaration: dict[str, Any], value: Any) -> str | None:
     except (TypeError, ValueError, RecursionError) as error:
         return f"cannot be written as JSON: {error}"
     return f"does not fit its schema: {'; '.join(reasons[:3])}" if reasons else None
+
+
+def missing_inputs(names: list[str]) -> Invalid:
+    noun = "input" if len(names) == 1 else "inputs"
+    return Invalid(ErrorCode.MISSING_INPUTS, f"Missing {noun}: {', '.join(names)}.", {"missing": names})
+
+
+def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
+    """The error for inputs of the wrong kind, from each one's name and what it must be."""
+    message = " ".join(f"The input {name} {fault}." for name, fault in problems.items())
+    found = [{"path": f"inputs.{name}", "message": fault} for name, fault in problems.items()]
+    return Invalid(ErrorCode.INVALID_INPUTS, message, {"problems": found})
+
+
+def check_types(declared: Mapping[str, dict[str, Any]], values: Mapping[str, Any]) -> None:
+    wrong = {name: fault for name, spec in declared.items() if (fault := type_fault(spec, values[name]))}
+    if wrong:
+        raise invalid_inputs(wrong)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from . import templates
+from . import input_types, templates
 from .templates import ContentJson, Message
 
 _SECRET = re.compile(r"\{\{secret:([^{}\s]+)\}\}")
@@ -40,7 +40,7 @@ class NodePrompt:
         if secrets is None:
             secrets = {name: f"{{{{secret:{name}}}}}" for name in names}
         if missing := [f"secret:{name}" for name in names if name not in secrets]:
-            raise templates.missing_inputs(missing)
+            raise input_types.missing_inputs(missing)
         return self._filled(messages, {mark: secrets[name] for mark, name in self._secrets.items()})
 
     def _marked(self, reference: re.Match[str]) -> str:

@@ -7,7 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import ErrorCode, ImprintError, Invalid, TooLarge, join
-from .input_types import allowed_classes, constraints, to_json, type_fault
+from .input_types import allowed_classes, check_types, constraints, invalid_inputs, missing_inputs, to_json
+from .messages import Message as Message
+from .messages import Steps, is_json, message_texts, replaced, without_blank_parts
+from .messages import listed as listed
 from .references import is_reference
 
 if TYPE_CHECKING:
@@ -19,17 +22,8 @@ MAX_REPEATED_CHARACTERS = 32_000_000
 
 # Content as JSON: a draft, which may be incomplete or invalid, or a version on its way to a caller.
 ContentJson = dict[str, Any]
-Message = dict[str, Any]
-Steps = tuple[str | int, ...]
 
 _TAG = re.compile(r"\{\{([^{}]*)\}\}")
-# Where a message's part and its tool call have templates.
-_IN_PART = (
-    ("text",),
-    ("image_url", "url"),
-    *(("file", key) for key in ("file_data", "file_id", "filename", "format")),
-)
-_IN_CALL = (("function", "arguments"),)
 
 
 class Text(NamedTuple):
@@ -98,13 +92,13 @@ def located_texts(content: Any) -> Iterator[tuple[Steps, str]]:
     if isinstance(content, dict) and isinstance(content.get("template"), str):
         yield ("template",), content["template"]
     for index, message in enumerate(listed(content, "messages")):
-        yield from ((("messages", index, *steps), text) for steps, text in _message_texts(message))
+        yield from ((("messages", index, *steps), text) for steps, text in message_texts(message))
 
 
 def rewrite_texts(content: Any, rewrite: Callable[[str, str], str]) -> Any:
     """A copy in which `rewrite(path, text)` stands for each template."""
     changes = [(steps, rewrite(join("", *steps), text)) for steps, text in located_texts(content)]
-    return _replaced(content, changes)
+    return replaced(content, changes)
 
 
 def include_tags(content: Any) -> Iterator[tuple[str, Include]]:
@@ -126,7 +120,7 @@ def programs(content: Any) -> Iterator[tuple[Steps, "Program"]]:
     if is_jinja(content):
         from .jinja import analyze
 
-        yield from ((steps, analyze(text, _is_json(steps))) for steps, text in located_texts(content))
+        yield from ((steps, analyze(text, is_json(steps))) for steps, text in located_texts(content))
 
 
 def literals(content: Any) -> set[str]:
@@ -166,24 +160,6 @@ def declared_inputs(content: ContentJson) -> dict[str, dict[str, Any]]:
     for name in placeholders(content):
         inputs[name] = {**inputs.get(name, {}), "type": "array"}
     return inputs
-
-
-def missing_inputs(names: list[str]) -> Invalid:
-    noun = "input" if len(names) == 1 else "inputs"
-    return Invalid(ErrorCode.MISSING_INPUTS, f"Missing {noun}: {', '.join(names)}.", {"missing": names})
-
-
-def invalid_inputs(problems: Mapping[str, str]) -> Invalid:
-    """The error for inputs of the wrong kind, from each one's name and what it must be."""
-    message = " ".join(f"The input {name} {fault}." for name, fault in problems.items())
-    found = [{"path": f"inputs.{name}", "message": fault} for name, fault in problems.items()]
-    return Invalid(ErrorCode.INVALID_INPUTS, message, {"problems": found})
-
-
-def check_types(declared: Mapping[str, dict[str, Any]], values: Mapping[str, Any]) -> None:
-    wrong = {name: fault for name, spec in declared.items() if (fault := type_fault(spec, values[name]))}
-    if wrong:
-        raise invalid_inputs(wrong)
 
 
 class Template:
@@ -226,11 +202,11 @@ class Template:
         else:
             literal = literals(content)
             compiled = {
-                steps: _PlainText(text, literal, _is_json(steps)) for steps, text in located_texts(content)
+                steps: _PlainText(text, literal, is_json(steps)) for steps, text in located_texts(content)
             }
         self._text = compiled.get(("template",))
         self._messages = [
-            (message, [(steps, compiled["messages", index, *steps]) for steps, _ in _message_texts(message)])
+            (message, [(steps, compiled["messages", index, *steps]) for steps, _ in message_texts(message)])
             for index, message in enumerate(content.get("messages", ()))
         ]
         uses = Counter(name for each in compiled.values() for name in each.names)
@@ -258,8 +234,8 @@ class Template:
             elif type(message.get("content")) is str and len(compiled) == 1:
                 rendered.append({**message, "content": compiled[0][1].fill(inputs, budget)})
             else:
-                filled = _replaced(message, [(steps, text.fill(inputs, budget)) for steps, text in compiled])
-                rendered += _without_blank_parts(filled) if budget else [filled]
+                filled = replaced(message, [(steps, text.fill(inputs, budget)) for steps, text in compiled])
+                rendered += without_blank_parts(filled) if budget else [filled]
         return rendered
 
     def _check_repeated_size(self, inputs: Mapping[str, Any]) -> None:
@@ -320,41 +296,6 @@ class _JinjaText(NamedTuple):
             raise error.reworded(error.message + where, path=join("", *self.steps)) from None
 
 
-def _message_texts(message: Any) -> Iterator[tuple[Steps, str]]:
-    if isinstance(message, dict) and isinstance(message.get("content"), str):
-        yield ("content",), message["content"]
-    for field, places in (("content", _IN_PART), ("tool_calls", _IN_CALL)):
-        for index, item in enumerate(listed(message, field)):
-            for place in places:
-                value = item
-                for step in place:
-                    value = value.get(step) if isinstance(value, dict) else None
-                if isinstance(value, str):
-                    yield (field, index, *place), value
-
-
-def _is_json(steps: Steps) -> bool:
-    """A tool call's arguments are JSON in a string, which a quote in a value would break."""
-    return steps[-1] == "arguments"
-
-
-def _replaced(value: Any, changes: list[tuple[Steps, Any]]) -> Any:
-    """A copy with each of these places set. It shares no list or object with the original."""
-    copied = _copied(value)
-    for (*steps, last), new in changes:
-        holder = copied
-        for step in steps:
-            holder = holder[step]
-        holder[last] = new
-    return copied
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(held) for key, held in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value
-
-
 def _history(name: str, inputs: Mapping[str, Any]) -> list[Message]:
     history = inputs[name]
     if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
@@ -362,26 +303,8 @@ def _history(name: str, inputs: Mapping[str, Any]) -> list[Message]:
     return list(history)
 
 
-def _without_blank_parts(message: Message) -> list[Message]:
-    """Providers refuse the empty part that a condition leaves. A message with no part left goes too."""
-    if not isinstance(message.get("content"), list):
-        return [message]
-    parts = []
-    for part in message["content"]:
-        if isinstance(text := part.get("text"), list):
-            parts += text
-        elif any(text.strip() for _, text in _message_texts({"content": [part]})):
-            parts.append(part)
-    return [{**message, "content": parts or None}] if parts or "tool_calls" in message else []
-
-
 def _as_text(name: str, value: Any) -> str:
     try:
         return value if isinstance(value, str) else to_json(value)
     except (TypeError, ValueError, RecursionError) as error:
         raise invalid_inputs({name: f"cannot be written as JSON: {error}"}) from None
-
-
-def listed(content: Any, field: str) -> list[Any]:
-    value = content.get(field) if isinstance(content, dict) else None
-    return value if isinstance(value, list) else []

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from imprint_client import templates
+from imprint_client import input_types, templates
 from imprint_client.errors import ErrorCode, Invalid
 
 
@@ -13,9 +13,9 @@ def check_inputs(content: templates.ContentJson, inputs: Any) -> dict[str, Any]:
         raise Invalid(ErrorCode.INVALID_INPUTS, "The inputs must be an object, from each name to its value.")
     declared = templates.declared_inputs(content)
     if missing := [name for name, spec in declared.items() if name not in inputs and "default" not in spec]:
-        raise templates.missing_inputs(missing)
+        raise input_types.missing_inputs(missing)
     values = {name: inputs[name] if name in inputs else spec["default"] for name, spec in declared.items()}
-    templates.check_types(declared, values)
+    input_types.check_types(declared, values)
     return values
 
 

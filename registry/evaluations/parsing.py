@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from imprint_client import templates
+from imprint_client import input_types, templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.input_types import allowed_types, named_types, type_of
 from imprint_core import jsontext
@@ -45,7 +45,7 @@ class InputParser:
             if type_of(inputs[name]) not in allowed_types(shape):
                 wrong[name] = f"must be {self.how_to_write(name)}"
         if wrong:
-            raise templates.invalid_inputs(wrong)
+            raise input_types.invalid_inputs(wrong)
         return inputs
 
     def how_to_write(self, name: str) -> str:

@@ -3,9 +3,9 @@ import random
 
 import pytest
 
+from imprint_client import schemas
 from imprint_core.compare.changes import changes, describe, needed_bump
 from imprint_core.compare.subschema import allows
-from imprint_core.content import schemas
 from tests.support.world import choice, prompt
 
 STRING, NUMBER, INTEGER = ({"type": name} for name in ("string", "number", "integer"))

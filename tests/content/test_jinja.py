@@ -49,6 +49,7 @@ def render(text, **inputs):
         ("{{ '\\u007b:999999999}'.format(1) }}", 1, "has a format"),
         ("{{ a.strip(b) }}", 1, "short text"),
         ("{{ url|image }}", 1, "only a message's text"),
+        ("{% filter reverse %}{{ url|image }}{% endfilter %}", 1, "may be changed"),
         pytest.param("{{ a" + ".b" * 30_000 + " }}", 1, "limit", id="a long path"),
         pytest.param("{{ " + "not " * 20_000 + "a }}", 1, "100 operations", id="a long chain"),
         pytest.param("{{ " + "(" * 5000 + " }}", 1, "nests brackets", id="brackets"),

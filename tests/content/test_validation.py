@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from imprint_client import templates
+from imprint_client import schemas, templates
 from imprint_client.errors import Invalid, TooLarge
 from imprint_core.compare.changes import describe
 from imprint_core.compare.contents import compare
-from imprint_core.content import includes, models, schemas
+from imprint_core.content import includes, models
 from imprint_core.content.validation import MAX_CONTENT_BYTES, problems, seal
 from imprint_core.models import to_json
 from tests.support.world import choice, prompt

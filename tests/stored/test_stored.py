@@ -15,6 +15,7 @@ from tests.support.server import MANAGE, Server, free_port
 
 pytestmark = pytest.mark.slow
 
+UNKNOWN_FIELD = "is not a known field"
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/facts.json"))
 
 
@@ -34,6 +35,9 @@ def as_then(now, then):
         return {key: as_then(now.get(key), value) for key, value in then.items()}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return list(map(as_then, now, then))
+    if isinstance(now, str) and isinstance(then, str) and UNKNOWN_FIELD in then:
+        # The fields that it goes on to offer have grown too.
+        return then if now.startswith(then.partition(UNKNOWN_FIELD)[0] + UNKNOWN_FIELD) else now
     return now
 
 

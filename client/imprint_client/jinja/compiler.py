@@ -8,7 +8,7 @@ from typing import Any
 from .guards import Guards, names_in
 from .language import MEDIA
 from .lexer import MAX_FAULTS, Fault, Segment, segments
-from .parser import Node, Parser, TagError
+from .parser import ABSENT, Node, Parser, TagError
 from .scopes import Scopes
 
 # A tag counts as four, and each name or sign in it as one. It bounds the time and memory of compiling.
@@ -67,6 +67,8 @@ class _Block:
     has_else: bool = False
     # For a `set`: the names that get its text.
     targets: list[str] = field(default_factory=list)
+    # For a `filter`: whether it does more than trim, and so could spoil the mark of an image.
+    changes_text: bool = False
 
 
 class _Compiler:
@@ -134,13 +136,15 @@ class _Compiler:
     def _print(self, parser: Parser) -> tuple[str, str]:
         """A statement, and an expression to print. A string is printed with no call into Python."""
         node, guards = parser.expression(), self.guards
+        is_captured = any(block.name in _CAPTURING for block in self.blocks)
         if node.kind == "filter" and node.text in MEDIA:
+            if is_captured or any(block.changes_text for block in self.blocks):
+                raise TagError(f"has the filter {node.text} in a macro or a block whose text may be changed")
             self.media_line = self.media_line or guards.line
             return "", f"__budget|__{node.text}({guards.arguments(node.children, shown=True)})"
         value = guards.whole(node)
         name, first = (value, "") if node.kind == "name" else ("__value", f"set __value = {value}")
-        is_quoted = self.quoted and not any(block.name in _CAPTURING for block in self.blocks)
-        string = f"{name}|__quote(__budget)" if is_quoted else name
+        string = f"{name}|__quote(__budget)" if self.quoted and not is_captured else name
         as_json = f"{name}|{guards.viewer(node)}(__budget)|__show(__budget, {name} is float())"
         other = f"{as_json} if {name} is defined() else {guards.missing(node)}"
         return first, f"{string} if {name} is string() else {name} if {name} is integer() else {other}"
@@ -288,7 +292,9 @@ class _Compiler:
     def _filter(self, parser: Parser, block: _Block) -> str:
         written = ""
         while not written or parser.skip("|"):
-            written = self.guards.filter(parser.filter(Node("absent")), written or "string")
+            node = parser.filter(ABSENT)
+            block.changes_text |= (node.text, node.children) != ("trim", (ABSENT,))
+            written = self.guards.filter(node, written or "string")
         return written
 
     def _targets(self, parser: Parser) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..errors import ErrorCode, ImprintError, Invalid, TooLarge
-from ..input_types import to_json
+from ..input_types import invalid_inputs, to_json
 
 # A character costs one unit, and a step costs what 64 characters do, as in minijinja's own fuel.
 UNITS = 12_000_000
@@ -50,7 +50,7 @@ class Budget:
             # It takes only built-in values, and goes through them seven times as fast as json does.
             self.spend(len(value if type(value) is str else marshal.dumps(value)) // 4)
         except ValueError:
-            return json.loads(self.json(value, f"The input {name}"))
+            return json.loads(self.json(value, name))
         return value
 
     def view(self, value: Any) -> Any:
@@ -75,11 +75,14 @@ class Budget:
             return {self.copy(key): self.copy(held, depth + 1) for key, held in value.items()}
         return [self.copy(item, depth + 1) for item in value] if isinstance(value, list | tuple) else value
 
-    def json(self, value: Any, subject: str = "A value") -> str:
+    def json(self, value: Any, input_name: str = "") -> str:
         try:
             text = to_json(value._data if isinstance(value, View) else value)
         except (TypeError, ValueError, RecursionError) as error:
-            self.fail(Invalid(ErrorCode.INVALID_INPUTS, f"{subject} cannot be written as JSON: {error}."))
+            cause = f"cannot be written as JSON: {error}"
+            if input_name:
+                self.fail(invalid_inputs({input_name: cause}))
+            self.fail(render_failed(f"has a value that {cause}"))
         self.spend(STEP + 2 * len(text))
         return text
 
@@ -121,6 +124,8 @@ class View:
         with suppress(ImprintError):
             return "" if self._budget.failure else self._budget.json(self)
         return ""
+
+    __repr__ = __str__
 
     def __eq__(self, other: Any) -> bool:
         return bool(self._budget.copy(self) == self._budget.copy(other))

@@ -12,9 +12,10 @@ from django.db import transaction
 from django.utils import timezone
 from msgspec import UNSET
 
+from imprint_client import schemas
 from imprint_client.errors import ErrorCode, ImprintError, Unavailable
 from imprint_client.references import clean_label, clean_name, split_reference
-from imprint_core.content import includes, schemas
+from imprint_core.content import includes
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import find_entry
 from registry.catalog.models import Entry, Label, Version, VersionAlias

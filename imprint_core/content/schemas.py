@@ -1,1 +1,0 @@
-from imprint_client.schemas import *  # noqa: F403
