@@ -180,14 +180,14 @@ def fork(access: Access, name: str, id: str, posted: Posted, content: ContentJso
 
 @_json_call
 def switch_syntax(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
-    """The form's texts in the other syntax, or first a question about the tags that would change."""
+    """The fields that differ in the other syntax, or first a question about tags that would change."""
     drafts.get_any_draft(access, name, id)
     to_jinja = posted.to == "jinja"
     if not posted.tags and (tags := unrendered_tags(content) if to_jinja else syntax.needs_logic(content)):
         return {"question": _listed(tags)}
     switched = syntax.turn_on(content, posted.tags == "run") if to_jinja else syntax.turn_off(content)
-    state = form_state.from_content(switched, "prompt")
-    return {"fields": {key: state[key] for key in _REWRITTEN}}
+    before, after = (form_state.from_content(each, "prompt") for each in (content, switched))
+    return {"fields": {key: after[key] for key in _REWRITTEN if after[key] != before[key]}}
 
 
 def _listed(tags: list[Tag]) -> str:

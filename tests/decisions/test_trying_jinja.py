@@ -75,6 +75,21 @@ def test_no_draft_makes_a_panel_fail(client, api, world, model, broken):
         assert run(api, f"/drafts/{draft.pk}")["failures"]
 
 
+def test_try_takes_the_sample_values_so_that_a_list_needs_no_json(page, world, model):
+    model.says(chat_reply("Fine."))
+    content = REPLY | {"template": TEXT + " {{ tone }}", "inputs": {"tone": {"enum": ["warm", "dry"]}}}
+    sign_in(page, world.admin)
+    page.goto(draft_url(drafts.open_draft(world.access, "reply", content=content)))
+    page.get_by_label("Sample value of vip").check()
+    page.get_by_label("Sample value of item 1 of tags").fill("late")
+    page.get_by_label("Sample value of title of item 1 of docs").fill(MARKUP)
+    page.get_by_label("Sample value of tone").select_option("dry")
+    click(page, "Use the sample values")
+    click(page, "Run")
+    expect(page.locator("#tried")).to_contain_text("Fine.")
+    assert model.requests[0]["body"]["messages"][0]["content"] == f"VIP late {MARKUP} dry"
+
+
 def test_lists_and_flags_are_typed_and_what_was_sent_is_shown(page, world, model, monkeypatch):
     # The stand-in notes any request for the image, as the browser's fixture does any that a page makes.
     photo = f"{model.url}/photo.png"

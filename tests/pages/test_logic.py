@@ -228,3 +228,63 @@ def test_a_condition_goes_around_the_selected_text_of_the_message_that_has_the_c
     for plan, said in (('"pro" %}', "Why?"), ("free", "Text for the other case.")):
         inputs = {"customer": {"plan": plan}, "question": "Why?", "history": []}
         assert [each["content"] for each in render(content, inputs)] == ["Advise.", said]
+
+
+def test_a_switch_that_rewrites_nothing_keeps_what_can_be_undone(page, world):
+    edit(page, world, chat("Advise."))
+    box(page, "Text of message 1").press("Control+a")
+    page.keyboard.press("Delete")
+    numbers = page.locator(".message .cm-gutters").first
+    expect(numbers).to_be_hidden()
+    click(page, "Logic", "switch")
+    expect(numbers).to_be_visible()
+    box(page, "Text of message 1").press("Control+z")
+    assert saved(page) == chat("Advise.", syntax="jinja")
+
+
+def test_the_dialogs_write_beside_a_tag_and_never_into_it(page, world):
+    edit(page, world, prompt("{{code here}} Hi {{name}}"))
+    box(page, "Prompt text").press("Control+End")
+    page.keyboard.press("ArrowLeft")
+    click(page, "Logic", "switch")
+    expect(page.locator(".cm-content .raw")).to_be_visible()
+    click(page, "Loop")
+    box(page, "Name of the list").fill("loops")
+    click(page, "Add loop")
+    assert render(saved(page), {"name": "Ann", "loops": ["a"]}) == "{{code here}} Hi Ann\n- a\n"
+
+    page.keyboard.press("Control+Home")
+    page.keyboard.press("Shift+ArrowRight")
+    click(page, "Condition")
+    box(page, "Variable").fill("vip")
+    click(page, "Add condition")
+    assert render(saved(page), {"name": "Ann", "loops": [], "vip": False}) == " Hi Ann\n"
+
+
+def test_an_address_takes_no_line_break_and_its_fault_names_it(page, world):
+    edit(page, world, chat("Advise.", syntax="jinja"))
+    box(page, "Add to message 3").click()
+    click(page, "Image")
+    paste = """(box, text) => {
+        const clipboardData = new DataTransfer();
+        clipboardData.setData("text/plain", text);
+        box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    }"""
+    box(page, "Address of part 2 of message 3").evaluate(paste, "https://pictures.invalid/\r\n")
+    page.keyboard.press("Enter")
+    page.keyboard.type("{{ photo")
+    expect(page.locator(".part .error").last).to_contain_text("The address has {{")
+    assert saved(page)["messages"][2]["content"][1]["image_url"]["url"] == "https://pictures.invalid/{{ photo"
+
+
+def test_two_tabs_keep_each_others_samples(page, world):
+    edit(page, world, jinja("{{ name }} {{ customer.plan }}"))
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(box(other, "Sample value of name")).to_be_visible()
+    click(page, "Edit as JSON")
+    box(page, "Sample value of customer").fill('{"plan": 1}')
+    box(other, "Sample value of name").fill("Ann")
+    page.reload()
+    expect(box(page, "Sample value of name")).to_have_value("Ann")
+    expect(box(page, "Sample value of customer")).to_have_value('{"plan": 1}')

@@ -57,7 +57,7 @@ function showProblems(problems) {
       ({ dataset }) => (dataset.key ?? dataset.text) === rest,
     );
     const named = control ? (control.dataset.subject ?? `The ${control.dataset.title?.toLowerCase() ?? rest}`) : rest;
-    const subject = problem.line ? `Line ${problem.line}` : named || slot.dataset.subject || "This";
+    const subject = problem.line && !control?.matches(".line-box") ? `Line ${problem.line}` : named || slot.dataset.subject || "This";
     // A message that does not start with a capital reads on from the name of its field.
     texts.get(slot).push(/^\p{Lu}/u.test(problem.message) ? problem.message : `${subject} ${problem.message}.`);
     faulty.add(control);

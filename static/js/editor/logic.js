@@ -45,9 +45,17 @@ function condition({ variable, test, text, number, otherwise }, selected) {
   return [`{% if ${tests[test]} %}`, selected || "Text for this case.", `${other}{% endif %}`];
 }
 
+/** One of `orders` is an `order`. A plural that is not plainly a word with an s gives `item`. */
+function itemName(list) {
+  const singular = list.match(/([^.]{2,}[^.aeisu]|[^.]{2,}[^.ihsx]e)s$/u)?.[1];
+  // Jinja keeps the name `loop` for itself.
+  if (singular && singular !== "loop") return singular;
+  return list === "item" ? "each" : "item";
+}
+
 function loop({ list, details }, selected, startsLine) {
   const name = list.trim();
-  const item = name.match(/([^.]{2,}[^.aeisu]|[^.]{2,}[^.ihsx]e)s$/u)?.[1] ?? (name === "item" ? "each" : "item");
+  const item = itemName(name);
   const names = details.split(/[\s,]+/).filter(Boolean);
   const values = (names.length ? names.map((detail) => `${item}.${detail}`) : [item]).map((each) => `{{ ${each} }}`);
   const line = `${selected.replace(/\n$/, "") || "-"} ${values.join(", ")}`;

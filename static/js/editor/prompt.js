@@ -3,11 +3,11 @@
 import { confirmed } from "../dialogs.js";
 import { bind, bindRows, clone, discard } from "./form.js";
 import { inspect, inspection } from "./inspection.js";
-import { hasLogic, showLogic, startLogic } from "./logic.js";
+import { showLogic, startLogic } from "./logic.js";
 import { bindMessage, unansweredCall } from "./message.js";
 import { sampleFields } from "./samples.js";
 import { edited, formState } from "./state.js";
-import { insertText, setText, textIn } from "./text.js";
+import { copySelection, insertText, keepTagsWhole, setText, textIn } from "./text.js";
 import { showList, showVariables } from "./variables.js";
 
 const write = document.getElementById("write");
@@ -21,8 +21,6 @@ const isMoreThanText = (message) => message.name || message.parts?.length || mes
 
 function drawChat(form) {
   const adder = form.querySelector("[data-add=message]");
-  // Faults in logic are named by their lines.
-  form.toggleAttribute("data-numbered", hasLogic());
   const add = bindRows(form.querySelector(".rows"), formState.messages, {
     template: (message) => (isPlaceholder(message) ? "placeholder-row" : "message-row"),
     adder,
@@ -44,20 +42,22 @@ function draw() {
   for (const button of document.querySelectorAll("[data-mode]")) {
     button.setAttribute("aria-pressed", button.dataset.mode === formState.mode);
   }
-  showLogic();
 }
 
-/** Takes in texts that the server has rewritten, and keeps the cursor about where it was. */
+/** Takes in the fields that the server has rewritten. Texts that stay as they were keep their undo history. */
 function replace({ otherFields, ...fields }) {
-  const path = lastBox?.isConnected && lastBox.dataset.path;
-  const { anchor, head } = lastBox?.isConnected ? textIn(lastBox).state.selection.main : {};
   Object.assign(formState, fields);
-  setText(textIn(document.querySelector("[data-text=otherFields]")), otherFields);
-  draw();
-  lastBox = [...write.querySelectorAll("[data-text]")].find((box) => box.dataset.path === path);
-  const view = lastBox && textIn(lastBox);
-  if (view && Math.max(anchor, head) <= view.state.doc.length) view.dispatch({ selection: { anchor, head } });
+  if (otherFields !== undefined) setText(textIn(document.querySelector("[data-text=otherFields]")), otherFields);
+  if ("template" in fields || "messages" in fields) redraw();
+  showLogic();
   edited();
+}
+
+function redraw() {
+  const old = lastBox?.isConnected && { path: lastBox.dataset.path, state: textIn(lastBox).state };
+  draw();
+  lastBox = old && [...write.querySelectorAll("[data-text]")].find((box) => box.dataset.path === old.path);
+  if (lastBox) copySelection(old.state, textIn(lastBox));
 }
 
 async function switchTo(mode) {
@@ -75,12 +75,14 @@ async function switchTo(mode) {
   edited();
 }
 
-/** The text that had the cursor last, or else the first. */
+/** The text that had the cursor last, or else the first, ready for a tag to be written into it. */
 function currentText() {
   const first = () => write.querySelector("[data-text]:not([hidden])");
   document.querySelector("[aria-controls=write]").click();
   if (!first()) write.querySelector("[data-add=message]").click();
-  return textIn(lastBox?.isConnected && !lastBox.hidden ? lastBox : first());
+  const view = textIn(lastBox?.isConnected && !lastBox.hidden ? lastBox : first());
+  keepTagsWhole(view);
+  return view;
 }
 
 function include(button) {
@@ -90,6 +92,7 @@ function include(button) {
 
 export function startPrompt() {
   draw();
+  showLogic();
   startLogic(replace, currentText);
   write.addEventListener("focusin", ({ target }) => (lastBox = target.closest("[data-text]") ?? lastBox));
   document.getElementById("preview-tab").addEventListener("click", () => inspect(0));

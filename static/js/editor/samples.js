@@ -12,13 +12,19 @@ const samples = new Map(withStorage((storage) => JSON.parse(storage[key])));
 // The names whose sample is typed as JSON, although it could have fields.
 const exact = new Set(withStorage((storage) => JSON.parse(storage[`${key}.exact`])));
 
+// By name, a function that gives the sample as it would be typed into Try.
+const shown = new Map();
+
+export const sampleText = (name) => shown.get(name)?.() ?? "";
 export const sampleFields = () => ({ samples: Object.fromEntries(samples), exact: [...exact] });
 
 function keep(name, text) {
   samples.set(name, text);
   withStorage((storage) => {
-    storage[key] = JSON.stringify([...samples]);
-    storage[`${key}.exact`] = JSON.stringify([...exact]);
+    // Another tab may have given other samples meanwhile.
+    storage[key] = JSON.stringify([...new Map(parse(storage[key])).set(name, text)]);
+    const others = (parse(storage[`${key}.exact`]) ?? []).filter((each) => each !== name);
+    storage[`${key}.exact`] = JSON.stringify(exact.has(name) ? [...others, name] : others);
   });
   inspect();
 }
@@ -118,6 +124,7 @@ export function drawSample(place, variable) {
     const field = draw(shape, value, name, () => keep(name, JSON.stringify(read())));
     place.replaceChildren(field.element);
     read = field.read;
+    shown.set(name, () => (samples.get(name) || !("default" in variable) ? asText(read()) : ""));
   } else {
     const area = clone("sample-text");
     place.replaceChildren(area);
@@ -126,6 +133,7 @@ export function drawSample(place, variable) {
     area.placeholder = origin === "placeholder" ? '[{"role": "user", "content": "Hi"}]' : (HINTS[shape.kind] ?? "Sample value");
     area.classList.toggle("mono", hasFields);
     area.oninput = () => keep(name, area.value);
+    shown.set(name, () => area.value);
   }
   if (!shape.item && !shape.fields && !(hasFields && exact.has(name))) return;
   const ways = place.appendChild(clone("sample-ways"));

@@ -29,8 +29,9 @@ const marks = StateField.define({
 export function createText(element, text, onChange) {
   const { placeholder: hint } = element.dataset;
   const isShort = element.matches(".line-box");
-  const numbered = "numbered" in element.dataset || (!isShort && element.closest("[data-numbered]"));
+  const isOneLine = "oneLine" in element.dataset;
   const isJson = Boolean(element.closest("[data-box]"));
+  const enter = isOneLine ? () => true : insertNewline;
   return new EditorView({
     parent: element,
     root: document,
@@ -38,7 +39,7 @@ export function createText(element, text, onChange) {
     extensions: [
       // A carriage return stays a character, so that an edit changes no other line's ending.
       EditorState.lineSeparator.of("\n"),
-      EditorView.clipboardInputFilter.of((pasted) => pasted.replaceAll("\r\n", "\n")),
+      EditorView.clipboardInputFilter.of((pasted) => (isOneLine ? pasted.replace(/[\r\n]/g, "") : pasted.replaceAll("\r\n", "\n"))),
       EditorView.lineWrapping,
       EditorView.contentAttributes.of(() => ({
         "aria-label": element.dataset.label ?? "",
@@ -46,13 +47,13 @@ export function createText(element, text, onChange) {
         tabindex: "0",
       })),
       EditorView.updateListener.of((update) => update.docChanged && onChange(update.state.doc.toString())),
-      keymap.of([...(isJson ? [] : [{ key: "Enter", run: insertNewline }]), ...standardKeymap, ...historyKeymap, ...searchKeymap]),
+      keymap.of([...(isJson ? [] : [{ key: "Enter", run: enter, shift: enter }]), ...standardKeymap, ...historyKeymap, ...searchKeymap]),
       highlightSpecialChars(),
       history(),
       search({ top: true }),
       marks,
       hint ? placeholder(hint) : [],
-      isJson || numbered ? lineNumbers() : [],
+      isJson || "numbered" in element.dataset ? lineNumbers() : [],
     ],
   });
 }
@@ -68,6 +69,30 @@ export function markText(view, found, faults) {
     ranges.push(Decoration.line({ attributes }).range(doc.line(line).from));
   }
   view.dispatch({ effects: setMarks.of(Decoration.set(ranges, true)) });
+}
+
+/** What is written within a tag would break it, so a cursor steps out of one and a selection takes it in. */
+export function keepTagsWhole(view) {
+  const { from, to, empty } = view.state.selection.main;
+  let [anchor, head] = [from, to];
+  view.state.field(marks).between(from, to, (start, end) => {
+    if (start < from && from < end) anchor = empty ? end : start;
+    if (start < to && to < end) head = end;
+  });
+  view.dispatch({ selection: { anchor, head } });
+}
+
+/** Gives `view` the selection that `old` had in a text with the same lines, some of them rewritten. */
+export function copySelection(old, view) {
+  const { doc } = view.state;
+  const [anchor, head] = ["anchor", "head"].map((end) => {
+    const at = old.selection.main[end];
+    const was = old.doc.lineAt(at);
+    const line = doc.line(Math.min(was.number, doc.lines));
+    const rest = was.text.slice(at - was.from);
+    return at > was.from && line.text.endsWith(rest) ? line.to - rest.length : Math.min(line.from + at - was.from, line.to);
+  });
+  view.dispatch({ selection: { anchor, head } });
 }
 
 export const selectedText = ({ state }) => state.sliceDoc(state.selection.main.from, state.selection.main.to);
