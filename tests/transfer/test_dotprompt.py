@@ -308,7 +308,7 @@ TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [[[[*a{n}]]]]\n" for n in 
         ("{{json " + "(json " * 2000 + "}}", "not valid Handlebars"),
         ("\n{{> logic}}", "Line 2: in the partial logic, line 1: {{list a}} calls list"),
         ("{{> absent}}", "Line 1: {{> absent}} needs the partial _absent.prompt, which is not among"),
-        ("{{> loop}}", "partials nest past the limit of 8"),
+        ("{{> loop}}", "Line 1: in the partial loop, line 1: {{> loop}} makes partials nest past the limit"),
         ("{{> wide}}" * 300, "past the limit of 2 MiB"),
         ("a {{b", "never closed"),
         ("---\nmodel: a\nHi", "no closing ---"),

@@ -97,9 +97,11 @@ def test_what_cannot_keep_its_meaning_is_refused_by_file_and_line(world, text, o
     assert outcome.status == "refused" and cause in outcome.message
 
 
-def test_includes_that_multiply_stop_at_the_size_limit(world):
+@pytest.mark.parametrize(("size", "limit"), [(0, "2,000 files and blocks"), (9999, "2 MiB")])
+def test_includes_that_multiply_stop_at_a_limit(world, size, limit):
     files = {f"{level}.inc": f"{{% include '{level + 1}.inc' %}}" * 10 for level in range(20)}
-    assert "limit of 2 MiB" in imported(world, "{% include '0.inc' %}", files | {"20.inc": "x" * 999}).message
+    outcome = imported(world, "{% include '0.inc' %}", files | {"20.inc": "x" * size})
+    assert f"limit of {limit}" in outcome.message
 
 
 def test_a_file_of_macros_is_no_prompt_and_an_edit_of_it_reaches_its_users(world):

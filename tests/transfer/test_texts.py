@@ -44,7 +44,7 @@ def latest():
 
 def test_front_matter_describes_the_entry_and_the_rest_is_named(world):
     outcome, entry = one(world, FRONT), Entry.objects.get()
-    assert (outcome.message, outcome.troubled) == ("Front matter that is not imported: tools, color.", False)
+    assert (outcome.message, outcome.troubled) == ("Front matter that is not imported: color, tools.", False)
     assert (entry.name, entry.title, entry.description) == ("a", "Refund advisor", "Answers on refunds.")
     assert sorted(entry.tags) == ["2030", "billing"]
     assert latest() == prompt(
@@ -87,7 +87,9 @@ def test_a_rule_with_no_mapping_under_it_stays_text(world, text):
     ("text", "cause"),
     [
         ("---\nname: a\ndescription: Use when: always\n---\nx", "Line 3: the front matter cannot be read"),
-        ("---\nsyntax: liquid\n---\nx", "syntax must be one of"),
+        ("---\nsyntax: liquid\n---\nx", "Line 2: syntax must be one of"),
+        ("---\nsyntax: mustache\ninputs:\n  a: string\n  b: 1\n---\n{{b}}", "Line 5: inputs.b must be"),
+        ("---\ntitle: A\nnote: \x01\n---\nx", "Line 3: the front matter cannot hold the character U+0001"),
         ("---\nsyntax: [jinja]\n---\nx", "syntax must be one of"),
         ("---\nmodel: a\nconfig: {model: b}\n---\nx", "two values"),
         ("---\nname: a\n---\n", "no text below"),
@@ -241,3 +243,16 @@ def test_a_document_that_is_no_prompt_is_skipped_in_a_folder(world, name, text):
         f"skipped {name}",
     ]
     assert one(world, {name: text}).status == "refused"
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "remark"),
+    [("a.md", "author: a: b", "Line 2: the front matter cannot"), ("a.j2", "title: A", "as in Jinja2")],
+)
+def test_front_matter_that_stays_text_draws_a_remark(world, path, fields, remark):
+    text = f"---\n{fields}\n---\nx"
+
+    outcome = one(world, {path: text})
+
+    assert remark in outcome.message and "stays text" in outcome.message
+    assert latest()["template"] == text

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,7 +11,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from imprint_core.files import OR_CHOOSE_ENCODING, decode
-from registry.transfer.items import Found, History, Item, Maybe
+from registry.transfer.items import Example, Found, History, Item, Maybe
+from registry.transfer.readers import credentials
+from registry.transfer.readers.remarks import Remarks
 
 # By path, with forward slashes. A file is read when its function is called.
 Files = Mapping[str, Callable[[], bytes]]
@@ -46,9 +48,19 @@ class NotAPrompt(Exception):
 Reader = Callable[[Folder, str], Iterable[Found]]
 
 
-def file_item(path: str, content: dict[str, Any], **fields: Any) -> Item:
+def file_item(
+    path: str, content: dict[str, Any], remarks: Remarks, examples: Sequence[Example] = (), **fields: Any
+) -> Item:
     """The item for a file that holds one prompt, which is named after its path."""
-    return Item(source=path, title=os.path.splitext(path)[0], content=content, current=True, **fields)
+    return Item(
+        source=path,
+        title=os.path.splitext(path)[0],
+        content=credentials.remove(content, remarks),
+        examples=credentials.safe_examples(examples, remarks),
+        remark=str(remarks),
+        current=True,
+        **fields,
+    )
 
 
 def mark_history(items: list[Item], history: History, labels: Maybe[list[str]]) -> None:

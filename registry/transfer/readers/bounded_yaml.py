@@ -25,6 +25,9 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 def load(text: str, first_line: int = 1, what: str = "front matter") -> Any:
     if len(text) > MAX_CHARACTERS:
         raise unreadable(f"The {what} is past the limit of {MAX_CHARACTERS:,} characters.")
+    if unprintable := yaml.reader.Reader.NON_PRINTABLE.search(text):
+        line = first_line + text.count("\n", 0, unprintable.start())
+        raise unreadable(f"Line {line}: the {what} cannot hold the character U+{ord(unprintable[0]):04X}.")
     try:
         events = yaml.parse(text, _LOADER)
         builder = _Builder(events)
@@ -32,8 +35,6 @@ def load(text: str, first_line: int = 1, what: str = "front matter") -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + first_line if error.problem_mark else first_line
         raise unreadable(f"Line {line}: the {what} cannot be read as YAML: {error.problem}.") from None
-    except yaml.YAMLError as error:
-        raise unreadable(f"The {what} cannot be read as YAML: {str(error).splitlines()[0]}.") from None
     return values[0] if values else None
 
 

@@ -13,14 +13,16 @@ class Split(NamedTuple):
     fields: dict[str, Any]
     # All that follows the line of the closing `---`, and the number of its first line in the file.
     body: str
-    first_line: int
+    first_line: int = 1
+    # All before that line: one YAML document, whose lines are numbered as the file's are.
+    above: str = ""
 
 
 def split(text: str) -> Split:
     """Empty lines and comments may come before the front matter. A text that has none is all body."""
     opening = _FENCE.search(text)
     if not opening or any(line.strip()[:1] not in "#" for line in text[: opening.start()].split("\n")):
-        return Split({}, text, 1)
+        return Split({}, text)
     closing = _FENCE.search(text, opening.end())
     if not closing:
         raise unreadable(f"Line {line_at(text, opening.start())}: the front matter has no closing --- line.")
@@ -28,7 +30,7 @@ def split(text: str) -> Split:
     fields = bounded_yaml.load(text[opening.end() : closing.start()], first_line)
     if not isinstance(fields, dict | None):
         raise unreadable(f"Line {first_line}: the front matter must be a set of `key: value` lines.")
-    return Split(fields or {}, text[closing.end() :], line_at(text, closing.end()))
+    return Split(fields or {}, text[closing.end() :], line_at(text, closing.end()), text[: closing.start()])
 
 
 def line_at(text: str, position: int) -> int:

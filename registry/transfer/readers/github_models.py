@@ -13,10 +13,10 @@ from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
 from imprint_core.tables import shorten
 from registry.transfer.items import Example, Found
-from registry.transfer.readers import chat_call, fstring, mixed
+from registry.transfer.readers import fstring, plain_or_jinja, settings
 from registry.transfer.readers.base import Folder, file_item
-from registry.transfer.readers.nodes import Node, Source
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node, Source
 
 # As many as an item can hold.
 MAX_EXAMPLES = 5000
@@ -44,12 +44,12 @@ def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
     if not messages:
         raise root["messages"].fault("is empty.")
     content = fstring.to_content({"type": "prompt", "messages": messages})
-    content |= chat_call.to_fields(_parameters(root), remarks)
+    content |= settings.to_fields(_parameters(root), remarks)
     examples = _examples(root, content, variables, remarks)
     remarks.name("These keys are left out", *document.keys() - _KEYS)
     description = root["description"].text("") or UNSET
-    item = file_item(path, content, description=description, examples=examples, accept_literal=True)
-    item.title, item.remark = _ENDING.sub("", path).rpartition(".")[0], str(remarks)
+    item = file_item(path, content, remarks, examples, description=description, accept_literal=True)
+    item.title = _ENDING.sub("", path).rpartition(".")[0]
     item.entry_title = _scalar_text(root["name"]) or UNSET
     yield item
 
@@ -72,7 +72,7 @@ class _Variables:
             else:
                 heading = "These stay text, as in GitHub Models, where a variable is {{name}} with no spaces"
                 self.remarks.name(heading, tag[0])
-        return mixed.alternating([*pieces, source[position:]])
+        return plain_or_jinja.alternating([*pieces, source[position:]])
 
     def _name(self, key: str, text: Node) -> str:
         name = "".join(each if f"_{each}".isidentifier() else "_" for each in key)

@@ -14,8 +14,11 @@ from imprint_core.content.validation import check_size
 from imprint_core.tables import shorten
 from registry.transfer.items import unreadable
 from registry.transfer.readers.base import Folder
+from registry.transfer.readers.remarks import Remarks
 
 MAX_DEPTH = 30
+# How often a file or a block may be written into one template.
+MAX_USES = 2000
 
 _REPLACED = ("include", "extends", "import", "from", "block", "endblock", "super")
 _DEFINITIONS = ("macro", "set", "import", "from")
@@ -58,10 +61,9 @@ _Blocks = dict[str, list[list[Piece]]]
 class Assembly:
     """A template with all that it draws on. As in Jinja2, other files lose their last newline."""
 
-    def __init__(self, folder: Folder, path: str, text: str, first_line: int = 1) -> None:
-        self.folder, self.path = folder, path
-        self.remarks: dict[str, None] = {}
-        self._size = 0
+    def __init__(self, folder: Folder, path: str, text: str, first_line: int, remarks: Remarks) -> None:
+        self.folder, self.path, self.remarks = folder, path, remarks
+        self._size = self._uses = 0
         self._macros: set[str] = set()
         self._files = {"": _split(text, "", first_line)}
         # For each name that an imported file defines: the tag that imports it, and the files that mean it.
@@ -103,6 +105,9 @@ class Assembly:
         for piece, *body in _groups(pieces, only="block"):
             self._size += len(piece.text)
             check_size(self._size)
+            self._uses += piece.tag in _REPLACED
+            if self._uses > MAX_USES:
+                raise piece.refusal(f"takes the template past the limit of {MAX_USES:,} files and blocks")
             if piece.tag == "macro":
                 self._macros.update(piece.tokens[1:2])
             _follow_names(piece, unseen, inherited is not None)
@@ -127,7 +132,7 @@ class Assembly:
         named = _without(tag.tokens[1:], "with", "context")
         needed = _without(named, "ignore", "missing")
         if needed != named and not self._find(tag, needed):
-            self.remarks[f"{tag.place()}: {needed[0]} is not among the files, so nothing is included."] = None
+            self.remarks.add(f"{tag.place()}: {needed[0]} is not among the files, so nothing is included.")
             return []
         return self._template(self._files[self._load(tag, needed, depth)], depth)
 
@@ -197,7 +202,7 @@ class Assembly:
             path for path in dict.fromkeys(str(root / name) for root in roots) if path in self.folder.files
         ]
         if len(found) > 1:
-            self.remarks[f"{name} is in several folders, and {found[0]} is written in."] = None
+            self.remarks.add(f"{name} is in several folders, and {found[0]} is written in.")
         if not found:
             alike = map(str, self.folder.by_stem.get(PurePosixPath(name).stem, ()))
             found = [path for path in alike if path.endswith(f"/{name}") or name.endswith(f"/{path}")]

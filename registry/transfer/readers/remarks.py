@@ -1,49 +1,28 @@
-"""What a text's author may expect to work, and what stays text here."""
+"""What a reader has to say about one file, kept short however large the file is."""
 
-import re
+from collections import defaultdict
 
-from imprint_client import templates
-from registry.transfer.items import CHOOSE_SYNTAX
+from imprint_core.tables import shorten
 from registry.transfer.naming import abridged
-from registry.transfer.readers.front_matter import line_at
 
-_CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
-# Not `\frac{a}{b}`, `x^{n}`, `/users/{id}` or `{{name}}`.
-_BRACES = re.compile(r"(?<![\w{}$\\^/#@%])\{[^\W\d]\w+\}(?!\})")
-_DOLLAR = re.compile(r"\$\{[^\W\d][\w ]{0,60}+(?::[^{}\n]{0,200}+)?\}")
-_ROLE = re.compile(
-    r"^#{0,3} ?(?:system|developer|user|assistant):[ \t]*$|\A\s*+system:", re.MULTILINE | re.IGNORECASE
-)
+_MOST_SENTENCES = 20
+_MOST_NAMES = 8
+_LONGEST = 4000
 
 
-def on_variables(text: str) -> str:
-    """Code has such braces for its own reasons, and so has a text that uses `{{name}}` beside them."""
-    if "{" not in text or templates.variables({"template": text}):
-        return ""
-    prose = _without_code(text)
-    if found := _DOLLAR.findall(prose):
-        name = "_".join(found[0][2:-1].partition(":")[0].split())
-        return f"{_stay(found)} as text: a variable is written {{{{{name}}}}}."
-    if found := _BRACES.findall(prose):
-        return f"{_stay(found)} as text. {CHOOSE_SYNTAX}, f-string, if callers fill in such names."
-    return ""
+class Remarks:
+    def __init__(self) -> None:
+        self._sentences: dict[str, None] = {}
+        self._names: dict[str, dict[str, None]] = defaultdict(dict)
 
+    def add(self, *sentences: str) -> None:
+        self._sentences |= dict.fromkeys(filter(None, sentences))
 
-def on_roles(text: str, first_line: int) -> str:
-    prose = _without_code(text)
-    if not (found := _ROLE.search(prose)):
-        return ""
-    line = first_line + line_at(prose, found.end()) - 1
-    return (
-        f'Line {line}: "{found[0].strip()}" stays text and starts no message. '
-        "For a chat, save it as a .prompty file, or split it in the editor."
-    )
+    def name(self, heading: str, *names: str) -> None:
+        """Names under the same heading share one sentence."""
+        for name in names:
+            self._names[heading][shorten(name)] = None
 
-
-def _without_code(text: str) -> str:
-    return _CODE.sub(lambda found: "`" + "\n" * found[0].count("\n"), text)
-
-
-def _stay(found: list[str]) -> str:
-    names = list(dict.fromkeys(each if len(each) < 40 else each[:36] + "…}" for each in found))
-    return f"{abridged(names, 2)} {'stay' if names[1:] else 'stays'}"
+    def __str__(self) -> str:
+        lists = [f"{head}: {abridged(sorted(names), _MOST_NAMES)}." for head, names in self._names.items()]
+        return " ".join([*list(self._sentences)[:_MOST_SENTENCES], *lists])[:_LONGEST]

@@ -16,8 +16,8 @@ from registry.transfer.readers.base import Files, Folder, NotAPrompt, Reader
 
 # By suffix, a `Reader` in this package. It is imported on first use, so that commands start quickly.
 READERS = {
-    **dict.fromkeys([".md", ".markdown", ".txt"], "texts.read"),
-    **dict.fromkeys([".j2", ".jinja", ".jinja2"], "texts.read_jinja"),
+    **dict.fromkeys([".md", ".markdown", ".txt"], "text_files.read"),
+    **dict.fromkeys([".j2", ".jinja", ".jinja2"], "text_files.read_jinja"),
     **dict.fromkeys([".csv", ".tsv", ".xlsx"], "spreadsheets.read"),
     ".xls": "spreadsheets.read",  # Refuses it, and says how to convert it.
     ".prompt": "dotprompt.read",
@@ -39,7 +39,8 @@ def read_path(path: Path, encoding: str = files.UTF8, syntax: str = "") -> Itera
     if path.is_dir():
         return read_files(dict(_walk(path)), encoding=encoding, syntax=syntax)
     data = files.read_bytes(path)
-    partials = {each.name: partial(files.read_bytes, each) for each in path.parent.glob("_*.prompt")}
+    neighbours = path.parent.glob("_*.prompt") if path.suffix.lower() == ".prompt" else ()
+    partials = {each.name: partial(_read_within, path.parent, each, each.name) for each in neighbours}
     return read_files({path.name: lambda: data}, partials, encoding, syntax)
 
 
@@ -67,7 +68,7 @@ def read_files(
 def takes_syntax(path: str) -> bool:
     """Whether the file may be, or hold, a text file or a table."""
     suffix = os.path.splitext(path)[1].lower()
-    return suffix == ".zip" or READERS.get(suffix) in ("texts.read", "spreadsheets.read")
+    return suffix == ".zip" or READERS.get(suffix) in ("text_files.read", "spreadsheets.read")
 
 
 def _read_file(folder: Folder, path: str, alone: bool) -> Iterator[Found]:
@@ -103,7 +104,17 @@ def _walk(root: Path) -> Iterator[tuple[str, partial[bytes]]]:
         for name in names + links:
             path = Path(folder, name)
             shown = os.fsencode(path.relative_to(root).as_posix()).decode(errors="replace")
-            yield shown, partial(files.read_bytes, path, shown)
+            yield shown, partial(_read_within, root, path, shown)
+
+
+def _read_within(root: Path, path: Path, name: str) -> bytes:
+    """In a folder that someone else has filled, a link could otherwise publish any file of this machine."""
+    if path.is_symlink():
+        target = Path(os.path.relpath(os.path.realpath(path), root.resolve()))
+        # `..` starts with a dot, as hidden names do.
+        if _is_litter(target.as_posix()):
+            raise unreadable(f"{name} is a link to a file outside the import. Put a copy in its place.")
+    return files.read_bytes(path, name)
 
 
 def _unzip(data: bytes, name: str) -> Files:

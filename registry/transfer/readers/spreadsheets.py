@@ -9,9 +9,9 @@ from imprint_core import jsontext
 from imprint_core.content import langfuse
 from imprint_core.tables import Row, read_table, shorten
 from registry.transfer.items import Found, Item, refused, skipped, unreadable
-from registry.transfer.readers import remarks
+from registry.transfer.readers import lookalikes, syntaxes
 from registry.transfer.readers.base import Folder
-from registry.transfer.readers.syntaxes import read_as
+from registry.transfer.readers.remarks import Remarks
 
 _TEXTS = ["prompt", "prompt text", "user prompt", "user message", "template", "content", "body"]
 _SYSTEM = ["system prompt", "system message"]
@@ -55,13 +55,14 @@ def _read_row(row: Row, name: str, remark: str, syntax: str) -> Found:
     details: dict[str, Any] = {key: cell for key in DETAILS if (cell := row.cells.get(key, "").strip())}
     if "tags" in details:
         details["tags"] = re.split("[,;]", details["tags"])
+    remarks = Remarks()
     try:
-        reading = read_as(syntax, content)
+        content = syntaxes.convert(syntax, content, remarks)
     except Invalid as error:
         return refused(source, f"{error} {remark}".strip())
-    return Item(
-        source=source, title=title, current=True, **reading.fields(_on_form(row, syntax), remark), **details
-    )
+    remarks.add(_on_form(row, syntax), remark)
+    details |= syntaxes.item_fields(syntax)
+    return Item(source=source, title=title, content=content, current=True, remark=str(remarks), **details)
 
 
 def _content(row: Row) -> dict[str, Any] | None:
@@ -96,4 +97,4 @@ def _on_form(row: Row, syntax: str) -> str:
         return ""
     if _LIKE_MESSAGES.match(cell):
         return "It stays text, because it is not a list of messages in valid JSON."
-    return remarks.on_roles(cell, 1)
+    return lookalikes.on_roles(cell, 1)

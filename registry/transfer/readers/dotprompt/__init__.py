@@ -14,8 +14,8 @@ from registry.transfer.readers.dotprompt import header
 from registry.transfer.readers.dotprompt.body import Body
 from registry.transfer.readers.handlebars import tags, tree
 from registry.transfer.readers.handlebars.values import Unconvertible
+from registry.transfer.readers.remarks import Remarks
 
-_LONGEST_REMARK = 5000
 _WRITTEN_IN = "A partial: it is written into the prompts that use it"
 
 
@@ -27,8 +27,8 @@ def read(folder: Folder, path: str) -> Iterator[Found]:
     front, source, first_line = header.read(text)
     body = Body(front.inputs, find_partial)
     content = body.to_chat(tree.nest(tags.scan(source, first_line))) | front.fields
-    remark = " ".join(front.remarks + body.remarks)
-    yield file_item(path, content, description=front.description or UNSET, remark=remark[:_LONGEST_REMARK])
+    front.remarks.add(*body.remarks)
+    yield file_item(path, content, front.remarks, description=front.description or UNSET)
 
 
 def _partial(path: str, nodes: list[tree.Node], body: Body) -> Found:
@@ -37,8 +37,9 @@ def _partial(path: str, nodes: list[tree.Node], body: Body) -> Found:
         content = body.to_fragment(nodes)
     except Invalid as error:
         return skipped(path, f"{_WRITTEN_IN}, and cannot stand alone. {error}")
-    remark = " ".join([f"{_WRITTEN_IN}, so editing this entry does not change them.", *body.remarks])
-    item = file_item(path, content, remark=remark[:_LONGEST_REMARK])
+    remarks = Remarks()
+    remarks.add(f"{_WRITTEN_IN}, so editing this entry does not change them.", *body.remarks)
+    item = file_item(path, content, remarks)
     file = PurePosixPath(path)
     return replace(item, title=f"{file.parent / file.stem[1:]} (partial)")
 

@@ -6,10 +6,12 @@ from typing import Any
 
 from registry.transfer.items import unreadable
 from registry.transfer.naming import abridged
-from registry.transfer.readers import bounded_yaml, front_matter, settings
+from registry.transfer.readers import front_matter, settings
 from registry.transfer.readers.dotprompt import picoschema
 from registry.transfer.readers.dotprompt.picoschema import Fault
 from registry.transfer.readers.handlebars.inputs import Declarations, without_null
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node, Source
 
 # Front matter that says which prompt this is. The file's path and the version's number do that here.
 _IDENTITY = ("name", "variant", "version")
@@ -20,34 +22,34 @@ def read(text: str) -> tuple["Header", str, int]:
     """The front matter, the body and the body's first line."""
     # A union is no YAML until it is quoted. The body is taken from the text as it was.
     quoted = _BARE_UNION.sub(lambda found: found[1] + json.dumps(found[2], ensure_ascii=False), text)
-    fields, rest, first_line = front_matter.split(quoted)
+    fields, rest, first_line, yaml = front_matter.split(quoted)
+    front = Node(fields, Source(yaml))
     if first_line == 1:
-        return Header({}), text, 1
+        return Header(front), text, 1
     *above, body = text.split("\n", first_line - 1) if rest else [*text.split("\n"), ""]
     try:
-        header = Header(fields)
+        header = Header(front)
     except Fault as fault:
-        yaml = quoted.removesuffix(rest).rstrip().removesuffix("---")
-        raise unreadable(f"Line {bounded_yaml.Lines(yaml).of(*fault.keys)}: {fault}") from None
+        raise unreadable(f"Line {front.source.lines.of(*fault.keys)}: {fault}") from None
     if _BARE_UNION.search("\n".join(above)):
-        header.remarks.append('A type such as "a" | "b" is not valid YAML, and was read as an (enum).')
+        header.remarks.add('A type such as "a" | "b" is not valid YAML, and was read as an (enum).')
     return header, body.strip(), first_line + body.count("\n", 0, len(body) - len(body.lstrip()))
 
 
 class Header:
     """Each step takes its own keys, and all that are left go into the config."""
 
-    def __init__(self, front: dict[str, Any]) -> None:
-        self._front = dict(front)
+    def __init__(self, front: Node) -> None:
+        self._front = dict(front.mapping())
         self._given, self._asked = picoschema.Reader(closed=False), picoschema.Reader(closed=True)
         self.description = str(self._front.pop("description", None) or "")
         self.inputs = self._inputs()
         # The prompt's fields that the body has no say in.
-        self.fields = {"tools": self._tools(), **self._output(), "config": self._config()}
-        self.remarks = []
+        self.fields = {"tools": self._tools(), **self._output(), "config": self._config(front)}
+        self.remarks = Remarks()
         if unknown := list(dict.fromkeys(self._given.unknown + self._asked.unknown)):
             names = abridged(unknown, 5)
-            self.remarks.append(f"Schemas that only the application's code defines are left out: {names}.")
+            self.remarks.add(f"Schemas that only the application's code defines are left out: {names}.")
 
     def _inputs(self) -> Declarations:
         section = _take(self._front, dict, "input")
@@ -94,14 +96,12 @@ class Header:
             self._front["output"] = section
         return {"outputSchema": schema} if schema else {}
 
-    def _config(self) -> dict[str, Any]:
+    def _config(self, front: Node) -> dict[str, Any]:
         own = _take(self._front, dict, "config")
         rest = {
             key: value for key, value in self._front.items() if key not in _IDENTITY and value is not None
         }
-        if clashes := [key for key in rest if own.get(key, rest[key]) != rest[key]]:
-            raise Fault((clashes[0],), "has two values: one at the top and one in config.")
-        return settings.renamed(rest | own)
+        return settings.merged(front, rest, own)
 
 
 def _take(parent: dict[str, Any], kind: type, *keys: str) -> Any:

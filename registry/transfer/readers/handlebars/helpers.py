@@ -104,7 +104,9 @@ class Handlebars(Translation[Mark]):
         self.count(tag, len(text) + len(lines) * len(tag.indent or ""))
         if tag.indent:
             text = "\n".join(tag.indent + line for line in lines).removesuffix(tag.indent * (not lines[-1]))
-        nodes = tree.nest(tags.scan(text, where=f"{tag.place}: in the partial {call.name[:60]}, line"))
+        # Of the partials on the way, only the last is named.
+        start = tag.place.partition(":")[0]
+        nodes = tree.nest(tags.scan(text, where=f"{start}: in the partial {call.name[:60]}, line"))
         if tag.indent and any(
             isinstance(node, Block) or getattr(node, "kind", "") == "print" for node in nodes
         ):

@@ -7,10 +7,10 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.templates import Message
 from imprint_core.content.models import ROLES
-from registry.transfer.readers import mixed
+from registry.transfer.readers import plain_or_jinja
 from registry.transfer.readers.langchain.objects import Object, object_at
 from registry.transfer.readers.langchain.texts import Texts
-from registry.transfer.readers.nodes import Node
+from registry.transfer.readers.yaml_nodes import Node
 
 CHAT_CLASSES = ("ChatPromptTemplate", "StructuredPrompt")
 _ROLES = {"System": "system", "Human": "user", "AI": "assistant", "Tool": "tool", "Function": "function"}
@@ -64,9 +64,8 @@ def _few_shot(fields: Node, texts: Texts) -> Iterator[Message]:
     own = texts.apart()
     content = {"messages": list(of(object_at(fields["example_prompt"]), own))}
     for messages in texts.fill(content, fields, own):
-        yield from templates.rewrite_texts({"messages": messages}, lambda _, text: mixed.fixed(text))[
-            "messages"
-        ]
+        filled = templates.rewrite_texts({"messages": messages}, lambda _, text: plain_or_jinja.fixed(text))
+        yield from filled["messages"]
 
 
 def _speaker(speaker: str, fields: Node, texts: Texts) -> Message:
@@ -102,7 +101,7 @@ def _finished(fields: Node, texts: Texts) -> Message:
     """A message that is no template: its braces are text."""
 
     def convert(text: Node) -> str:
-        return mixed.fixed(text.text(""))
+        return plain_or_jinja.fixed(text.text(""))
 
     content = fields["content"]
     is_list = isinstance(content.value, list)
@@ -117,7 +116,7 @@ def _finished(fields: Node, texts: Texts) -> Message:
 
 
 def _tool_call(call: Node) -> dict[str, Any]:
-    arguments = mixed.fixed(json.dumps(call["args"].mapping(), ensure_ascii=False))
+    arguments = plain_or_jinja.fixed(json.dumps(call["args"].mapping(), ensure_ascii=False))
     function = {"name": call["name"].text(), "arguments": arguments}
     return {"id": call["id"].text(), "type": "function", "function": function}
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from imprint_client.errors import Invalid
 from imprint_core.tables import shorten
-from registry.transfer.readers.nodes import Node
+from registry.transfer.readers.yaml_nodes import Node
 
 # The classes that `save()` means by each `_type`.
 SAVED_TYPES = {"prompt": "PromptTemplate", "few_shot": "FewShotPromptTemplate", "chat": "ChatPromptTemplate"}

@@ -8,13 +8,13 @@ from msgspec import UNSET
 from imprint_client import templates
 from imprint_client.templates import ContentJson
 from registry.transfer.items import Found
-from registry.transfer.readers import chat_call, mixed
+from registry.transfer.readers import plain_or_jinja, settings
 from registry.transfer.readers.base import Folder, file_item
 from registry.transfer.readers.langchain import messages, objects
 from registry.transfer.readers.langchain.objects import Object, object_at
 from registry.transfer.readers.langchain.texts import Texts, as_printed
-from registry.transfer.readers.nodes import Node, Source
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node, Source
 
 # A prompt that is piped into a model.
 _SEQUENCES = ("RunnableSequence", "PromptPlayground")
@@ -49,18 +49,18 @@ def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
     if prompt.class_name in _SEQUENCES:
         steps = [*prompt.fields["middle"], prompt.fields["last"]]
         prompt, parameters = object_at(prompt.fields["first"]), _parameters(steps, remarks)
-    content = _content(prompt, Texts(folder, path, remarks)) | chat_call.to_fields(parameters, remarks)
+    content = _content(prompt, Texts(folder, path, remarks)) | settings.to_fields(parameters, remarks)
     if prompt.class_name == "StructuredPrompt":
         content["outputSchema"] = _output_schema(prompt.fields, remarks)
     tags = [tag.text() for tag in prompt.fields["tags"]] or UNSET
-    yield file_item(path, content, tags=tags, remark=str(remarks), accept_literal=True)
+    yield file_item(path, content, remarks, tags=tags, accept_literal=True)
 
 
 def _content(prompt: Object, texts: Texts) -> ContentJson:
     if "Message" in prompt.class_name or prompt.class_name in messages.CHAT_CLASSES:
-        content = mixed.to_content({"type": "prompt", "messages": list(messages.of(prompt, texts))})
+        content = plain_or_jinja.to_content({"type": "prompt", "messages": list(messages.of(prompt, texts))})
     else:
-        content = mixed.to_content({"type": "prompt", "template": texts.of(prompt)})
+        content = plain_or_jinja.to_content({"type": "prompt", "template": texts.of(prompt)})
     used = templates.declared_inputs(content)
     defaults = as_printed(content, {name: value for name, value in texts.defaults.items() if name in used})
     inputs = content.get("inputs", {}) | {name: {"default": value} for name, value in defaults.items()}

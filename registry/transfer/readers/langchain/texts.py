@@ -5,20 +5,20 @@ from typing import Any
 from imprint_client import templates
 from imprint_client.templates import ContentJson
 from imprint_core.content.validation import MAX_CONTENT_BYTES
-from registry.transfer.readers import documents, fstring, jinja, mixed, mustache
+from registry.transfer.readers import documents, fstring, jinja, mustache, plain_or_jinja
 from registry.transfer.readers.base import Folder
 from registry.transfer.readers.langchain import objects
 from registry.transfer.readers.langchain.objects import Object, object_at
-from registry.transfer.readers.mixed import Jinja
-from registry.transfer.readers.nodes import Node, Source, find_file
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.plain_or_jinja import Jinja
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node, Source, find_file
 
 # Each is a rendering of its own, which may take all the work that one is allowed.
 MAX_EXAMPLES_WITH_LOGIC = 100
 
 
 class Texts:
-    """Gives each text as `mixed` takes it, and gathers the defaults that come with them."""
+    """Gives each text as `plain_or_jinja` takes it, and gathers the defaults that come with them."""
 
     def __init__(self, folder: Folder, path: str, remarks: Remarks) -> None:
         self.folder, self.path, self.remarks = folder, path, remarks
@@ -72,7 +72,7 @@ class Texts:
         """What each of a few-shot prompt's examples makes of the content, which `own` has converted."""
         if fields["example_selector"]:
             raise fields["example_selector"].fault("chooses examples at run time. List them under examples.")
-        content = mixed.to_content(content)
+        content = plain_or_jinja.to_content(content)
         template, examples, filled = templates.Template(content), list(self._examples(fields["examples"])), []
         if templates.is_jinja(content) and len(examples) > MAX_EXAMPLES_WITH_LOGIC:
             raise fields["examples"].fault(f"has over {MAX_EXAMPLES_WITH_LOGIC}, for a template with logic.")

@@ -9,12 +9,12 @@ from typing import Any
 from imprint_client import jinja
 from imprint_core.content.validation import MAX_CONTENT_BYTES
 from imprint_core.tables import shorten
-from registry.transfer.readers import mixed
-from registry.transfer.readers.mixed import Jinja
+from registry.transfer.readers import plain_or_jinja
+from registry.transfer.readers.plain_or_jinja import Jinja
 from registry.transfer.readers.prompty import history, pieces
 from registry.transfer.readers.prompty.definitions import Definitions, writes
 from registry.transfer.readers.prompty.pieces import Piece
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
 
 # Of the definitions and conditions that several messages need.
 MAX_REPEATED = 100_000
@@ -206,7 +206,7 @@ class Body:
 
     def _conditional(self, text: str, where: Piece) -> Jinja:
         opening = self._repeat("".join(self.conditions), where)
-        source = re.sub(r"\{\Z", jinja.escape("{"), mixed.as_jinja(text))
+        source = re.sub(r"\{\Z", jinja.escape("{"), plain_or_jinja.as_jinja(text))
         return Jinja(opening + source + "{% endif %}" * len(self.conditions))
 
     def _repeat(self, text: str, where: Piece) -> str:
@@ -223,7 +223,7 @@ def _trimmed(text: str, spaces_too: bool) -> str:
     first, *others = jinja.segments(text)
     if all(each.kind in ("text", "print") for each in (first, *others[-1:])):
         return text
-    if (simple := mixed.without_logic(text)) is not None:
+    if (simple := plain_or_jinja.without_logic(text)) is not None:
         return simple.strip(characters)
     trim = "trim" if spaces_too else r'trim("\n")'
     return Jinja(f"{{% filter {trim} %}}\n{text}\n{{% endfilter %}}")

@@ -9,10 +9,10 @@ from imprint_client.errors import ImprintError
 from imprint_client.input_types import type_fault
 from imprint_client.templates import ContentJson
 from registry.transfer.items import Example
-from registry.transfer.readers import chat_call
-from registry.transfer.readers.nodes import Node
+from registry.transfer.readers import credentials
 from registry.transfer.readers.prompty import history, properties
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node
 
 
 def declare(
@@ -29,9 +29,6 @@ def declare(
         field = fields.get(name, front["inputs"].holding({}))
         default = sample.get(name, field["default"].value)
         example = sample.get(name, field.mapping().get("example", field["sample"].value))
-        if chat_call.is_secret(name) and (default or example):
-            remarks.name(chat_call.CONNECTIONS, f"the value of {name}")
-            default = example = None
         if name in histories:
             default, example = (_messages(each, name in reshaped) for each in (default, example))
             inputs[name] = _history(field, default)
@@ -40,7 +37,7 @@ def declare(
             _constrain(inputs[name], field, example, shapes.get(name))
         if example is not None:
             shown[name] = example
-            if name in sample:
+            if name in sample and not credentials.is_key(name, default):
                 remarks.name("As in Prompty, the sample gives defaults to", name)
     is_whole = shown and all(name in shown or "default" in each for name, each in inputs.items())
     return {name: each for name, each in inputs.items() if each}, [Example(inputs=shown)] if is_whole else []

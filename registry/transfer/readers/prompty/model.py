@@ -3,10 +3,10 @@
 from typing import Any
 
 from imprint_client.templates import ContentJson
-from registry.transfer.readers import chat_call
-from registry.transfer.readers.nodes import Node
+from registry.transfer.readers import credentials, settings
 from registry.transfer.readers.prompty import properties
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node
 
 _CONNECTIONS = ("configuration", "connection")
 _KEYS = ("id", "api", "apiType", "parameters", "options", *_CONNECTIONS)
@@ -28,7 +28,7 @@ def api_of(front: Node) -> str:
 def to_fields(front: Node, is_first: bool, remarks: Remarks) -> ContentJson:
     model = section(front)
     remarks.name("These keys are left out", *(model[key].name for key in model.mapping().keys() - _KEYS))
-    fields = chat_call.to_fields({"model": _name(model, remarks), **_parameters(model)}, remarks)
+    fields = settings.to_fields({"model": _name(model, remarks), **_parameters(model)}, remarks)
     if tools := properties.tools(front["tools"], remarks):
         fields["tools"] = tools
     if front["outputs"] and is_first:
@@ -43,12 +43,12 @@ def _name(model: Node, remarks: Remarks) -> str | None:
     for key in _CONNECTIONS:
         connection = model[key]
         if not isinstance(connection.value, dict):
-            remarks.name(chat_call.CONNECTIONS, *([connection.name] if connection else []))
+            remarks.name(credentials.LEFT_OUT, *([connection.name] if connection else []))
             continue
         taken = _MODEL_KEYS if key == "configuration" else _MODEL_KEYS[:2]
         names += [connection[each] for each in taken]
         remarks.name(
-            chat_call.CONNECTIONS, *(connection[each].name for each in connection.value.keys() - taken)
+            credentials.LEFT_OUT, *(connection[each].name for each in connection.value.keys() - taken)
         )
     return next((name.text() for name in names if name), None)
 

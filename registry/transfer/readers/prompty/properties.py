@@ -3,8 +3,8 @@
 from typing import Any
 
 from imprint_client.input_types import TYPES
-from registry.transfer.readers.nodes import Node
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node
 
 # Beside JSON's own names. Prompt flow, which reads the first generation too, has Python's.
 _TYPES = {"float": "number", "double": "number", "int": "integer", "bool": "boolean", "str": "string"}

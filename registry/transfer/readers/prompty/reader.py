@@ -12,15 +12,15 @@ from msgspec import UNSET
 from imprint_client.templates import ContentJson
 from imprint_core.tables import shorten
 from registry.transfer.items import Found, unreadable
-from registry.transfer.readers import front_matter, jinja, mixed, mustache
+from registry.transfer.readers import front_matter, jinja, mustache, plain_or_jinja
 from registry.transfer.readers.base import Folder, file_item
-from registry.transfer.readers.mixed import Jinja
-from registry.transfer.readers.nodes import NOT_IMPORTED, Node, Source, find_file
+from registry.transfer.readers.plain_or_jinja import Jinja
 from registry.transfer.readers.prompty import inputs, model, properties
 from registry.transfer.readers.prompty.body import Body
 from registry.transfer.readers.prompty.pieces import Piece
 from registry.transfer.readers.prompty.references import References
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import NOT_IMPORTED, Node, Source, find_file
 
 MAX_BASES = 8
 _KEYS = "name description tags metadata base model template sample inputs outputs tools".split()
@@ -43,20 +43,18 @@ def read(folder: Folder, path: str) -> Iterator[Found]:
     kinds = {name: properties.kind_of(field) for name, field in properties.named(front["inputs"]).items()}
     source = _as_jinja(front, body, first_line, remarks)
     reading = Body(is_first, kinds, partial(_read_image, folder, path), remarks)
-    content = mixed.to_content({"type": "prompt", **_texts(front, reading, source, first_line)})
+    content = plain_or_jinja.to_content({"type": "prompt", **_texts(front, reading, source, first_line)})
     content["inputs"], examples = inputs.declare(content, front, reading.reshaped, remarks)
     content = inputs.fit_to_sample(content, examples, remarks)
     content |= model.to_fields(front, is_first, remarks)
     details = _details(front, remarks)
-    yield file_item(path, content, examples=examples, remark=str(remarks), accept_literal=True, **details)
+    yield file_item(path, content, remarks, examples, accept_literal=True, **details)
 
 
 def _split(text: str, path: str = "") -> tuple[Node, str, int]:
     if text.lstrip().startswith("+++"):
         text = _PLUS_FENCE.sub("---", text, count=2)
-    fields, body, first_line = front_matter.split(text)
-    # All above the closing line is one YAML document, whose lines are numbered as the file's are.
-    above = "\n".join(text.split("\n", first_line)[: first_line - 2])
+    fields, body, first_line, above = front_matter.split(text)
     kept = body.lstrip()
     return Node(fields, Source(above, path)), kept, first_line + body.count("\n", 0, len(body) - len(kept))
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from imprint_core.content.validation import MAX_CONTENT_BYTES
 from imprint_core.tables import shorten
-from registry.transfer.readers import chat_call, documents
+from registry.transfer.readers import credentials, documents
 from registry.transfer.readers.base import Folder
 from registry.transfer.readers.bounded_yaml import MAX_DEPTH
-from registry.transfer.readers.nodes import Node, find_file
-from registry.transfer.readers.reporting import Remarks
+from registry.transfer.readers.remarks import Remarks
+from registry.transfer.readers.yaml_nodes import Node, find_file
 
 _ENV = re.compile(r"\$\{\s*+env:", re.IGNORECASE)
 _FILE = re.compile(r"\$\{file:([^{}]*)\}", re.IGNORECASE)
@@ -41,7 +41,7 @@ class References:
         if _ENV.search(node.value):
             # Its fallback goes too, because that is where a key gets pasted.
             is_connection = any(key in _DISPENSABLE[1:] for key in node.keys)
-            heading = chat_call.CONNECTIONS if is_connection else "Values from the environment are left out"
+            heading = credentials.LEFT_OUT if is_connection else "Values from the environment are left out"
             self.remarks.name(heading, node.name)
             return _LEFT_OUT
         if reference := _FILE.fullmatch(node.value.strip()):

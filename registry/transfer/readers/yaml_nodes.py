@@ -62,7 +62,7 @@ class Node:
 
     def fault(self, problem: str) -> Invalid:
         """`problem` reads on from the value's name."""
-        return unreadable(f"{self._place}: {self.name} {problem}")
+        return unreadable(f"{self.place}: {self.name} {problem}")
 
     @contextmanager
     def placing_errors(self, within: str = "") -> Iterator[None]:
@@ -71,7 +71,7 @@ class Node:
             yield
         except Invalid as error:
             cause = error.message[:1].lower() + error.message[1:]
-            raise unreadable(f"{self._place}: in {within or self.name}, {cause}") from None
+            raise unreadable(f"{self.place}: in {within or self.name}, {cause}") from None
 
     def find_file(self, folder: Folder, user: str, reference: str) -> str:
         """The path of a file of the same import, which this value names from the file at `user`."""
@@ -80,7 +80,7 @@ class Node:
         raise self.fault(f"names {shorten(reference)}, {NOT_IMPORTED}")
 
     @property
-    def _place(self) -> str:
+    def place(self) -> str:
         line = f"Line {self.source.lines.of(*self.keys)}"
         return f"{line} of {self.source.path}" if self.source.path else line
 
