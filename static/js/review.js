@@ -9,7 +9,7 @@ document.addEventListener("click", ({ target }) => {
   field.dispatchEvent(new Event("input", { bubbles: true }));
 });
 
-// A version is for good, so a stray Enter in the number does not publish one.
-document.getElementById("version")?.addEventListener("keydown", (event) => {
-  if (event.key === "Enter") event.preventDefault();
+// A version is for good, so a stray Enter in the number or on a checkbox presses no button.
+document.getElementById("version")?.form.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("input")) event.preventDefault();
 });

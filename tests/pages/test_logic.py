@@ -130,6 +130,8 @@ def test_logic_goes_on_and_off_without_changing_what_the_text_means(page, world)
     click(page, "Turn it off anyway")
     click(page, "Publish them as text…", "link")
     expect(box(page, "Publish these tags as text")).to_be_checked()
+    # A browser would press the form's first button, which runs the tags.
+    box(page, "Publish these tags as text").press("Enter")
     click(page, "Publish 1.0.0")
     expect(page.get_by_text("Published support/reply@1.0.0.")).to_be_visible()
     assert Version.objects.get().content == plain | {

@@ -36,6 +36,16 @@ def submit(admin, draft, **more):
     return admin.post(url, {**dict(hidden), "version": draft.number, **more}, follow=True)
 
 
+def test_the_history_and_a_collision_show_a_switch_that_changed_no_text(admin, world):
+    draft = drafts.open_draft(world.access, "reply", content=prompt("Hi."))
+    drafts.save_draft(world.access, draft, 1, jinja("Hi."))
+    assert re.search(r"Logic \+1 −1 lines Off On", words(admin.get(f"{draft_url(draft)}/history")))
+    assert "Logic +" not in words(admin.get(f"{draft_url(draft)}/history?view=whole"))
+    mine = {"sheet": from_content(prompt("Hello."), "prompt"), "revision": 1}
+    refusal = admin.post(f"{draft_url(draft)}/save", mine, content_type="application/json")
+    assert refusal.status_code == 409 and re.search(r"Logic .* On Off", words(refusal))
+
+
 def test_switching_on_and_off_keeps_the_meaning_of_any_plain_text(ask):
     pieces = [
         "{{a}}",

@@ -19,6 +19,7 @@ from django.utils.safestring import SafeString
 from imprint_client.references import split_reference
 from imprint_client.templates import ContentJson
 from imprint_core.compare.changes import describe
+from imprint_core.compare.contents import text_section
 from registry.accounts.actors import Actor, OrgPermission, visitor
 from registry.catalog.access import Access, RegistryPermission
 from registry.web import form_state, highlighting, icons, snippets
@@ -151,7 +152,16 @@ def pager(context: template.RequestContext, page: Page, **query: Any) -> dict[st
 def diff(
     comparison: Any, old: str = "Before", new: str = "After", split: bool = True, summary: bool = True
 ) -> dict[str, Any]:
+    if not summary:
+        comparison = {"text": [*_logic_sections(comparison), *comparison["text"]]}
     return {"comparison": comparison, "old": old, "new": new, "split": split, "summary": summary}
+
+
+def _logic_sections(comparison: Any) -> list[dict[str, Any]]:
+    """No line of the text shows that logic was switched, and here no summary says it."""
+    words = {"plain": "Off", "jinja": "On"}
+    switches = [each for each in comparison.get("changes", ()) if each["field"] == "syntax"]
+    return [text_section("syntax", "Logic", words[each["from"]], words[each["to"]]) for each in switches]
 
 
 @register.inclusion_tag("catalog/parts/turns.html")

@@ -62,7 +62,7 @@ function showProblems(problems) {
     texts.get(slot).push(/^\p{Lu}/u.test(problem.message) ? problem.message : `${subject} ${problem.message}.`);
     faulty.add(control);
   }
-  for (const [slot, lines] of texts) slot.textContent = lines.join("\n");
+  for (const [slot, lines] of texts) slot.textContent = [...new Set(lines)].join("\n");
   for (const control of document.querySelectorAll("#editor [data-key]")) {
     control.setAttribute("aria-invalid", faulty.has(control));
   }
