@@ -118,9 +118,12 @@ def includes_in(text: str, in_jinja: bool) -> list[Include]:
 def programs(content: Any) -> Iterator[tuple[Steps, "Program"]]:
     """Each template of a prompt in Jinja, analyzed. A plain prompt has none."""
     if is_jinja(content):
-        from .jinja import analyze
+        from .jinja import analyze_all
 
-        yield from ((steps, analyze(text, is_json(steps))) for steps, text in located_texts(content))
+        found = dict(located_texts(content))
+        yield from zip(
+            found, analyze_all((text, is_json(steps)) for steps, text in found.items()), strict=True
+        )
 
 
 def literals(content: Any) -> set[str]:

@@ -194,11 +194,7 @@ def _jinja_faults(fields: ContentJson) -> Iterator[Fault]:
 
     if "literal" in fields:
         yield Fault(("literal",), "belongs only to a plain prompt: in Jinja, write {% raw %} around the text")
-    tokens = 0
     for steps, program in templates.programs(fields):
-        if (tokens := tokens + program.tokens) > jinja.MAX_TOKENS:
-            yield Fault(steps, jinja.TOO_MANY_TAGS)
-            return
         found = jinja.program_faults(program)
         if program.media_line and steps[-1] not in ("content", "text"):
             found = [
@@ -208,6 +204,8 @@ def _jinja_faults(fields: ContentJson) -> Iterator[Fault]:
                 ),
             ]
         yield from (Fault(steps, f"on line {line} {message}", line=line) for line, message in found)
+        if program.tokens > jinja.MAX_TOKENS:
+            return
 
 
 def _message_model(item: Any) -> type[Message | Placeholder]:

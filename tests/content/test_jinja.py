@@ -36,6 +36,8 @@ def render(text, **inputs):
         ("{% each a %}", 1, "unknown tag"),
         ("\n{{ '\\u12' }}", 2, "syntax error"),
         ("{% break %}", 1, "inside a loop"),
+        ("{% for a in b %}{% filter upper %}\n{% break %}{% endfilter %}{% endfor %}", 2, "inside a loop"),
+        ("{% for a in b %}{% else %}{% continue %}{% endfor %}", 1, "inside a loop"),
         ("{# open", 1, "not closed with #}"),
         *(
             (f"\n{{% {tag} 'secret.txt' %}}", 2, "no files")
@@ -48,6 +50,12 @@ def render(text, **inputs):
         ("{{ '{:999999999}'.format(1) }}", 1, "has a format"),
         ("{{ '\\u007b:999999999}'.format(1) }}", 1, "has a format"),
         ("{{ a.strip(b) }}", 1, "short text"),
+        ("{{ '{:.0%}'.format(a) }}", 1, "has a format"),
+        ("{{ a|map('round', precision=1) }}", 1, "map cannot pass on"),
+        ("{{ a|map('join', '', b) }}", 1, "map cannot pass on"),
+        ("{{ a|sum(start=[]) }}", 1, "not a number"),
+        pytest.param("{{ (a|first)." + "b" * 999 + " }}", 1, "200 characters", id="a long name"),
+        pytest.param("{% set a = a.bbbb %}" * 999, 1, "300 characters", id="a path that grows"),
         ("{{ url|image }}", 1, "only a message's text"),
         ("{% filter reverse %}{{ url|image }}{% endfilter %}", 1, "may be changed"),
         pytest.param("{{ a" + ".b" * 30_000 + " }}", 1, "limit", id="a long path"),
@@ -81,6 +89,7 @@ def test_a_fault_has_its_line(text, line, says):
             ["y", "range"],
             ["y", "range"],
         ),
+        ("{% macro m() %}{{ a }}{{ b }}{% endmacro %}{% set a = 1 %}{% set b = b %}", ["b"], ["b"]),
         ("{% for x in %}{{ x }}{% endfor %}{{ later }}", ["later"], ["later"]),
     ],
 )
@@ -164,6 +173,36 @@ def test_generated_templates_render_as_in_jinja2():
         assert render(text, **INPUTS) == reference.from_string(text).render(INPUTS), text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{ [o, {}]|map(attribute='b')|map('default', '-')|join }} {{ [f / 4]|map('round')|join }}",
+        "{{ 'a\\n\\nb\\n'|indent(2) }}|{{ 'a\\n\\nb'|indent('> ', true, true) }}",
+        "{{ 'a<!-- > --> <i>&amp;</i>\\n b < c'|striptags }}",
+        "{% set a = s.split() %}{% set b = xs|sort(true) %}{{ a.pop() }}{{ b.pop() }}{{ b }}",
+        "{% macro m() %}{{ late }}{% endmacro %}{% set late = 1 %}{{ m() }}",
+        "{{ '%(a)s %(a)s'|format(a=s) }} {{ f|round(1) }} {{ [o]|join(',', 'b') }} {{ [o]|sum('a', 2) }}",
+        "{% for letter in s %}{{ letter }}{{ '-' if not loop.last }}{% endfor %}",
+        "{% if 1 < n < 9 and not o.a > n %}yes{% endif %}",
+    ],
+)
+def test_where_minijinja_alone_would_differ_the_text_is_jinja2s(text):
+    assert render(text, **INPUTS) == SandboxedEnvironment().from_string(text).render(INPUTS)
+
+
+def test_a_missing_value_is_neither_less_nor_more_than_another():
+    text = "{{ o.q < 5 }} {{ 5 >= o.q }} {{ -1 < 0 > null }} {{ not o.q < 5 }} {{ o['\\x6beys'] is defined }}"
+    assert render(text, o={}, null=None) == "false false false true false"
+
+
+def test_json_in_the_arguments_of_a_call_is_escaped_only_inside_a_string():
+    arguments = '{"a": "\\"{{ o.b }}", "b": {{ o|json }}, "c": "{{ o|tojson }}"}'
+    message = {"role": "assistant", "tool_calls": [{"function": {"arguments": arguments}}]}
+    (rendered,) = templates.render({"syntax": "jinja", "messages": [message]}, {"o": {"b": '"'}})
+    called = json.loads(rendered["tool_calls"][0]["function"]["arguments"])
+    assert called == {"a": '""', "b": {"b": '"'}, "c": json.dumps({"b": '"'})}
+
+
 def test_any_text_has_segments_that_cover_it_and_can_be_escaped():
     rng = random.Random(5)
     pieces = [
@@ -214,6 +253,14 @@ GREEDY = [
     "{{ [[1]]|tojson(indent=1000000000) }}",
     "{{ 'a'|center(1000000000) }}",
     "{{ range(1000000000) }}",
+    "{{ range(9000)|sort(attribute='a,' * 100000) }}",
+    "{{ rows|selectattr(big) }}",
+    "{{ rows|join('', big) }}",
+    "{{ ('%(a)s' * 1000)|format(a=big) }}",
+    "{{ ('a' * 600000)|wordwrap(1) }}",
+    "{% set a = [] %}{% do a.extend('€' * 3000000) %}",
+    "{% macro f() %}{% for letter in doc.body %}{{ f() }}{% endfor %}{% endmacro %}{{ f() }}",
+    *map(LOOP, ["{% for page in pages %}{% endfor %}", "{% for a, b in pairs %}{% endfor %}"]),
     "{% if false %}{% macro debug() %}{% endmacro %}{% endif %}{{ debug() }}",
     *map(LOOP, ["{{ big }}", "{% if doc.body.x %}{% endif %}", "{% if big[999999] %}{% endif %}"]),
     *map(
@@ -229,6 +276,7 @@ MEASURE = """
 import json, resource, sys
 from imprint_client import ImprintError, templates
 inputs = {"big": "x" * 1_000_000, "doc": {"body": "x" * 1_000_000}, "rows": [[n] for n in range(20_000)]}
+inputs |= {"pages": [inputs["big"]], "pairs": [[inputs["big"], 1]]}
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 for text in json.load(sys.stdin):
     try:
@@ -256,6 +304,17 @@ def test_the_messages_of_a_chat_share_one_limit():
     assert templates.render({"syntax": "jinja", "messages": [message] * 2}, {})[1]["content"] == "1000000"
     with pytest.raises(ImprintError, match="more work"):
         templates.render({"syntax": "jinja", "messages": [message] * 500}, {})
+
+
+def test_each_message_counts_towards_the_limit_of_tags():
+    content = {
+        "type": "prompt",
+        "syntax": "jinja",
+        "messages": [{"role": "user", "content": "{{ a }}"}] * 1000,
+    }
+    assert problems(content) == []
+    (problem,) = problems(content | {"messages": content["messages"] * 2})
+    assert "1,000 texts" in problem["message"]
 
 
 def test_a_large_prompt_of_ordinary_shape_is_within_the_limit():

@@ -5,19 +5,19 @@ list, nor what a Python object does, and its parser has no limit on a long chain
 first (`lexer`, `parser`), and written again with guards (`compiler`, `guards`) that call into `sandbox`.
 """
 
-from .compiler import MAX_TOKENS, TOO_MANY_TAGS, Program, analyze
+from .compiler import MAX_TOKENS, Program, analyze, analyze_all
 from .engine import faults, fuel_for, program_faults, render
 from .lexer import Fault, Segment, escape, segments
 from .sandbox import Budget
 
 __all__ = [
     "MAX_TOKENS",
-    "TOO_MANY_TAGS",
     "Budget",
     "Fault",
     "Program",
     "Segment",
     "analyze",
+    "analyze_all",
     "escape",
     "faults",
     "fuel_for",

@@ -1,19 +1,22 @@
 """Goes through a text's tags: finds its faults and its inputs, and writes the source that minijinja runs."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
 from .guards import Guards, names_in
-from .language import MEDIA
+from .language import JSON_FILTERS, MEDIA
 from .lexer import MAX_FAULTS, Fault, Segment, segments
 from .parser import ABSENT, Node, Parser, TagError
 from .scopes import Scopes
 
-# A tag counts as four, and each name or sign in it as one. It bounds the time and memory of compiling.
+# A text counts as 40, a tag as four, and each name or sign as one. It bounds the cost of compiling a prompt.
 MAX_TOKENS = 50_000
-TOO_MANY_TAGS = "is past the limit of about 10,000 short tags"
+TOKENS_PER_TEXT = 40
+TOO_MANY_TAGS = "is past the limit of about 10,000 short tags, or 1,000 texts"
 MAX_BLOCKS = 20
 # minijinja nests each `elif` in the one before.
 MAX_BRANCHES = 200
@@ -50,6 +53,18 @@ def analyze(text: str, quoted: bool = False) -> Program:
     return (_small if len(text) <= _LARGEST_CACHED else _large)(text, quoted)
 
 
+def analyze_all(texts: Iterable[tuple[str, bool]]) -> Iterator[Program]:
+    """The texts of one prompt. The first that passes the limit stands for the rest, which are not read."""
+    tokens = 0
+    for text, quoted in texts:
+        if tokens <= MAX_TOKENS:
+            program = analyze(text, quoted)
+            tokens += program.tokens
+            if tokens > MAX_TOKENS >= program.tokens:
+                program = replace(program, tokens=tokens, faults=[Fault(1, TOO_MANY_TAGS)])
+        yield program
+
+
 def _compile(text: str, quoted: bool) -> Program:
     return _Compiler(quoted).compile(text)
 
@@ -61,7 +76,7 @@ _small, _large = lru_cache(maxsize=512)(_compile), lru_cache(maxsize=8)(_compile
 class _Block:
     name: str
     line: int
-    tested_outside: set[str]
+    tested_outside: tuple[set[str], ...]
     # For an `if`: the names that each finished branch has set.
     branches: list[dict[str, str]] = field(default_factory=list)
     has_else: bool = False
@@ -74,13 +89,15 @@ class _Block:
 class _Compiler:
     def __init__(self, quoted: bool) -> None:
         self.quoted = quoted
+        # For JSON: whether the text so far has left a string open.
+        self.in_string = False
         self.scopes = Scopes()
         self.guards = Guards(self.scopes)
         self.blocks: list[_Block] = []
         self.media_line = 0
 
     def compile(self, text: str) -> Program:
-        pieces, faults, tokens = [], [], 0
+        pieces, faults, tokens = [], [], TOKENS_PER_TEXT
         found = list(islice(segments(text), MAX_TOKENS))
         self._look_ahead([each.tokens for each in found if each.kind == "statement" and each.tokens])
         for segment in found:
@@ -99,15 +116,14 @@ class _Compiler:
             message = f"has {{% {block.name} %}}, which is never closed: add {{% end{block.name} %}}"
             faults.append(Fault(block.line, message))
         scopes, guards = self.scopes, self.guards
-        variables, paths = list(scopes.variables), list(scopes.paths)
+        variables, paths = scopes.inputs(), list(scopes.paths)
         source = _wrapped("".join(pieces), variables)
         facts = (guards.printed, faults, tokens, self.media_line, guards.changes_values, guards.computes)
         return Program(source, variables, paths, *facts)
 
     def _look_ahead(self, statements: list[tuple[str, ...]]) -> None:
-        """A macro may use a macro or a name from below it, and a loop is written before its `break`."""
+        """A macro may use a macro or a name from below it."""
         for tag, *rest in statements:
-            self.guards.has_break |= tag == "break"
             if tag == "macro":
                 self.guards.macros.update(rest[:1])
             elif tag == "set":
@@ -121,6 +137,8 @@ class _Compiler:
             # As in a plain prompt, one that is not written out yet stays as it is.
             return "{% raw %}" + piece + "{% endraw %}"
         if segment.kind not in ("print", "statement"):
+            if self.quoted and segment.kind != "comment":
+                self.in_string ^= re.findall(r'\\.|"', piece).count('"') % 2 == 1
             return piece
         parser = Parser(segment.tokens)
         before, after = ("-" if mark == "-" else "" for mark in (piece[2], piece[-3]))
@@ -144,7 +162,8 @@ class _Compiler:
             return "", f"__budget|__{node.text}({guards.arguments(node.children, shown=True)})"
         value = guards.whole(node)
         name, first = (value, "") if node.kind == "name" else ("__value", f"set __value = {value}")
-        string = f"{name}|__quote(__budget)" if self.quoted and not is_captured else name
+        is_json = node.kind == "filter" and node.text in JSON_FILTERS and not self.in_string
+        string = f"{name}|__quote(__budget)" if self.quoted and not (is_captured or is_json) else name
         as_json = f"{name}|{guards.viewer(node)}(__budget)|__show(__budget, {name} is float())"
         other = f"{as_json} if {name} is defined() else {guards.missing(node)}"
         return first, f"{string} if {name} is string() else {name} if {name} is integer() else {other}"
@@ -161,7 +180,7 @@ class _Compiler:
             case "do":
                 return f"set __value = {self.guards.write(parser.expression())}"
             case "break" | "continue":
-                return name
+                return self._jump(name)
             case _ if name.startswith("end"):
                 return self._close(name)
             case _ if name in _FILE_TAGS:
@@ -213,9 +232,16 @@ class _Compiler:
         block.has_else = name == "else"
         return name if block.has_else else f"elif {self._if(parser, block)}"
 
+    def _jump(self, name: str) -> str:
+        """Out of any block but an `if`, minijinja would lose the text or panic."""
+        around = (it for it in reversed(self.blocks) if it.name != "if" and not it.has_else)
+        if next((block.name for block in around), "") != "for":
+            raise TagError(f"has {{% {name} %}}, which must be inside a loop, and in no block but an if")
+        return name
+
     def _if(self, parser: Parser, block: _Block) -> str:
         node = parser.expression()
-        self.guards.tested = self.guards.tested | names_in(node)
+        self.guards.tested = (*self.guards.tested, names_in(node))
         return f"({self.guards.condition(node)})"
 
     def _for(self, parser: Parser, block: _Block) -> str:
@@ -223,7 +249,11 @@ class _Compiler:
         try:
             parser.expect("in")
             node = parser.condition()
-            written = f"{targets} in ({self.guards.iterable(node)})"
+            # To unpack an item copies what it holds, which only a view counts.
+            is_callers = self.guards.is_callers(node) and targets.isidentifier()
+            runs_once = all(each.name in ("if", "with") for each in self.blocks[:-1])
+            iterable = self.guards.iterable(node, runs_once) if is_callers else self.guards.write(node)
+            written = f"{targets} in ({iterable})"
             self.scopes.note(items := self.scopes.items(node))
         finally:
             # Also for a tag that is still being typed, or its names would show as inputs.
@@ -231,7 +261,7 @@ class _Compiler:
                 self.scopes.bind(name)
         if len(names) == 1:
             self.scopes.bind(names[0], items)
-        if not self.guards.is_callers(node) or parser.ends_with("recursive"):
+        if not is_callers or parser.ends_with("recursive"):
             self.guards.made.update(names)
         if parser.skip("if"):
             written += f" if ({self.guards.condition(parser.expression())})"
@@ -261,7 +291,7 @@ class _Compiler:
         return f"{targets} = {self._assign(names, node)}"
 
     def _assign(self, names: list[str], node: Node) -> str:
-        written = self.guards.write(node)
+        written = self.guards.assigned(node)
         path = self.scopes.path(node) if len(names) == 1 else None
         for name in names:
             self.scopes.bind(name, path)

@@ -2,6 +2,7 @@
 
 import html
 import json
+import math
 import re
 import secrets
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from .sandbox import STEP, Budget, List, View, render_failed
 # What a costly filter takes for a character, in units.
 _COSTLY = 16
 _MAX_INDENT = 16
+_TAGS = re.compile(r"<!--(?:(?!<!--).)*?-->|<[^>]*>", re.DOTALL)
 _HTML_SIGNS = re.compile(r"[<>&']")
 
 
@@ -27,10 +29,32 @@ def view(value: Any, budget: Budget) -> Any:
     return budget.view(value) if isinstance(value, dict | list) else keep(value, budget)
 
 
-def costly(value: Any, budget: Budget) -> Any:
+def costly(value: Any, budget: Budget, name: str) -> Any:
     value = keep(value, budget)
-    budget.spend(_COSTLY * len(value if isinstance(value, str) else budget.json(value)))
+    text = value if isinstance(value, str) else budget.json(value)
+    if name == "format":
+        # A field may be a float with 300 digits.
+        budget.spend(8 * STEP * (text.count("%") + text.count("{")))
+    else:
+        budget.spend(_COSTLY * len(text))
+    if name == "wordwrap":
+        # It goes through the rest of a word again for each piece that it breaks off.
+        budget.spend(sum(STEP + len(word) ** 2 // _COSTLY for word in re.split("[ \n]", text)))
     return value
+
+
+def counted(value: Any, budget: Budget) -> bool:
+    """A float takes as long to round as it has digits."""
+    budget.spend(abs(math.frexp(value)[1]) if isinstance(value, float) else 0)
+    keep(value, budget)
+    return True
+
+
+def attribute(name: Any, budget: Budget) -> Any:
+    """A filter reads it again for each item."""
+    if not isinstance(name, str | int) or len(str(name)) > 64 or str(name).count(".") > 8:
+        budget.fail(render_failed("gives a filter an attribute that is not a short name"))
+    return name
 
 
 def key(value: Any, budget: Budget) -> Any:
@@ -120,6 +144,23 @@ def center(value: Any, budget: Budget, width: int = 80) -> str:
     return show(value, budget).center(width)
 
 
+def indent(value: Any, budget: Budget, width: int | str = 4, first: bool = False, blank: bool = False) -> str:
+    """As Jinja2 writes it. minijinja would drop a last newline."""
+    text = show(value, budget)
+    size = len(width) if isinstance(width, str) else abs(width)
+    budget.spend(len(text) + (text.count("\n") + 1) * (STEP + size))
+    margin = width if isinstance(width, str) else " " * width
+    head, *lines = text.split("\n")
+    indented = (margin + line if blank or line.strip("\r") else line for line in lines)
+    return "\n".join([margin + head if first else head, *indented])
+
+
+def striptags(value: Any) -> str:
+    """As Jinja2 writes it. minijinja would drop all that follows a `<` that is never closed."""
+    tags, end, rest = str(value).rpartition(">")
+    return html.unescape(" ".join((_TAGS.sub("", tags + end) + rest).split()))
+
+
 def escape(value: Any, budget: Budget) -> str:
     """As Jinja2 writes it."""
     return html.escape(show(value, budget), quote=False).replace("'", "&#39;").replace('"', "&#34;")
@@ -133,11 +174,11 @@ def wordcount(value: Any, budget: Budget) -> int:
 FILTERS: dict[str, Callable[..., Any]] = {
     **{
         f"__{each.__name__}": each
-        for each in (keep, view, pairs, costly, key, show, quote, missing, image, file)
+        for each in (keep, view, pairs, costly, attribute, key, show, quote, missing, image, file)
     },
-    **{each.__name__: each for each in (center, escape, tojson, wordcount)},
+    **{each.__name__: each for each in (center, escape, indent, striptags, tojson, wordcount)},
     "__range": numbers,
     "e": escape,
     "json": plain_json,
 }
-TESTS = {"__operand": operand}
+TESTS = {"__counted": counted, "__operand": operand}

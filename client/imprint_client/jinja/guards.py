@@ -16,9 +16,13 @@ from .parser import ABSENT, COMPARISONS, Node, TagError
 from .scopes import Scopes
 
 # These are written in Python, and get the budget before their own arguments.
-_COUNTED = ("center", "e", "escape", "json", "tojson", "wordcount")
-_JSON = ("json", "tojson")
+_COUNTED = ("center", "e", "escape", "indent", "json", "tojson", "wordcount")
 _DEFAULT = ("d", "default")
+_MAKE_LISTS = ("lines", "list", "sort", "split", "splitlines")
+_FREE_LOOPS = 8
+_ORDERS = ("<", "<=", ">", ">=")
+# Counts each item through a test, because a filter would turn 2.0 into 2, and a missing value into null.
+_EACH = '|select("__counted", __budget)'
 # Where an object has no such key, minijinja would take Python's method.
 _PYTHON_NAMES = frozenset(dir(dict) + dir(list))
 
@@ -32,12 +36,13 @@ class Guards:
         self.macros: set[str] = set()
         # The names that anywhere stand for a value that the template makes.
         self.made = {"loop"}
-        self.has_break = False
         self.changes_values = self.computes = False
-        # The inputs that conditions around this place test, and those that are used where none does.
-        self.tested: set[str] = set()
+        # The inputs that each condition around this place tests, and those that are used where none does.
+        self.tested: tuple[set[str], ...] = ()
         self.printed: set[str] = set()
         self._testing = False
+        self._loops = 0
+        self._read: list[str] = []
 
     def condition(self, node: Node) -> str:
         """For a value of which only the truth is wanted."""
@@ -52,10 +57,23 @@ class Guards:
             return self._path(node, counted=False)
         return self.write(node, shown=node.kind not in ("attribute", "item"))
 
-    def iterable(self, node: Node) -> str:
-        """A loop pays for each item, unless a `break` ends it early."""
-        self.computes = True
-        return self._path(node) if self.is_callers(node) and not self.has_break else self.write(node)
+    def assigned(self, node: Node) -> str:
+        """A list that minijinja makes has no `append`, so a name gets a view of it."""
+        match node:
+            case ("filter", name, _) | ("call", _, (("attribute", name, _), *_)) if name in _MAKE_LISTS:
+                return f"{self.write(node)}|__keep(__budget)"
+        return self.write(node)
+
+    def iterable(self, node: Node, runs_once: bool) -> str:
+        """The caller's own list. A loop copies items at no cost, so a test goes through them first.
+
+        That takes time, and a few loops that run once can do without. In a text, only the test finds `last`.
+        """
+        path = self._path(node)
+        counted = f'{path}|select("defined")'
+        self._loops += 1
+        is_free = runs_once and self._loops <= _FREE_LOOPS
+        return f"{counted} if {path} is string() else {path}" if is_free else counted
 
     def write(self, node: Node, shown: bool = False) -> str:
         self.computes = True
@@ -95,11 +113,17 @@ class Guards:
         name, arguments, mapped = node.text, language.filter_arguments(node), language.mapped_filter(node)
         write = self._held if name in language.REPEATING else partial(self.arguments, shown=shown)
         written = [write([each]) for each in arguments]
+        for index, each in enumerate(arguments):
+            keyword = f"{each.text}=" if each.kind == "keyword" else ""
+            if keyword == "attribute=" or (index == 0 and name in ("rejectattr", "selectattr")):
+                written[index] = f"{keyword}({written[index].removeprefix(keyword)})|__attribute(__budget)"
         if (mapped or name) in _COUNTED:
             written.insert(1 if mapped else 0, "__budget")
-        value = _costly(value) if (mapped or name) in language.COSTLY else value
-        applied = f"{value}|{name}({', '.join(written)})"
-        return f'{applied}|map("__keep", __budget)' if name == "map" else applied
+        if (mapped or name) in language.COSTLY:
+            value = _costly(value, mapped or name)
+        elif (mapped or name) == "round":
+            value = f"{value}{_EACH}" if mapped else f"[{value}]{_EACH}|first"
+        return f"{value}|{name}({', '.join(written)}){_EACH if name == 'map' else ''}"
 
     def arguments(self, nodes: Iterable[Node], shown: bool = False) -> str:
         return ", ".join(self.write(node, shown) for node in nodes)
@@ -131,7 +155,7 @@ class Guards:
                 return self.filter(node, f'{measured}|default("", true)')
             case ("filter", name, (value, *_)):
                 written = self.write(value, shown)
-                given = written if name in _JSON else self._unless_null(value, written)
+                given = written if name in language.JSON_FILTERS else self._unless_null(value, written)
                 return self.filter(node, given, shown)
             case ("test", name, (value, *arguments)):
                 return self._test(value, name, arguments)
@@ -149,15 +173,30 @@ class Guards:
             return f" {operator} ".join(self._operand(side, operator, shown) for side in (left, right))
         if operator == "%" and left.string is not None:
             values = right.children if right.kind == "tuple" else (right,)
-            return f"{left.text}|format({self.arguments(values, shown)})"
+            return f"{_costly(left.text, 'format')}|format({self.arguments(values, shown)})"
         if operator in ("and", "or"):
+            start = len(self._read)
             with self._tested():
                 first = self.write(left)
-            return f"{first} {operator} {self._under(left, right, shown)}"
-        if operator.endswith("in"):
-            return f"{self.write(left)} {operator} {self._unless_null(right, self.write(right))}"
-        shown &= operator not in COMPARISONS
-        return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
+            return f"{first} {operator} {self._under(set(self._read[start:]), right, shown)}"
+        if operator not in COMPARISONS:
+            return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
+        *checks, chain = self._comparison(left, operator, right)
+        return f"({' and '.join([*checks, chain])})" if checks else chain
+
+    def _comparison(self, left: Node, operator: str, right: Node) -> list[str]:
+        """What must hold first, and then the chain. To minijinja, a missing value is less than any other."""
+        is_chain = left.kind == "binary" and left.text in COMPARISONS
+        if is_chain:
+            *checks, chain = self._comparison(left.children[0], left.text, left.children[1])
+        else:
+            checks, chain = [], self.write(left)
+        if operator in _ORDERS:
+            sides = [side for side in (left, right) if self.is_path(side) and not _is_counter(side)]
+            checks += [f"{self._path(side)}|default(none) is not none()" for side in sides]
+        other = self.write(right)
+        other = self._unless_null(right, other) if operator.endswith("in") else other
+        return [*checks, f"{chain} {operator} {other}"]
 
     def _operand(self, node: Node, operator: str, shown: bool) -> str:
         """Through a test, because a filter would turn 2.0 into 2."""
@@ -169,13 +208,13 @@ class Guards:
         return f'[{written}]|select("__operand", __budget, "{operator}")|first'
 
     def _choice(self, value: Node, test: Node, otherwise: Node, shown: bool) -> str:
-        chosen = f"{self._under(test, value, shown)} if {self.condition(test)}"
+        chosen = f"{self._under(names_in(test), value, shown)} if {self.condition(test)}"
         if otherwise is ABSENT:
             return f'{chosen} else ""' if shown else chosen
-        return f"{chosen} else {self._under(test, otherwise, shown)}"
+        return f"{chosen} else {self._under(names_in(test), otherwise, shown)}"
 
-    def _under(self, test: Node, node: Node, shown: bool) -> str:
-        outer, self.tested = self.tested, self.tested | names_in(test)
+    def _under(self, tested: set[str], node: Node, shown: bool) -> str:
+        outer, self.tested = self.tested, (*self.tested, tested)
         written = self.write(node, shown)
         self.tested = outer
         return written
@@ -205,7 +244,7 @@ class Guards:
         else:
             owner = self.write(value, shown and name != "get")
         if name in language.COSTLY:
-            owner = f"({_costly(owner)})"
+            owner = f"({_costly(owner, name)})"
         return f"{owner}.{name}({self.arguments(arguments)})"
 
     def _function(self, function: Node, arguments: list[Node]) -> str:
@@ -246,8 +285,9 @@ class Guards:
 
     def _path(self, node: Node, counted: bool = True) -> str:
         if node.kind == "name":
-            written = node.text
-            if not (self._testing or node.text in self.tested or self.scopes.is_local(node.text)):
+            self._read.append(written := node.text)
+            is_tested = self._testing or any(node.text in names for names in self.tested)
+            if not (is_tested or self.scopes.is_local(node.text)):
                 self.printed.add(node.text)
         else:
             value, *key = node.children
@@ -276,10 +316,15 @@ def names_in(node: Node) -> set[str]:
 def _steps(node: Node) -> tuple[Node, list[str]]:
     """What stands before an expression's last attributes, and their names, last first."""
     steps = []
-    while node.kind == "attribute" or (node.kind == "item" and node.children[1].string is not None):
+    while node.kind == "attribute" or (node.kind == "item" and _is_plain_key(node.children[1])):
         steps.append(node.text or node.children[1].string or "")
         node = node.children[0]
     return node, steps
+
+
+def _is_plain_key(node: Node) -> bool:
+    """With an escape, or in two pieces, it could spell the name of a method."""
+    return node.string is not None and set(node.string).isdisjoint("\\\"'")
 
 
 def _is_counter(node: Node) -> bool:
@@ -287,8 +332,8 @@ def _is_counter(node: Node) -> bool:
     return is_of_loop and node.text.startswith(("index", "revindex", "first", "last", "length"))
 
 
-def _costly(value: str) -> str:
-    return f'{value}|default("")|__costly(__budget)'
+def _costly(value: str, name: str) -> str:
+    return f'{value}|default("")|__costly(__budget, "{name}")'
 
 
 def _describe(node: Node) -> str:

@@ -17,6 +17,7 @@ TESTS = frozenset(
     undefined upper""".split()
 )
 MEDIA = ("image", "file")
+JSON_FILTERS = ("json", "tojson")
 CHANGING_METHODS = frozenset({"append", "extend", "pop", "update"})
 METHODS = CHANGING_METHODS | frozenset(
     """capitalize changed count cycle endswith find format get isalnum isalpha isascii isdigit islower
@@ -25,20 +26,26 @@ METHODS = CHANGING_METHODS | frozenset(
 )
 # For a character, these take many times the time or memory that minijinja charges.
 COSTLY = frozenset(
-    """capitalize dictsort e escape groupby lines max min pprint sort split splitlines striptags title unique
-    urlencode wordcount wordwrap""".split()
+    """capitalize dictsort e escape format groupby lines max min pprint sort split splitlines striptags title
+    unique urlencode wordcount wordwrap""".split()
 )
 # Their arguments are used again for each item.
 REPEATING = frozenset({"map", "reject", "rejectattr", "select", "selectattr"})
 _ONE_ARGUMENT = frozenset({"batch", "groupby", "slice"})
-# minijinja takes these arguments only by name, and Jinja2 by place too.
+# The most arguments that these may have in a `map`, where the later ones would have no guard.
+_MOST_MAPPED = {"join": 1, "sum": 0}
+# Jinja2 takes these arguments by place too. minijinja, or a guard, needs their names.
 _BY_NAME = {
     "dictsort": ("case_sensitive", "by", "reverse"),
+    "groupby": ("attribute",),
+    "join": ("d", "attribute"),
+    "sort": ("reverse", "case_sensitive", "attribute"),
+    "sum": ("attribute", "start"),
     "truncate": ("length", "killwords", "end", "leeway"),
     "wordwrap": ("width", "break_long_words", "wrapstring", "break_on_hyphens"),
 }
 _OWN_CODE = "work it out in the application, and pass the result as an input"
-_FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?::[^{}\d]{0,4}\d{0,3}[,_]?(?:\.\d\d?)?[a-zA-Z%]?)?\}")
+_FORMAT_FIELD = re.compile(r"\{\{|\}\}|\{(\w*)(?::[^{}\d]{0,4}\d{0,3}[,_]?(?:\.\d\d?)?[a-zA-Z]?)?\}")
 
 
 def filter_arguments(node: Node) -> tuple[Node, ...]:
@@ -53,12 +60,25 @@ def filter_arguments(node: Node) -> tuple[Node, ...]:
     mapped = mapped_filter(node)
     if mapped is not None and mapped not in FILTERS - REPEATING - _ONE_ARGUMENT - {"wordwrap", *MEDIA}:
         raise TagError('has a map that does not name a filter for one value, such as map("upper")')
+    keywords = [each for each in given if each.kind == "keyword"]
+    # minijinja would drop an argument that has a name.
+    if mapped and (keywords or len(given) - 1 > _MOST_MAPPED.get(mapped, len(given))):
+        raise TagError(f"gives {mapped} an argument that map cannot pass on: write a loop")
+    if name == "format" and keywords:
+        # As an object, whose every use is counted.
+        fields = (Node("pair", "", (Node("constant", f'"{it.text}"'), *it.children)) for it in keywords)
+        return (*(each for each in given if each.kind != "keyword"), Node("dict", "", tuple(fields)))
     if "trim" in (name, mapped):
         _check_short("trim", given)
     pairs = zip(_BY_NAME.get(name, ()), given, strict=False)
     named = [each if each.kind == "keyword" else Node("keyword", key, (each,)) for key, each in pairs]
     arguments = (*named, *given[len(named) :])
     _check_short(name, [each.children[0] for each in arguments if each[:2] == ("keyword", "wrapstring")])
+    # A sum of lists or texts is copied again for each item.
+    if any(
+        each[:2] == ("keyword", "start") and not each.children[0].text[:1].isdigit() for each in arguments
+    ):
+        raise TagError(f"gives {name} a start that is not a number, written out")
     return arguments
 
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 # Past some thousands, minijinja overflows its stack and takes the process with it.
 MAX_OPERATIONS = 100
 MAX_BRACKETS = 12
+MAX_NAME = 200
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 _CONSTANTS = ("true", "false", "none", "True", "False", "None")
@@ -66,6 +67,8 @@ class Parser:
     def name(self) -> str:
         if not self.next.isidentifier():
             raise self._unexpected("a name")
+        if len(self.next) > MAX_NAME:
+            raise TagError(f"has a name past the limit of {MAX_NAME} characters")
         return self._tokens.pop()
 
     def expression(self) -> Node:

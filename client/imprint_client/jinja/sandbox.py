@@ -69,6 +69,9 @@ class Budget:
         """Lists and objects of its own, with no view in them."""
         value = value._data if isinstance(value, View) else value
         self.spend(STEP + len(value) if isinstance(value, str) else STEP)
+        if isinstance(value, int) and value.bit_length() > 64:
+            # Numbers this large can be chosen to have one hash, which makes an object with them as keys slow.
+            self.spend(32 * STEP)
         if depth > MAX_NESTING:
             self.fail(render_failed(f"has a value that nests deeper than the limit of {MAX_NESTING} levels"))
         if isinstance(value, dict):
@@ -101,7 +104,7 @@ class View:
         try:
             value = self._data[key]
         except (LookupError, TypeError):
-            self._budget.spend(2 * STEP)
+            self._budget.spend(2 * STEP + (len(key) if isinstance(key, str) else 0))
             self._missed = key
             raise KeyError(key) from None
         return self._budget.view(value)
@@ -145,6 +148,7 @@ class List(View):
         self._data.append(self._budget.copy(item))
 
     def _extend_method(self, items: Any) -> None:
+        self._budget.spend(STEP * len(items))
         self._data.extend(self._budget.copy([*items]))
 
     def _count_method(self, item: Any) -> int:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from .parser import Node, TagError
 
+MAX_PATH = 300
+
 # Filters whose result has the items of their value, and those that give one item.
 _SAME_ITEMS = frozenset("""d default list reject rejectattr reverse select selectattr sort unique""".split())
 _ONE_ITEM = frozenset({"first", "last", "max", "min"})
@@ -15,9 +17,16 @@ class Scopes:
     # All as ordered sets. A path is written `customer.name`, or `docs[].title` for each item of a list.
     variables: dict[str, None] = field(default_factory=dict)
     paths: dict[str, None] = field(default_factory=dict)
+    read_outside_macros: set[str] = field(default_factory=set)
     # From each local name to the path of its value. If that is no input's, the path starts with the name.
     # It is empty for what can hold no input's attributes: `loop`, and a namespace.
     frames: list[dict[str, str]] = field(default_factory=lambda: [{}])
+
+    def inputs(self) -> list[str]:
+        """At the end of the text. A macro sees the names that are set below it too."""
+        return [
+            name for name in self.variables if name in self.read_outside_macros or not self.is_local(name)
+        ]
 
     def is_local(self, name: str) -> bool:
         return any(name in frame for frame in self.frames)
@@ -29,6 +38,8 @@ class Scopes:
         """Notes what this one step of an expression reads."""
         if node.kind == "name" and not self.is_local(node.text):
             self.variables[_allowed(node.text)] = None
+            if not self.is_local("caller"):
+                self.read_outside_macros.add(node.text)
         self.note(self.path(node))
         if (
             node.kind == "filter"
@@ -38,6 +49,8 @@ class Scopes:
             self.note(f"{items}.{attribute}")
 
     def note(self, path: str | None) -> None:
+        if path and len(path) > MAX_PATH:
+            raise TagError(f"reads a path past the limit of {MAX_PATH} characters")
         if path:
             self.paths[path] = None
 
