@@ -7,7 +7,7 @@ import pytest
 from imprint_core.models import to_json
 from registry.transfer.items import Item
 from registry.transfer.readers import sources
-from tests.transfer.reading import item_of
+from tests.transfer.reading import item_of, refusal_of
 from tests.transfer.support import write_files
 
 KEY = "sk-" + "HIDDEN" * 4
@@ -37,6 +37,13 @@ def test_a_key_is_left_out_of_every_format_and_named(path, text, named):
 
     assert "HIDDEN" not in str(to_json(item))
     assert item.remark.endswith(f"Connections and keys are left out: {named}.")
+
+
+@pytest.mark.parametrize("sign", "*!")
+def test_an_error_in_yaml_does_not_show_a_key(sign):
+    message = refusal_of({"a.prompty": f"---\napi_key: {sign}HIDDEN\n---\nx"})
+
+    assert message.startswith("Line 2") and "HIDDEN" not in message
 
 
 def test_names_that_only_resemble_a_key_stay():

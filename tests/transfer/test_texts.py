@@ -256,3 +256,8 @@ def test_front_matter_that_stays_text_draws_a_remark(world, path, fields, remark
 
     assert remark in outcome.message and "stays text" in outcome.message
     assert latest()["template"] == text
+
+
+@pytest.mark.parametrize(("syntax", "tag"), [("mustache", "{% if vip %}"), ("f-string", "{{name}}")])
+def test_a_tag_that_the_chosen_syntax_takes_as_text_draws_a_remark(world, syntax, tag):
+    assert one(world, f"Hello {tag}", syntax).message == f"In the syntax {syntax}, {tag} is only text."

@@ -66,14 +66,15 @@ class _Builder:
         self.size = self.deepest = 0
 
     def value(self, event: Any, depth: int) -> Any:
+        # Neither error shows the word, which may be a password that lacks its quotes.
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise _fault(event, f"*{event.anchor} has no anchor before it")
+                raise _fault(event, "an alias, which starts with *, has no anchor before it")
             value, size, height = self.anchors[event.anchor]
             self._count(event, size, depth + height)
             return value
         if event.tag:
-            raise _fault(event, f"the tag {event.tag} is not supported")
+            raise _fault(event, "a tag, which starts with !, is not supported")
         size_before, deepest_before, self.deepest = self.size, self.deepest, depth
         self._count(event, 1 + len(getattr(event, "value", "")), depth)
         if isinstance(event, yaml.ScalarEvent):

@@ -1,4 +1,4 @@
-"""Remarks on what looks like a variable or a role in a text, and stays text here."""
+"""Remarks on what looks like a variable, a tag or a role in a text, and stays text here."""
 
 import re
 
@@ -14,6 +14,17 @@ _DOLLAR = re.compile(r"\$\{[^\W\d][\w ]{0,60}+(?::[^{}\n]{0,200}+)?\}")
 _ROLE = re.compile(
     r"^#{0,3} ?(?:system|developer|user|assistant):[ \t]*$|\A\s*+system:", re.MULTILINE | re.IGNORECASE
 )
+# For a syntax that was chosen, the tags of another that it takes as text.
+_FOREIGN = {
+    "mustache": re.compile(r"\{%[-+]?\s*+(?:if|for|set|include|extends|macro)\b[^{}\n]{0,60}%\}"),
+    "f-string": re.compile(r"(?<!\{)\{\{ ?[^\W\d]\w{0,60} ?\}\}(?!\})"),
+}
+
+
+def on_other_syntax(text: str, syntax: str) -> str:
+    """One choice holds for a whole folder, in which some files may be written otherwise."""
+    found = _FOREIGN[syntax].search(_without_code(text)) if syntax in _FOREIGN else None
+    return f"In the syntax {syntax}, {found[0]} is only text." if found else ""
 
 
 def on_variables(text: str) -> str:

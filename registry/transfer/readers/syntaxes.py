@@ -10,6 +10,8 @@ from registry.transfer.readers.remarks import Remarks
 
 def convert(syntax: str, content: ContentJson, remarks: Remarks, first_line: int = 1) -> ContentJson:
     lines = {"template": first_line}
+    whole = "\n".join(text for _, text in templates.texts(content))
+    remarks.add(lookalikes.on_other_syntax(whole, syntax) if syntax else lookalikes.on_variables(whole))
     # Each is imported on first use, so that commands start quickly.
     if syntax == "jinja":
         from registry.transfer.readers import jinja
@@ -24,8 +26,6 @@ def convert(syntax: str, content: ContentJson, remarks: Remarks, first_line: int
         from registry.transfer.readers import fstring
 
         content = fstring.to_content(content, lines)
-    elif not syntax:
-        remarks.add(lookalikes.on_variables("\n".join(text for _, text in templates.texts(content))))
     return content
 
 
