@@ -11,6 +11,7 @@ from .errors import ErrorCode, Invalid, join
 
 MAX_UNFOLDED_PARTS = 100_000
 MAX_UNFOLDED_DEPTH = 200
+MAX_REASONS = 100_000
 
 # Keywords that hold schemas: by name, or else one or a list of them.
 NAMED_SCHEMAS = frozenset(
@@ -38,6 +39,10 @@ _PATTERN_BYTES = 1 << 20
 class Validator(NamedTuple):
     compiled: Any
     branching: int
+    # With each `$ref` written out.
+    parts: int
+    # Whether one reason holds all those of its alternatives.
+    has_choices: bool
 
     def is_valid(self, value: Any) -> bool:
         return bool(self.compiled.is_valid(value))
@@ -49,7 +54,17 @@ class Validator(NamedTuple):
         # The verdict is memoized but the reasons are not: in a recursive schema they multiply at each level.
         if self.branching ** _depth(value) > MAX_UNFOLDED_PARTS:
             return ["The value does not fit the schema, and nests too deeply to say where"]
-        return [_explain(error) for error in islice(self.compiled.iter_errors(value), 10)]
+        # All reasons are made before the first is given, and each member may have one for each part.
+        if self.parts * _members(value) <= MAX_REASONS:
+            return [_explain(error) for error in islice(self.compiled.iter_errors(value), 10)]
+        import jsonschema_rs
+
+        try:
+            if not self.has_choices:
+                self.compiled.validate(value)
+        except jsonschema_rs.ValidationError as error:
+            return [_explain(error)]
+        return ["The value does not fit the schema, and is too large to say where"]
 
 
 def check_schema(schema: Any) -> None:
@@ -81,7 +96,7 @@ def _compile(text: str) -> Validator:
     schema = json.loads(text)
     if not isinstance(schema, dict | bool):
         raise _refuse("it must be an object")
-    recursive = isinstance(schema, dict) and _Unfolding(schema).check()
+    parts, recursive = _Unfolding(schema).check() if isinstance(schema, dict) else (1, False)
     # This engine matches in linear time, at the price of lookaround and backreferences.
     patterns = jsonschema_rs.RegexOptions(size_limit=_PATTERN_BYTES)
     try:
@@ -91,7 +106,8 @@ def _compile(text: str) -> Validator:
         raise _refuse(_explain(error) + hint) from None
     except (jsonschema_rs.ReferencingError, ValueError) as error:
         raise _refuse(str(error)[:200]) from None
-    return Validator(compiled, branching=text.count('"$ref"') if recursive else 1)
+    branching = text.count('"$ref"') if recursive else 1
+    return Validator(compiled, branching, parts, has_choices='"anyOf"' in text or '"oneOf"' in text)
 
 
 _cached = lru_cache(maxsize=256)(_compile)
@@ -108,12 +124,12 @@ class _Unfolding:
         self.recursive = False
         self.loop_free: dict[int, bool] = {}
 
-    def check(self) -> bool:
-        """Refuse a schema that is too much work, and say whether it is recursive."""
-        self._measure(self.root, 0)
+    def check(self) -> tuple[int, bool]:
+        """Refuse a schema that is too much work, and give its size and whether it is recursive."""
+        count, _ = self._measure(self.root, 0)
         for part in self.parts:
             self._refuse_loop(part, 0)
-        return self.recursive
+        return count, self.recursive
 
     def _measure(self, schema: dict[str, Any], depth: int) -> tuple[int, int]:
         self.recursive |= id(schema) in self.open
@@ -163,6 +179,12 @@ def _depth(value: Any) -> int:
     if not isinstance(value, dict | list):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+def _members(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 1
+    return 1 + sum(map(_members, value.values() if isinstance(value, dict) else value))
 
 
 def _explain(error: Any) -> str:

@@ -20,7 +20,7 @@ _LOGIC = re.compile(
         | \s*+{_PATH}++\s*+                                         # a.b, a[0]
         | \s*+(?:role|media|section)\s++(?:["']|url=){_REST}        # Dotprompt's helpers
         | \s*+{_PATH}*+(?:                                          # a|upper, f(a), a + b, a if b else c
-            \( | \s*+(?:\|\s*+[a-z]|[=!]=|~) | \s++(?:[-+*]\s|if\s(?=[^{{}}]{{1,200}}\selse\s))
+            \( | \s*+(?:\|\s*+[a-z]|[=!]=|~) | \s++(?:[-+*]\s|or\s++["']|if\s(?=[^{{}}]{{1,200}}\selse\s))
         ){_REST}
         | \s*+{_PATH}++\s++(?:or|and|if|is)\s{_REST}
     )\}}\}}

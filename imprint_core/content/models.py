@@ -98,7 +98,7 @@ class ToolCall(_Part):
     """A call of a tool in a worked example."""
 
     id: Words
-    type: Literal["function"] = "function"
+    type: Literal["function"]
     function: FunctionCall
 
 

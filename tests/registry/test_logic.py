@@ -41,7 +41,7 @@ def compared(api, old, new):
             "{{- a }}",
         ),
         *("{{ a.b | join(', ') }}", "{{ f(a) }}", "{{ a + 1 }}", "{{ a if b else c }}", '{{role "user"}}'),
-        *("{{ .Name }}", "{{ $json.name }}"),
+        *("{{ a or 'b' }}", "{{ .Name }}", "{{ $json.name }}"),
     ],
 )
 def test_logic_in_a_plain_prompt_is_refused_with_its_line(send, refused, tag):
@@ -136,7 +136,7 @@ def test_the_bump_follows_an_inputs_schema(send):
             "messages[0].content[0].file.file_data",
         ),
         (chat({"role": "user", "content": "a", "tool_call_id": "1"}), "messages[0].tool_call_id"),
-        (chat({"role": "assistant", "tool_calls": [{"id": "1"}]}), "messages[0].tool_calls[0].function"),
+        (chat({"role": "assistant", "tool_calls": [{"id": "1"}]}), "messages[0].tool_calls[0].type"),
     ],
 )
 def test_a_fault_in_new_fields_has_its_path(send, refused, content, path):
@@ -190,3 +190,17 @@ def test_a_loop_gives_its_item_to_an_include(api, send):
 def test_an_included_variable_that_jinja_would_read_otherwise_is_refused(send, refused):
     send("{{none}}", name="odd")
     assert "none" in refused(400, "invalid_content", lambda: send(jinja("{{> support/odd}}")))["message"]
+
+
+@pytest.mark.parametrize(
+    "declared, says",
+    [
+        ({"items": {"type": "string"}}, "[0]: 0 is not"),
+        ({"anyOf": [{"items": {"type": "string"}}]}, "too large"),
+    ],
+)
+def test_a_long_list_that_does_not_fit_gets_one_reason(api, send, refused, declared, says):
+    send(jinja("{{ a }}", inputs={"a": declared}))
+    body = {"ref": "support/greeting", "inputs": {"a": [0] * 60_000}}
+    message = refused(400, "invalid_inputs", lambda: api.post("/render", json=body))["message"]
+    assert says in message and "[1]" not in message

@@ -181,4 +181,4 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "e": escape,
     "json": plain_json,
 }
-TESTS = {"__counted": counted, "__operand": operand}
+TESTS: dict[str, Callable[..., bool]] = {"__counted": counted, "__operand": operand}
