@@ -14,9 +14,11 @@ Passage = tuple[list[Line], list[Line]]
 
 # Scripts that are written without spaces are compared a character at a time.
 _LETTERS = r"[^\W\u0e00-\u0eff\u3040-\u9fff]+"
-_WORD = re.compile(rf"{_LETTERS}|\s+|.")
+# What opens or closes a tag is one word, or a mark could start between its braces.
+_DELIMITER = r"\{[{%#]|[}%#]\}"
+_WORD = re.compile(rf"{_LETTERS}|{_DELIMITER}|\s+|.")
 # In a very long line a word takes its space along, which halves the work.
-_SPACED_WORD = re.compile(rf"{_LETTERS} ?|\s+|.")
+_SPACED_WORD = re.compile(rf"{_LETTERS} ?|{_DELIMITER}|\s+|.")
 _WORD_OR_SIGN = re.compile(rf"{_LETTERS}|\S")
 _VERY_LONG = 20_000
 # Two lines belong together when this much of the shorter one is in the other, or a phrase this long.

@@ -47,6 +47,11 @@ def test_a_diff_loses_nothing(old, new):
     assert any(line["op"] != "same" for line in checked(old, new)) == (old != new)
 
 
+def test_a_new_tag_is_marked_whole():
+    lines = checked("Total: {% if paid %}", "Total: {{ price }} {% if paid %}")
+    assert "".join(marked(lines)).strip() == "{{ price }}"
+
+
 def test_words_and_white_space_are_marked():
     assert marked(checked("Be very kind to all.", "Be rather curt to all.")) == ["very kind", "rather curt"]
     assert marked(checked("a b", "a  b")) == [" ", "  "]

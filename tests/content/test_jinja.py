@@ -38,6 +38,7 @@ def render(text, **inputs):
         ("{% break %}", 1, "inside a loop"),
         ("{% for a in b %}{% filter upper %}\n{% break %}{% endfilter %}{% endfor %}", 2, "inside a loop"),
         ("{% for a in b %}{% else %}{% continue %}{% endfor %}", 1, "inside a loop"),
+        ("{{#if vip}}A{{/if}}", 1, "Handlebars"),
         ("{# open", 1, "not closed with #}"),
         *(
             (f"\n{{% {tag} 'secret.txt' %}}", 2, "no files")

@@ -141,6 +141,10 @@ class _Compiler:
                 self.in_string ^= re.findall(r'\\.|"', piece).count('"') % 2 == 1
             return piece
         parser = Parser(segment.tokens)
+        if segment.kind == "print" and parser.next in ("#", "/", "^"):
+            raise TagError(
+                "has a tag of Handlebars or Mustache: write {% if x %} ... {% endif %}, or {% for %}"
+            )
         before, after = ("-" if mark == "-" else "" for mark in (piece[2], piece[-3]))
         if segment.kind == "print":
             first, last = self._print(parser)
