@@ -67,7 +67,10 @@ def _schema_fault(declaration: dict[str, Any], value: Any) -> str | None:
     from .schemas import validator
 
     try:
-        reasons = validator(declaration).errors(json.loads(to_json(value)))
+        checker, plain = validator(declaration), json.loads(to_json(value))
+        if not checker.is_affordable(plain):
+            return "has too many values to be checked against so large a schema"
+        reasons = checker.errors(plain)
     except (TypeError, ValueError, RecursionError) as error:
         return f"cannot be written as JSON: {error}"
     return f"does not fit its schema: {'; '.join(reasons[:3])}" if reasons else None

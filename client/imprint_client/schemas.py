@@ -12,6 +12,8 @@ from .errors import ErrorCode, Invalid, join
 MAX_UNFOLDED_PARTS = 100_000
 MAX_UNFOLDED_DEPTH = 200
 MAX_REASONS = 100_000
+# Each member of a value may be tried against each part and each listed value of a schema.
+MAX_COMPARISONS = 20_000_000
 
 # Keywords that hold schemas: by name, or else one or a list of them.
 NAMED_SCHEMAS = frozenset(
@@ -43,6 +45,11 @@ class Validator(NamedTuple):
     parts: int
     # Whether one reason holds all those of its alternatives.
     has_choices: bool
+    # How many values its `enum`s list, with each `$ref` written out.
+    listed: int
+
+    def is_affordable(self, value: Any) -> bool:
+        return (self.parts + self.listed) * _members(value) <= MAX_COMPARISONS
 
     def is_valid(self, value: Any) -> bool:
         return bool(self.compiled.is_valid(value))
@@ -96,7 +103,7 @@ def _compile(text: str) -> Validator:
     schema = json.loads(text)
     if not isinstance(schema, dict | bool):
         raise _refuse("it must be an object")
-    parts, recursive = _Unfolding(schema).check() if isinstance(schema, dict) else (1, False)
+    parts, listed, recursive = _Unfolding(schema).check() if isinstance(schema, dict) else (1, 0, False)
     # This engine matches in linear time, at the price of lookaround and backreferences.
     patterns = jsonschema_rs.RegexOptions(size_limit=_PATTERN_BYTES)
     try:
@@ -107,7 +114,9 @@ def _compile(text: str) -> Validator:
     except (jsonschema_rs.ReferencingError, ValueError) as error:
         raise _refuse(str(error)[:200]) from None
     branching = text.count('"$ref"') if recursive else 1
-    return Validator(compiled, branching, parts, has_choices='"anyOf"' in text or '"oneOf"' in text)
+    return Validator(
+        compiled, branching, parts, has_choices='"anyOf"' in text or '"oneOf"' in text, listed=listed
+    )
 
 
 _cached = lru_cache(maxsize=256)(_compile)
@@ -118,20 +127,20 @@ class _Unfolding:
 
     def __init__(self, root: dict[str, Any]) -> None:
         self.root = root
-        self.sizes: dict[int, tuple[int, int]] = {}
+        self.sizes: dict[int, tuple[int, int, int]] = {}
         self.parts: list[dict[str, Any]] = []
         self.open: set[int] = set()
         self.recursive = False
         self.loop_free: dict[int, bool] = {}
 
-    def check(self) -> tuple[int, bool]:
-        """Refuse a schema that is too much work, and give its size and whether it is recursive."""
-        count, _ = self._measure(self.root, 0)
+    def check(self) -> tuple[int, int, bool]:
+        """Refuses too much work. Gives the number of parts and listed values, and if it is recursive."""
+        count, _, listed = self._measure(self.root, 0)
         for part in self.parts:
             self._refuse_loop(part, 0)
-        return count, self.recursive
+        return count, listed, self.recursive
 
-    def _measure(self, schema: dict[str, Any], depth: int) -> tuple[int, int]:
+    def _measure(self, schema: dict[str, Any], depth: int) -> tuple[int, int, int]:
         self.recursive |= id(schema) in self.open
         if id(schema) not in self.sizes and depth <= MAX_UNFOLDED_DEPTH:
             if unsupported := schema.keys() & {"$dynamicRef", "$recursiveRef"}:
@@ -140,17 +149,19 @@ class _Unfolding:
                 raise _refuse("only the top of a schema may have an $id")
             self.parts.append(schema)
             self.open.add(id(schema))
-            self.sizes[id(schema)] = count, height = 1, 1
+            listed = len(schema["enum"]) if isinstance(schema.get("enum"), list) else 0
+            self.sizes[id(schema)] = count, height, listed = 1, 1, listed
             for child in self._children(schema, HOLDS_SCHEMAS):
-                child_count, child_height = self._measure(child, depth + 1)
+                child_count, child_height, child_listed = self._measure(child, depth + 1)
                 count, height = count + child_count, max(height, child_height + 1)
-            self.sizes[id(schema)] = count, height
+                listed += child_listed
+            self.sizes[id(schema)] = count, height, listed
             self.open.remove(id(schema))
-        count, height = self.sizes.get(id(schema), (1, 1))
+        count, height, listed = self.sizes.get(id(schema), (1, 1, 0))
         if count > MAX_UNFOLDED_PARTS or depth + height > MAX_UNFOLDED_DEPTH:
             limit = f"{MAX_UNFOLDED_PARTS:,} parts or {MAX_UNFOLDED_DEPTH} levels"
             raise _refuse(f"with each $ref written out it passes the limit of {limit}")
-        return count, height
+        return count, height, listed
 
     def _refuse_loop(self, schema: dict[str, Any], depth: int) -> None:
         if self.loop_free.get(id(schema)):

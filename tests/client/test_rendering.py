@@ -66,6 +66,14 @@ def test_no_way_to_a_method_changes_the_callers_list(method, items):
     assert given == items
 
 
+def test_a_schema_cannot_make_checking_an_input_endless():
+    schema = {"items": {"$ref": "#/$defs/code"}, "$defs": {"code": {"enum": list(range(10_000))}}}
+    listing = version(prompt("{{codes}}", inputs={"codes": schema}))
+    assert listing.render(codes=[9999] * 2) == "[9999, 9999]"
+    with pytest.raises(Invalid, match="too many values"):
+        listing.render(codes=[9999] * 10_000)
+
+
 def test_subclasses_and_tuples_are_read_as_json_and_left_alone():
     counts = defaultdict(list, a=(1, 2))
     text = "{% if counts.b %}b{% endif %}{{ counts.a }} {{ pair }} {{ pair|last }} {{ one }}"
