@@ -13,7 +13,7 @@ import msgspec
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_client.input_types import allowed_types, type_of
+from imprint_client.input_types import allowed_types, constraints, type_of
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
@@ -153,11 +153,6 @@ def _inputs(rows: list[dict[str, str]], placeholders: list[str]) -> Any:
     return inputs if len(inputs) == len(rows) and not any(map(_schema_fault, rows)) else rows
 
 
-def schema_keywords(declaration: dict[str, Any]) -> dict[str, Any]:
-    """The rest of an input's JSON Schema, beside the keywords that have fields of their own."""
-    return {key: value for key, value in declaration.items() if key not in _OWN_FIELDS}
-
-
 def _schema_fault(row: dict[str, str]) -> str | None:
     try:
         schema = _parse(row.get("schema", "").strip() or "{}")
@@ -203,7 +198,7 @@ def _input_rows(inputs: Any) -> list[dict[str, str]]:
         declared = declared if isinstance(declared, dict) else {}
         kind = value_text(declared.get("type", ""))
         row = {"name": name, "type": kind, "description": _text(declared.get("description"))}
-        if schema := schema_keywords(declared):
+        if schema := constraints(declared):
             row["schema"] = json_text(schema)
         if "default" in declared:
             row["default"] = _as_published(declared["default"])

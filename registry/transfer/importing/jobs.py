@@ -23,6 +23,8 @@ class EntryState:
     shared: set[str] = field(default_factory=set)
     # Whether an item has updated the entry's details.
     described: bool = False
+    # The highest of Langfuse's integers that has come in, once it was looked up.
+    highest_integer: int | None = None
 
 
 class ImportConflict(Exception):

@@ -195,11 +195,13 @@ def _guard_newer_work(job: Job, entry: Entry | None, version: Version) -> None:
 
 def _guard_order(job: Job, entry: Entry | None) -> None:
     """An export of all versions may follow one of only the latest, and would put old texts on top."""
-    history, integer = job.item.history, job.item.integers[0]
-    if entry and job.created and (not job.state.new or (history and history.length == 1)):
-        later = max(Baseline(entry, job.item).integers(), default=0)
-        if later > integer:
+    state, history, integer = job.state, job.item.history, job.item.integers[0]
+    if entry and (not state.new or (history and history.length == 1)):
+        if state.highest_integer is None:
+            state.highest_integer = max(Baseline(entry, job.item).integers(), default=0)
+        if job.created and (later := state.highest_integer) > integer:
             job.conflict(f"Its later version {later} is here already, and this one would become the latest.")
+        state.highest_integer = max(state.highest_integer, integer)
 
 
 def _warn_unless_served(job: Job, version: Version) -> None:

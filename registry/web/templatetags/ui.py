@@ -16,6 +16,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from imprint_client.input_types import constraints
 from imprint_client.references import split_reference
 from imprint_client.templates import ContentJson
 from imprint_core.compare.changes import describe
@@ -177,7 +178,7 @@ def type_text(kind: str | list[str]) -> str:
 
 
 register.simple_tag(icons.icon, name="icon")
-register.filter("schema_keywords", form_state.schema_keywords)
+register.filter("constraints", constraints)
 register.filter("caret", snippets.caret)
 register.filter("describe", describe)
 register.filter("by_line", by_line)
