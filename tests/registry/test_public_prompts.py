@@ -15,9 +15,10 @@ def through_a_draft(server, world):
         content = prompt(path.read_bytes().decode())
         draft = api.post(f"/registries/support/entries/{name}/drafts", json={}).json()
         draft = api.patch(f"/drafts/{draft['id']}", json={"revision": 1, "content": content}).json()
-        answer = api.post(
-            f"/drafts/{draft['id']}/publish", json={"revision": 2, "acceptBreaking": True}
-        ).json()
+        # Only this one quotes Vue's tags, such as {{ site.title }}.
+        quotes_tags = name == "sanitize_broken_html_to_markdown"
+        options = {"revision": 2, "acceptBreaking": True, "acceptLiteral": quotes_tags}
+        answer = api.post(f"/drafts/{draft['id']}/publish", json=options).json()
         assert api.get(f"/resolve/{answer['ref']}").json()["content"] == content
         return answer
 
