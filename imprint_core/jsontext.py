@@ -59,6 +59,16 @@ def sentence(fault: Problem, whole: str = "The content") -> str:
     return f"{fault['path'] or whole} {fault['message']}."
 
 
+def shortened(text: str) -> str:
+    """For a message that quotes it."""
+    return text if len(text) <= 60 else text[:59] + "…"
+
+
+def without(mapping: dict[str, Any], *keys: str) -> dict[str, Any]:
+    unwanted = set(keys)
+    return {key: value for key, value in mapping.items() if key not in unwanted}
+
+
 def _fault(value: Any, levels: int) -> list[str | int] | None:
     """A message, then the steps from the fault out to `value`. Paths are built only for a fault."""
     if isinstance(value, dict):

@@ -150,6 +150,11 @@ def read_paths(content: Any) -> list[str]:
     return list(dict.fromkeys(path for path, program in found if path_root(path) in program.variables))
 
 
+def ends_in_attribute(path: str) -> bool:
+    """True of `docs[].title`, and not of `docs` or `order.items[]`."""
+    return "." in path and not path.endswith("[]")
+
+
 def path_root(path: str) -> str:
     return path.partition(".")[0].partition("[")[0]
 

@@ -7,6 +7,7 @@ from typing import Any
 from imprint_client.canonical import canonical_bytes
 from imprint_client.input_types import allowed_types, constraints, named_types
 from imprint_client.templates import path_root
+from imprint_core.jsontext import shortened
 
 from . import subschema
 from .outline import Outline, Part
@@ -257,5 +258,4 @@ def _fetching(change: Change) -> str:
 
 
 def _brief(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return shortened(json.dumps(value, ensure_ascii=False))

@@ -38,7 +38,7 @@ class Outline:
     def attributes(self) -> list[str]:
         """What its templates read of their values, such as `docs[].title`."""
         paths = (path for _, program in templates.programs(self.fields) for path in program.paths)
-        return list(dict.fromkeys(path for path in paths if "." in path and not path.endswith("[]")))
+        return list(dict.fromkeys(filter(templates.ends_in_attribute, paths)))
 
     def _by_key(self, field: str, key: str) -> dict[str, Part]:
         items = templates.listed(self.fields, field)

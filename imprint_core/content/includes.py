@@ -154,11 +154,11 @@ class _Expansion:
 
 
 def _as_jinja(included: ContentJson) -> str:
-    text = included["template"]
-    if not templates.is_jinja(included):
-        return templates.to_jinja(text, templates.literals(included))
-    # A last brace would open a tag with what follows it.
-    return text[:-1] + '{{ "{" }}' if text.endswith("{") else text
+    from imprint_client.jinja import escape_last_brace
+
+    if templates.is_jinja(included):
+        return escape_last_brace(included["template"])
+    return templates.to_jinja(included["template"], templates.literals(included))
 
 
 def _marks(text: str, literal: set[str]) -> set[tuple[int, str]]:

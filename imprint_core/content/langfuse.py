@@ -10,6 +10,7 @@ from imprint_client import templates
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_client.templates import ContentJson
+from imprint_core.jsontext import without
 
 from . import mustache
 from .parameters import PARAMETERS, from_parameter, to_parameters
@@ -134,7 +135,7 @@ def is_form_of(sent: ContentJson, content: ContentJson) -> bool:
     fetched = to_content(form["type"], form["prompt"], form["config"])
     if "messages" in sent and not any("name" in item for item in sent["messages"] if isinstance(item, dict)):
         # The Python SDK drops a message's name.
-        fetched["messages"] = [_without(item, "name") for item in fetched.get("messages", ())]
+        fetched["messages"] = [without(item, "name") for item in fetched.get("messages", ())]
     return _comparable(sent) == _comparable(fetched)
 
 
@@ -164,7 +165,7 @@ def as_jinja(sent: ContentJson) -> ContentJson:
     """The same prompt for an entry that is written in Jinja, whose callers a change of syntax would break."""
     literal = templates.literals(sent)
     content = templates.rewrite_texts(sent, lambda _, text: templates.to_jinja(text, literal))
-    return _without(content, "literal") | {"syntax": "jinja"}
+    return without(content, "literal") | {"syntax": "jinja"}
 
 
 def added_tag(sent: ContentJson, base: ContentJson | None) -> str | None:
@@ -198,8 +199,4 @@ def _message(item: Any) -> Any:
         return item
     if item.get("type") == "placeholder":
         return {"placeholder": item.get("name")}
-    return _without(item, "type")
-
-
-def _without(item: dict[str, Any], field: str) -> dict[str, Any]:
-    return {key: held for key, held in item.items() if key != field}
+    return without(item, "type")

@@ -8,6 +8,7 @@ from typing import Any
 from imprint_client import jinja, templates
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import ContentJson
+from imprint_core.jsontext import shortened
 
 _NAME_ALONE = re.compile(r"\{\{[-+]?\s*\w+\s*[-+]?\}\}")
 _AROUND_AN_INCLUDE = (("with",), ("endwith",))
@@ -43,10 +44,6 @@ def beyond_variables(text: str) -> Iterator[jinja.Segment]:
 def unsupported(cause: str, path: str | None = None, line: int | None = None) -> Invalid:
     detail = {key: value for key, value in (("path", path), ("line", line)) if value}
     return Invalid(ErrorCode.UNSUPPORTED_TEMPLATE, cause, detail)
-
-
-def shortened(tag: str) -> str:
-    return tag if len(tag) <= 60 else f"{tag[:59]}…"
 
 
 def _logic_on_inputs(text: str) -> jinja.Segment | None:

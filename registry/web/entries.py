@@ -85,9 +85,8 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
 def _inputs(content: ContentJson) -> list[tuple[str, dict[str, Any], list[str]]]:
     """Each input's name, its declaration, and the attributes that the text reads of it."""
     attributes = defaultdict(list)
-    for path in templates.read_paths(content):
-        if "." in path and not path.endswith("[]"):
-            attributes[templates.path_root(path)].append(path)
+    for path in filter(templates.ends_in_attribute, templates.read_paths(content)):
+        attributes[templates.path_root(path)].append(path)
     return [(name, spec, attributes[name]) for name, spec in templates.declared_inputs(content).items()]
 
 

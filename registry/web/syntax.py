@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from imprint_client import jinja, templates
 from imprint_client.templates import ContentJson
 from imprint_core.content.logic import Tag, logic_tags
-from imprint_core.jsontext import Problem
+from imprint_core.jsontext import Problem, without
 
 
 def turn_on(content: ContentJson, run_tags: bool = False) -> ContentJson:
@@ -17,7 +17,7 @@ def turn_on(content: ContentJson, run_tags: bool = False) -> ContentJson:
         return content
     literal = templates.literals(content)
     rewritten = templates.rewrite_texts(content, lambda path, text: _escaped(text, literal, run_tags))
-    return _without(rewritten, "literal") | {"syntax": "jinja"}
+    return without(rewritten, "literal") | {"syntax": "jinja"}
 
 
 def _escaped(text: str, literal: set[str], run_tags: bool) -> str:
@@ -35,7 +35,7 @@ def turn_off(content: ContentJson) -> ContentJson:
     """The prompt with no logic. Its meaning is the same, but for the tags that `needs_logic` lists."""
     if not templates.is_jinja(content):
         return content
-    plain = _without(templates.rewrite_texts(content, lambda path, text: _unescaped(text)), "syntax")
+    plain = without(templates.rewrite_texts(content, lambda path, text: _unescaped(text)), "syntax")
     tags = (segment for _, text in templates.texts(content) for segment in jinja.segments(text))
     printed = {segment.tokens for segment in tags if segment.kind == "print"}
     literal = [name for name in templates.variables(plain) if (name,) not in printed]
@@ -90,7 +90,3 @@ def _quoted(segment: jinja.Segment, piece: str) -> str | None:
     opening, closing = "{% raw %}", "{% endraw %}"
     is_raw = segment.kind == "raw" and piece.startswith(opening) and piece.endswith(closing)
     return piece[len(opening) : -len(closing)] if is_raw else None
-
-
-def _without(content: ContentJson, field: str) -> ContentJson:
-    return {key: value for key, value in content.items() if key != field}

@@ -7,7 +7,7 @@ first (`lexer`, `parser`), and written again with guards (`compiler`, `guards`) 
 
 from .compiler import MAX_TOKENS, Program, analyze, analyze_all
 from .engine import faults, fuel_for, program_faults, render
-from .lexer import Fault, Segment, escape, segments
+from .lexer import Fault, Segment, escape, escape_last_brace, segments
 from .sandbox import Budget
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "analyze",
     "analyze_all",
     "escape",
+    "escape_last_brace",
     "faults",
     "fuel_for",
     "program_faults",

@@ -9,7 +9,7 @@ from typing import Any
 
 from .guards import Guards, names_in
 from .language import JSON_FILTERS, MEDIA
-from .lexer import MAX_FAULTS, Fault, Segment, segments
+from .lexer import MAX_FAULTS, Fault, Segment, escape_last_brace, segments
 from .parser import ABSENT, Node, Parser, TagError
 from .scopes import Scopes
 
@@ -350,7 +350,7 @@ def _wrapped(source: str, variables: list[str]) -> str:
     The text is captured before it is printed, so that it costs fuel twice and can take only half of it.
     """
     inputs = f"{{% set {', '.join(variables)}, __budget = __given %}}" if variables else ""
-    body = source[:-1] + '{{ "{" }}' if source.endswith("{") else source
+    body = escape_last_brace(source)
     return (
         f"{inputs or '{% set __budget = __given[0] %}'}{{% set __text %}}{body}{{% endset %}}{{{{ __text }}}}"
     )

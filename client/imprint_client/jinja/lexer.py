@@ -65,6 +65,11 @@ def escape(text: str) -> str:
     return _NEEDS_ESCAPE.sub('{{ "{" }}', text)
 
 
+def escape_last_brace(source: str) -> str:
+    """The same Jinja, fit to have more after it: a last brace would open a tag with what follows."""
+    return source[:-1] + escape("{") if source.endswith("{") else source
+
+
 def _tag(text: str, start: int) -> Segment:
     opening = text[start : start + 2]
     if opening == "{#":

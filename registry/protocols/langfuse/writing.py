@@ -7,7 +7,8 @@ from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_client.references import clean_label
 from imprint_core.content import includes, langfuse, mustache, protocols
-from imprint_core.content.plain import shortened, unsupported
+from imprint_core.content.plain import unsupported
+from imprint_core.jsontext import shortened
 from registry.catalog import aliases, labels, langfuse_metadata
 from registry.catalog.access import Access
 from registry.catalog.entries import describe_entry, find_entry

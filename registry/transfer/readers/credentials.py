@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from imprint_client.templates import ContentJson
+from imprint_core.jsontext import without
 from registry.transfer.items import Example
 from registry.transfer.readers.remarks import Remarks
 
@@ -32,12 +33,12 @@ def remove(content: ContentJson, remarks: Remarks) -> ContentJson:
     if config := content.get("config"):
         unsafe = [name for name, value in config.items() if _reaches_out({name: value})]
         remarks.name(LEFT_OUT, *unsafe)
-        content["config"] = _without(config, *unsafe)
+        content["config"] = without(config, *unsafe)
     if declared := content.get("inputs"):
         keyed = [name for name, each in declared.items() if is_key(name, each.get("default"))]
         remarks.name(LEFT_OUT, *(f"the value of {name}" for name in keyed))
-        rest = {name: _without(declared[name], "default") for name in keyed}
-        content["inputs"] = _without(declared, *keyed) | {name: each for name, each in rest.items() if each}
+        rest = {name: without(declared[name], "default") for name in keyed}
+        content["inputs"] = without(declared, *keyed) | {name: each for name, each in rest.items() if each}
     return content
 
 
@@ -63,8 +64,3 @@ def _reaches_out(value: Any) -> bool:
 def _is_named(setting: str) -> bool:
     is_suspect = _KEY_INPUT.search(setting) or _KEY_SETTING.search(setting)
     return bool(is_suspect) and not _HARMLESS_SETTING.fullmatch(setting)
-
-
-def _without(mapping: dict[str, Any], *keys: str) -> dict[str, Any]:
-    unwanted = set(keys)
-    return {key: value for key, value in mapping.items() if key not in unwanted}

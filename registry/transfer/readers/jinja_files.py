@@ -295,7 +295,7 @@ def _joined(pieces: Iterable[Piece]) -> str:
     for text in filter(None, ("".join(piece.text for piece in run) for _, run in runs)):
         before = written[-1] if written else ""
         if before.endswith("{") and text[0] in "{%#":
-            written[-1] = before[:-1] + jinja.escape("{")
+            written[-1] = jinja.escape_last_brace(before)
         elif _strips_across(before, text):
             written.append("{##}")
         written.append(text)

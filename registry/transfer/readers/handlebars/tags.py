@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from imprint_client.errors import Invalid
+from imprint_core.jsontext import shortened
 from registry.transfer.items import unreadable
 
 MAX_BRACKETS = 8
@@ -83,7 +84,7 @@ class Tag:
 
     def about(self, predicate: str) -> str:
         shown = " ".join(self.source[:200].split())
-        return f"{self.place}: {shown if len(shown) <= 60 else shown[:59] + '…'} {predicate}"
+        return f"{self.place}: {shortened(shown)} {predicate}"
 
     def refusal(self, predicate: str) -> Invalid:
         return unreadable(self.about(predicate))

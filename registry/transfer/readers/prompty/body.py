@@ -206,7 +206,7 @@ class Body:
 
     def _conditional(self, text: str, where: Piece) -> Jinja:
         opening = self._repeat("".join(self.conditions), where)
-        source = re.sub(r"\{\Z", jinja.escape("{"), plain_or_jinja.as_jinja(text))
+        source = jinja.escape_last_brace(plain_or_jinja.as_jinja(text))
         return Jinja(opening + source + "{% endif %}" * len(self.conditions))
 
     def _repeat(self, text: str, where: Piece) -> str:
