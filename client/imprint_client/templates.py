@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -146,8 +146,11 @@ def variables(content: Any) -> list[str]:
 
 def read_paths(content: Any) -> list[str]:
     """What a prompt in Jinja reads of its inputs, in order: `vip`, `docs`, `docs[]`, `docs[].title`."""
-    found = ((path, program) for _, program in programs(content) for path in program.paths)
-    return list(dict.fromkeys(path for path, program in found if path_root(path) in program.variables))
+    found: dict[str, None] = {}
+    for _, program in programs(content):
+        inputs = set(program.variables)
+        found |= {path: None for path in program.paths if path_root(path) in inputs}
+    return list(found)
 
 
 def ends_in_attribute(path: str) -> bool:
@@ -304,11 +307,11 @@ class _JinjaText(NamedTuple):
             raise error.reworded(error.message + where, path=join("", *self.steps)) from None
 
 
-def _history(name: str, inputs: Mapping[str, Any]) -> list[Message]:
+def _history(name: str, inputs: Mapping[str, Any]) -> Sequence[Message]:
     history = inputs[name]
     if not isinstance(history, list | tuple) or not all(isinstance(item, dict) for item in history):
         raise invalid_inputs({name: "must be a list of messages"})
-    return list(history)
+    return history
 
 
 def _as_text(name: str, value: Any) -> str:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from imprint_client import jinja, templates
+from imprint_client import templates
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.templates import ContentJson
 from imprint_core.jsontext import shortened
+
+if TYPE_CHECKING:
+    from imprint_client.jinja import Segment
 
 _NAME_ALONE = re.compile(r"\{\{[-+]?\s*\w+\s*[-+]?\}\}")
 _AROUND_AN_INCLUDE = (("with",), ("endwith",))
@@ -33,8 +36,10 @@ def as_plain(content: ContentJson, caller: str) -> ContentJson:
     return plain
 
 
-def beyond_variables(text: str) -> Iterator[jinja.Segment]:
+def beyond_variables(text: str) -> Iterator["Segment"]:
     """What Jinja takes for a tag in this text, apart from includes and `{{name}}`."""
+    from imprint_client import jinja
+
     for segment in jinja.segments(text):
         is_name = _NAME_ALONE.fullmatch(text, segment.start, segment.end)
         if segment.kind not in ("text", "include") and not is_name:
@@ -46,8 +51,10 @@ def unsupported(cause: str, path: str | None = None, line: int | None = None) ->
     return Invalid(ErrorCode.UNSUPPORTED_TEMPLATE, cause, detail)
 
 
-def _logic_on_inputs(text: str) -> jinja.Segment | None:
+def _logic_on_inputs(text: str) -> "Segment | None":
     """A text that reads no input is the same for every caller, whatever its tags do."""
+    from imprint_client import jinja
+
     reads = cache(lambda source: bool(jinja.analyze(source).variables))
     for segment in beyond_variables(text) if reads(text) else ():
         if segment.kind == "statement" and segment.tokens in _AROUND_AN_INCLUDE:
