@@ -31,6 +31,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Output is often redirected to a file that a later command reads, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        try:
+            _run()
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:
+        # Python flushes once more at exit, which would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit("Stopped, because the program that read the output has ended.")
+
+
+def _run() -> None:
     if sys.argv[1:] in ([], ["help"], ["--help"], ["-h"]):
         print(OVERVIEW)
         return

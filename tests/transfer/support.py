@@ -110,9 +110,13 @@ def brief(outcomes):
     return [f"{each.status} {each.ref.partition('/')[2] or each.source}" for each in outcomes]
 
 
-def command(*arguments, **env):
+def command(*arguments, stdout=subprocess.PIPE, **env):
     return subprocess.run(
-        [*MANAGE, *map(str, arguments)], env=os.environ | env, capture_output=True, text=True
+        [*MANAGE, *map(str, arguments)],
+        env=os.environ | env,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
 

@@ -1,6 +1,7 @@
 """Importing and exporting as people do it: by command, and in a browser."""
 
 import json
+import os
 
 import pytest
 from playwright.sync_api import expect
@@ -57,6 +58,16 @@ def test_a_command_that_cannot_run_says_why(imprint, tmp_path):
         (imprint("export", folder), "neither an empty folder nor an earlier export"),
     ):
         assert done.returncode == 1 and cause in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_command_says_that_it_stopped_when_nothing_reads_its_output(imprint, tmp_path, unbuffered):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe:
+        done = imprint("import", write_files(tmp_path, FILES), stdout=pipe, PYTHONUNBUFFERED=unbuffered)
+    assert done.returncode == 1
+    assert done.stderr == "Stopped, because the program that read the output has ended.\n"
 
 
 def test_the_command_shows_a_conflict_and_can_overrule_it(imprint, world, tmp_path):
