@@ -197,6 +197,17 @@ def test_inputs_keep_their_whole_schema_but_take_fields_that_it_does_not_name():
     assert message["content"] == "Ada"
 
 
+def test_keywords_that_json_schema_does_not_know_are_left_out_of_an_input_and_named():
+    city = "{type: string, minLength: 2, example: Oslo, x-widget: {rows: 1}}"
+    text = (
+        "---\ninput:\n  schema:\n    required: [city]\n    properties:\n      city: "
+        + city
+        + "\n---\n{{city}}"
+    )
+    assert content(text)["inputs"]["city"] == {"type": "string", "minLength": 2}
+    assert read(text).remark == "These keywords of inputs are left out: example, x-widget."
+
+
 def test_an_input_keeps_the_definitions_that_it_refers_to():
     schema = (
         "{type: object, properties: {a: {$ref: '#/$defs/n'}}, required: [a], $defs: {n: {type: integer}}}"

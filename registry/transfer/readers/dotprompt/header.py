@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from imprint_client.schemas import KEYWORDS
 from registry.transfer.items import unreadable
 from registry.transfer.naming import abridged
 from registry.transfer.readers import front_matter, settings
@@ -40,13 +41,12 @@ class Header:
     """Each step takes its own keys, and all that are left go into the config."""
 
     def __init__(self, front: Node) -> None:
-        self._front = dict(front.mapping())
+        self._front, self.remarks = dict(front.mapping()), Remarks()
         self._given, self._asked = picoschema.Reader(closed=False), picoschema.Reader(closed=True)
         self.description = str(self._front.pop("description", None) or "")
         self.inputs = self._inputs()
         # The prompt's fields that the body has no say in.
         self.fields = {"tools": self._tools(), **self._output(), "config": self._config(front)}
-        self.remarks = Remarks()
         if unknown := list(dict.fromkeys(self._given.unknown + self._asked.unknown)):
             names = abridged(unknown, 5)
             self.remarks.add(f"Schemas that only the application's code defines are left out: {names}.")
@@ -62,6 +62,9 @@ class Header:
         for name, field in _take(schema, dict, "input", "schema", "properties").items():
             if not isinstance(field, dict):
                 raise Fault(("input", "schema", "properties", name), "must be a schema.")
+            # JSON Schema ignores a keyword that it does not know, but a declaration may have none.
+            self.remarks.name("These keywords of inputs are left out", *field.keys() - KEYWORDS)
+            field = {key: value for key, value in field.items() if key in KEYWORDS}
             inputs[name] = field | (shared if shared and '"$ref"' in json.dumps(field) else {})
             if name not in required:
                 inputs[name].setdefault("default", None)
