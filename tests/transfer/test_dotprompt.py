@@ -208,6 +208,41 @@ def test_keywords_that_json_schema_does_not_know_are_left_out_of_an_input_and_na
     assert read(text).remark == "These keywords of inputs are left out: example, x-widget."
 
 
+def object_of_texts(*names):
+    return {
+        "type": "object",
+        "properties": {name: {"type": "string"} for name in names},
+        "required": [*names],
+    }
+
+
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ("{type: array, items: string}", {"type": "array", "items": {"type": "string"}}),
+        ("{type: array, items: {type: integer}}", {"type": "array", "items": {"type": "integer"}}),
+        ("{type: array, items: {title: string}}", {"type": "array", "items": object_of_texts("title")}),
+        (
+            "{type: array, items: {type: string, id: string}}",
+            {"type": "array", "items": object_of_texts("type", "id")},
+        ),
+        ("{type: object, properties: {a: string}, required: [a]}", object_of_texts("a")),
+        ("{type: string, enum: [a, b]}", {"type": "string", "enum": ["a", "b"]}),
+        ("{type: string, description: A town}", {"type": "string", "description": "A town"}),
+    ],
+)
+def test_json_schema_among_the_fields_of_picoschema_is_read_as_such_and_named(field, expected):
+    text = "---\ninput:\n  schema:\n    stops: " + field + "\n---\n{{json stops}}"
+    assert content(text)["inputs"]["stops"] == expected
+    assert read(text).remark == "These fields are not Picoschema, and were read as JSON Schema: stops."
+
+
+def test_an_object_may_have_fields_with_the_names_of_keywords():
+    text = "---\ninput:\n  schema:\n    fault: {type: string, description: string}\n---\n{{fault.type}}"
+    assert content(text)["inputs"]["fault"] == object_of_texts("type", "description")
+    assert read(text).remark == ""
+
+
 def test_an_input_keeps_the_definitions_that_it_refers_to():
     schema = (
         "{type: object, properties: {a: {$ref: '#/$defs/n'}}, required: [a], $defs: {n: {type: integer}}}"

@@ -47,6 +47,8 @@ class Header:
         self.inputs = self._inputs()
         # The prompt's fields that the body has no say in.
         self.fields = {"tools": self._tools(), **self._output(), "config": self._config(front)}
+        mixed = self._given.mixed + self._asked.mixed
+        self.remarks.name("These fields are not Picoschema, and were read as JSON Schema", *mixed)
         if unknown := list(dict.fromkeys(self._given.unknown + self._asked.unknown)):
             names = abridged(unknown, 5)
             self.remarks.add(f"Schemas that only the application's code defines are left out: {names}.")

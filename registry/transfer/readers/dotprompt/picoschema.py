@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from imprint_client.schemas import KEYWORDS
+
 Keys = tuple[str | int, ...]
 
 # Not Picoschema, but often written for it, as is `string[]`.
@@ -28,6 +30,8 @@ class Reader:
         self.closed = closed
         # The schemas that an application's code defines. Each is read as any value.
         self.unknown: list[str] = []
+        # The fields that are written in JSON Schema among Picoschema's.
+        self.mixed: list[str] = []
 
     def read(self, schema: Any, keys: Keys) -> dict[str, Any]:
         """The schema may be JSON Schema already."""
@@ -53,7 +57,7 @@ class Reader:
 
     def _short(self, schema: Any, keys: Keys) -> dict[str, Any]:
         if isinstance(schema, dict):
-            return self._object(schema, keys)
+            return self._mixed(schema, keys) if _is_only_json_schema(schema) else self._object(schema, keys)
         if not isinstance(schema, str):
             raise Fault(keys, "must be a type's name or a set of fields.")
         if re.fullmatch(UNION, schema):
@@ -67,6 +71,13 @@ class Reader:
             raise Fault(keys, f"is {kind[:60]!r}, which is no Picoschema type.")
         self.unknown += [kind] if kind != "any" else []
         return described
+
+    def _mixed(self, schema: dict[str, Any], keys: Keys) -> dict[str, Any]:
+        self.mixed.append(str(keys[-1]))
+        items = schema.get("items")
+        if isinstance(items, dict) and not ("type" in items and items.keys() <= KEYWORDS):
+            schema = schema | {"items": self._short(items, (*keys, "items"))}
+        return dict(self._json_schema(schema, keys))
 
     def _object(self, fields: dict[str, Any], keys: Keys) -> dict[str, Any]:
         properties: dict[str, Any] = {}
@@ -96,6 +107,19 @@ class Reader:
         if kind == "enum" and isinstance(value, list):
             return {"enum": list(value), **described}
         raise Fault(keys, "must be (array), (object), or (enum) with a list of values.")
+
+
+def _is_only_json_schema(fields: dict[str, Any]) -> bool:
+    """`{type: string, description: string}` is Picoschema too, for an object with those two fields."""
+    if not fields.keys() <= KEYWORDS or fields.get("type") not in (*_SCALARS, "object", "array"):
+        return False
+    return fields["type"] not in _SCALARS or not all(map(_may_be_short, fields.values()))
+
+
+def _may_be_short(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, dict)
+    return bool(re.fullmatch(UNION, value) or _NAME.fullmatch(_kind_and_description(value)[0].rstrip("[]")))
 
 
 def _kind_and_description(text: str) -> tuple[str, dict[str, Any]]:
