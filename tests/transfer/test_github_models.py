@@ -85,6 +85,25 @@ def test_faults_are_named_by_line(old, new, start):
     assert refusal_of({"a.prompt.yml": TRIAGE.replace(old, new)}).startswith(start)
 
 
+@pytest.mark.parametrize("written", ["3.50", "007", "True", "1e3"])
+def test_a_text_that_looks_like_a_number_keeps_its_spelling(written):
+    source = """\
+messages: [{role: user, content: "{{x}}"}, {role: assistant, content: ANSWER}]
+testData: [{x: a}]
+evaluators: [{string: {equals: ANSWER}}]"""
+    item = item_of({"a.prompt.yml": source.replace("ANSWER", written)})
+
+    assert rendered(item, x="a") == said(("user", "a"), ("assistant", written))
+    assert item.examples[0].expected == written
+
+
+def test_a_file_that_is_named_as_a_prompt_may_have_keys_of_its_own():
+    item = item_of({"a.prompt.yml": "version: 2\nmessages: [{role: user, content: Hi}]"})
+
+    assert (rendered(item), item.remark) == (said(("user", "Hi")), "These keys are left out: version.")
+    assert refusal_of({"a.prompt.yml": "version: 2"}) == "Line 1: messages is missing or empty."
+
+
 def test_a_recorded_request_is_not_taken_for_a_prompt():
     request = {"model": "m", "messages": said(("user", "Hi")), "stream": True}
 

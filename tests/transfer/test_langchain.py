@@ -139,6 +139,18 @@ def test_few_shot_examples_are_written_in_from_the_file_or_from_those_that_it_na
         assert item_of(files).content["template"] == "Be {{tone}}.\n\n{1}: True\n\n{{x}}:"
 
 
+def test_texts_that_save_writes_without_quotes_stay_texts():
+    saved = """\
+_type: few_shot
+example_prompt: {template: "{code} {count}"}
+examples: [{code: 08540, count: 2}, {code: 1e3, count: 2.50}]
+partial_variables: {x: 09}
+suffix: "{x}"
+"""
+
+    assert rendered(item_of({"a.yaml": saved})) == "08540 2\n\n1e3 2.5\n\n09"
+
+
 def test_a_file_from_before_langchain_wrote_a_type():
     item = item_of({"prompt.yaml": "input_variables: [x]\noutput_parser: {_type: regex}\ntemplate: A {x}"})
 

@@ -1,14 +1,18 @@
 """JSON and YAML files, whose formats are told apart by their keys."""
 
+import json
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
+
+import yaml
 
 from imprint_client.errors import ImprintError, Invalid
 from imprint_core import jsontext
 from registry.transfer.items import Found, unreadable
 from registry.transfer.readers import bounded_yaml
 from registry.transfer.readers.base import Folder, NotAPrompt
+from registry.transfer.readers.yaml_nodes import Node
 
 # Modules of this package, each with `recognizes(document)` and `read_document(folder, path, document)`.
 FORMATS = ["langfuse_export", "langchain", "github_models"]
@@ -26,8 +30,10 @@ def read(folder: Folder, path: str) -> Iterable[Found]:
     for module in (import_module(f"{__package__}.{name}") for name in FORMATS):
         if module.recognizes(document):
             return module.read_document(folder, path, document)
-    cause = "Not a prompt of GitHub Models or LangChain, nor an export of Langfuse."
-    raise unreadable(cause) if path.lower().endswith(_PROMPT_ENDINGS[:2]) else NotAPrompt(cause)
+    if path.lower().endswith(_PROMPT_ENDINGS[:2]):
+        # The name settles it, whatever other keys the file has.
+        return import_module(f"{__package__}.github_models").read_document(folder, path, document)
+    raise NotAPrompt("Not a prompt of GitHub Models or LangChain, nor an export of Langfuse.")
 
 
 def load(folder: Folder, path: str) -> Any:
@@ -38,3 +44,14 @@ def load(folder: Folder, path: str) -> Any:
         return jsontext.loads(text)
     except Invalid as error:
         raise unreadable(str(error)) from None
+
+
+def as_written(node: Node) -> str:
+    """A number or a boolean in the file's own spelling, such as `3.50` or `08540`."""
+    found = node.source.lines.root
+    for key in node.keys:
+        if isinstance(found, yaml.MappingNode):
+            found = next((value for name, value in found.value if name.value == key), None)
+        elif isinstance(found, yaml.SequenceNode):
+            found = found.value[key]
+    return found.value if isinstance(found, yaml.ScalarNode) else json.dumps(node.value)

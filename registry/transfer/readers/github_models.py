@@ -1,6 +1,5 @@
 """The `.prompt.yml` files of GitHub Models: messages, settings, and test data with their evaluators."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +12,7 @@ from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
 from imprint_core.tables import shorten
 from registry.transfer.items import Example, Found
-from registry.transfer.readers import fstring, plain_or_jinja, settings
+from registry.transfer.readers import documents, fstring, plain_or_jinja, settings
 from registry.transfer.readers.base import Folder, file_item
 from registry.transfer.readers.remarks import Remarks
 from registry.transfer.readers.yaml_nodes import Node, Source
@@ -42,7 +41,7 @@ def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
     variables = _Variables(root["testData"], remarks)
     messages = [_message(each, variables) for each in root["messages"]]
     if not messages:
-        raise root["messages"].fault("is empty.")
+        raise root["messages"].fault("is missing or empty.")
     content = fstring.to_content({"type": "prompt", "messages": messages})
     content |= settings.to_fields(_parameters(root), remarks)
     examples = _examples(root, content, variables, remarks)
@@ -86,7 +85,7 @@ class _Variables:
 
 def _scalar_text(node: Node) -> str:
     """YAML reads `content: 42` as a number, and an unquoted `content: {{input}}` as a mapping."""
-    return json.dumps(node.value) if isinstance(node.value, int | float) else node.text("")
+    return documents.as_written(node) if isinstance(node.value, int | float) else node.text("")
 
 
 def _message(message: Node, variables: _Variables) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import yaml
+
 from imprint_client import templates
 from imprint_client.templates import ContentJson
 from imprint_core.content.validation import MAX_CONTENT_BYTES
@@ -44,7 +46,7 @@ class Texts:
         if fields["output_parser"]:
             self.remarks.add("The output parser is left out.")
         partials = fields["partial_variables"]
-        for name, value in partials.mapping().items():
+        for name, value in _values(partials).items():
             if objects.is_missing(value) or objects.class_name(value):
                 self.remarks.name("Callers must give these partial variables, which code fills", name)
                 continue
@@ -79,7 +81,7 @@ class Texts:
         for example in examples:
             self._count(str([content, own.defaults]), example)
             with example.placing_errors():
-                filled.append(template.render(as_printed(content, own.defaults | example.mapping())))
+                filled.append(template.render(as_printed(content, own.defaults | _values(example))))
             self._count(str(filled[-1]), example)
         return filled
 
@@ -132,6 +134,16 @@ class Texts:
         if self.characters > MAX_CONTENT_BYTES:
             raise where.fault(f"takes the prompt past {MAX_CONTENT_BYTES:,} characters.")
         return text
+
+
+def _values(node: Node) -> dict[str, Any]:
+    """`save()` writes YAML 1.1, in which `08540` and `1e3` are texts that need no quotes."""
+    values, is_json = dict(node.mapping()), node.source.text.lstrip().startswith(("{", "["))
+    for name, value in values.items():
+        if type(value) in (int, float) and not is_json:
+            written = documents.as_written(node[name])
+            values[name] = written if yaml.safe_load(written) == written else value
+    return values
 
 
 def as_printed(content: ContentJson, values: dict[str, Any]) -> dict[str, Any]:
