@@ -145,6 +145,20 @@ def test_the_environment_and_files_outside_the_import_are_never_read(tmp_path, m
     assert message.startswith("Line 3: tools names")
 
 
+def test_a_sample_may_be_the_name_of_a_file():
+    item = item_of(prompty("sample: s.json", "{{x}}", **{"s.json": {"x": "y"}}))
+
+    assert rendered(item) == said(("system", "y"))
+    assert [example.inputs for example in item.examples] == [{"x": "y"}]
+
+
+@pytest.mark.parametrize(
+    ("sample", "remark"), [("gone.json", "left out: gone.json"), ("[a, b]", "The sample is left out")]
+)
+def test_a_sample_that_cannot_be_used_is_reported(sample, remark):
+    assert remark in item_of(prompty(f"sample: {sample}", "{{x}}")).remark
+
+
 def test_a_base_gives_what_the_file_leaves_open():
     base = "---\nmodel: {parameters: {seed: 1, top_p: 1}}\nsample: {x: y}\n---\nUnused."
     item = item_of(prompty("base: b.prompty\nmodel: {parameters: {seed: 2}}", "{{x}}", **{"b.prompty": base}))
@@ -157,6 +171,8 @@ def test_a_base_gives_what_the_file_leaves_open():
     ("front", "body", "expected"),
     [
         (FIRST, "Hi\n  # User :  \n  {{x}} \n\nassistant:\n", [("system", "Hi"), ("user", "X")]),
+        (FIRST, "Hi\nuser:\xa0\n{{x}}", [("system", "Hi"), ("user", "X")]),
+        (SECOND, "Hi\n\u3000#\xa0user\u202f:\n{{x}}", [("system", "Hi"), ("user", "X")]),
         (SECOND, "user:\n\n  {{x}} \n\n", [("user", "  X ")]),
         (FIRST, "user:\na\ndeveloper:\nuser: b", [("user", "a\ndeveloper:\nuser: b")]),
         (SECOND, "user:\na\ndeveloper:\nb", [("user", "a"), ("developer", "b")]),

@@ -22,6 +22,8 @@ def declare(
     fields, used = properties.named(front["inputs"]), templates.declared_inputs(content)
     remarks.name("These inputs are not used, and are left out", *fields.keys() - used.keys())
     sample = front["sample"].value if isinstance(front["sample"].value, dict) else {}
+    if front["sample"] and not sample:
+        remarks.add("The sample is left out, because it does not give its values by name.")
     histories = set(templates.placeholders(content))
     shapes = _shapes(content)
     inputs, shown = {}, {}

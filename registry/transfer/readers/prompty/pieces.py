@@ -17,11 +17,15 @@ _SILENT, _VALUE, _ROLE_VALUE = _MARKS = "\ud800\ud801\ud802"
 _MARK = re.compile(f"([{_MARKS}])")
 _IMAGE = rf"|(?P<alt>!\[[^\[\]{_SILENT}]*+\]\()(?P<url>[^\[) \n{_SILENT}]++)(?P<title>[^\[)\n{_SILENT}]*+)\)"
 _OPENING = ("for", "if", "with", "macro", "call", "filter")
+# With the spaces that pasted text has, which Prompty takes for white space too.
+_SPACES = " \t\xa0\u2009\u202f\u3000"
 
 
 def _role_line(roles: str, attributes: str = "") -> str:
-    role = rf"(?P<role>#?[ \t]*+(?:system|user|assistant|{roles}|{_ROLE_VALUE}){attributes}[ \t]*+:)"
-    return rf"(?im)^(?P<before>[ \t{_SILENT}]*+){role}(?P<after>[ \t{_SILENT}]*+)$"
+    role = (
+        rf"(?P<role>#?[{_SPACES}]*+(?:system|user|assistant|{roles}|{_ROLE_VALUE}){attributes}[{_SPACES}]*+:)"
+    )
+    return rf"(?im)^(?P<before>[{_SPACES}{_SILENT}]*+){role}(?P<after>[{_SPACES}{_SILENT}]*+)$"
 
 
 FIRST_GENERATION = re.compile(_role_line("function") + _IMAGE)
@@ -91,9 +95,9 @@ def _cut(body: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, str, tuple[
         yield from restored(outline[position : found.start()])
         position = found.end()
         if found["role"]:
-            yield from restored(re.sub("[ \t]", "", found["before"]))
-            yield "role", source(found["role"]).strip("#: \t"), ()
-            yield from restored(re.sub("[ \t]", "", found["after"]))
+            yield from restored("".join(found["before"].split()))
+            yield "role", source(found["role"]).strip(f"#:{_SPACES}"), ()
+            yield from restored("".join(found["after"].split()))
         else:
             _, url, _ = (source(found[group]) for group in ("alt", "url", "title"))
             yield "image", url, ()

@@ -26,6 +26,10 @@ class References:
         self.characters = 0
 
     def settle(self, front: Node) -> Node:
+        sample = front["sample"].value
+        # Prompt flow names the sample's file with no ${file:...} around it.
+        if isinstance(sample, str) and sample.lower().endswith(".json"):
+            front = front.holding(front.mapping() | {"sample": f"${{file:{sample}}}"})
         return front.holding(self._value(front, 0))
 
     def _value(self, node: Node, depth: int) -> Any:
