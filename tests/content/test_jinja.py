@@ -104,6 +104,56 @@ def test_an_input_that_is_only_used_under_a_test_of_it_is_not_printed():
     assert jinja.analyze(text).printed == {"a", "c", "g"}
 
 
+CONDITIONS = [
+    *("a", "a.x", "a|trim", "a|default(1)", "a|string", "a or b", "a and b", "(not a) or b", "'x' in a"),
+    *(
+        "'x' not in a",
+        "a in ['x', none]",
+        "a == b",
+        "a == 'x'",
+        "a != ''",
+        "a == none",
+        "a != none",
+        "a == 0",
+    ),
+    *("a|length == 0", "a|length != 0", "a|length != 1", "a|length > 0", "a|length >= 0", "a|length < 3"),
+    *("a|trim == ''", "a|lower != 'x'", "a is defined", "a is undefined", "a is none", "a is not none"),
+    *("a is string", "a is not string", "a is iterable", "a|trim is string", "a|int == 0", "a|list"),
+    *("a.x is none", "a.x == none", "a.x is defined", "a.x > 1", "a|bool == false", "a > 0", "a == false"),
+]
+USES = [
+    "{%% if %s %%}{{ a }}{%% endif %%}",
+    "{%% if not (%s) %%}{{ a }}{%% endif %%}",
+    "{%% if %s %%}{%% else %%}{{ a }}{%% endif %%}",
+    "{%% if %s %%}{%% elif b %%}{{ a }}{%% endif %%}",
+    "{{ a if %s }}",
+    "{{ '' if %s else a }}",
+    "{{ (%s) and a }}",
+    "{{ (%s) or a }}",
+]
+
+
+@pytest.mark.parametrize("use", USES)
+def test_an_input_that_a_template_can_do_without_is_never_printed_as_null(use):
+    for text in (use % condition for condition in CONDITIONS):
+        if "a" not in jinja.analyze(text).printed:
+            assert "null" not in render(text, a=None, b="B") + render(text, a=None, b=""), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{% if a is none %}None{% else %}{{ a }}{% endif %}",
+        "{% if not a %}None{% elif b %}{{ a }}{% endif %}",
+        "{% if a is defined and a|length > 0 %}{{ a }}{% endif %}",
+        "{% if a|length == 0 %}None{% else %}{{ a }}{% endif %}",
+        "{% if a == 'x' or a|lower == 'y' %}{{ a }}{% endif %}",
+    ],
+)
+def test_an_input_stays_optional_under_any_usual_test_of_it(text):
+    assert jinja.analyze(text).printed == set()
+
+
 INPUTS = {
     "s": "Héllo <b>big</b> world",
     "n": 7,

@@ -7,9 +7,10 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
-from .guards import Guards, names_in
+from .guards import Guards
 from .language import JSON_FILTERS, MEDIA
 from .lexer import MAX_FAULTS, Fault, Segment, escape_last_brace, segments
+from .nulls import given_if
 from .parser import ABSENT, Node, Parser, TagError
 from .scopes import Scopes
 
@@ -34,7 +35,7 @@ class Program:
     variables: list[str]
     # What it reads, such as `docs[].title`. A path starts with a local name if its input is not known.
     paths: list[str]
-    # The inputs that it uses outside any test of them. It can do without the others.
+    # The inputs that it uses where no test has found them given. It can do without the others.
     printed: set[str]
     faults: list[Fault]
     tokens: int
@@ -79,6 +80,8 @@ class _Block:
     tested_outside: tuple[set[str], ...]
     # For an `if`: the names that each finished branch has set.
     branches: list[dict[str, str]] = field(default_factory=list)
+    # For an `if`: the names that are not null once its conditions so far have failed.
+    given_otherwise: set[str] = field(default_factory=set)
     has_else: bool = False
     # For a `set`: the names that get its text.
     targets: list[str] = field(default_factory=list)
@@ -234,6 +237,7 @@ class _Compiler:
         if sum(len(each.branches) for each in self.blocks) > MAX_BRANCHES:
             raise TagError(f"is past the limit of {MAX_BRANCHES} branches")
         block.has_else = name == "else"
+        self.guards.tested = (*block.tested_outside, set(block.given_otherwise))
         return name if block.has_else else f"elif {self._if(parser, block)}"
 
     def _jump(self, name: str) -> str:
@@ -245,7 +249,8 @@ class _Compiler:
 
     def _if(self, parser: Parser, block: _Block) -> str:
         node = parser.expression()
-        self.guards.tested = (*self.guards.tested, names_in(node))
+        self.guards.tested = (*self.guards.tested, given_if(node, True))
+        block.given_otherwise |= given_if(node, False)
         return f"({self.guards.condition(node)})"
 
     def _for(self, parser: Parser, block: _Block) -> str:

@@ -8,10 +8,11 @@ much from little in one step has a guard of its own.
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from . import language
+from .nulls import given_if
 from .parser import ABSENT, COMPARISONS, Node, TagError
 from .scopes import Scopes
 
@@ -37,12 +38,11 @@ class Guards:
         # The names that anywhere stand for a value that the template makes.
         self.made = {"loop"}
         self.changes_values = self.computes = False
-        # The inputs that each condition around this place tests, and those that are used where none does.
+        # The inputs that each condition around this place has found given, and those used where none has.
         self.tested: tuple[set[str], ...] = ()
         self.printed: set[str] = set()
         self._testing = False
         self._loops = 0
-        self._read: list[str] = []
 
     def condition(self, node: Node) -> str:
         """For a value of which only the truth is wanted."""
@@ -175,10 +175,10 @@ class Guards:
             values = right.children if right.kind == "tuple" else (right,)
             return f"{_costly(left.text, 'format')}|format({self.arguments(values, shown)})"
         if operator in ("and", "or"):
-            start = len(self._read)
-            with self._tested():
+            # `a and b` gives `a` where that is null, so only `or` can do without it.
+            with self._tested() if operator == "or" else nullcontext():
                 first = self.write(left)
-            return f"{first} {operator} {self._under(set(self._read[start:]), right, shown)}"
+            return f"{first} {operator} {self.write(right, shown)}"
         if operator not in COMPARISONS:
             return f"{self.write(left, shown)} {operator} {self.write(right, shown)}"
         *checks, chain = self._comparison(left, operator, right)
@@ -208,10 +208,10 @@ class Guards:
         return f'[{written}]|select("__operand", __budget, "{operator}")|first'
 
     def _choice(self, value: Node, test: Node, otherwise: Node, shown: bool) -> str:
-        chosen = f"{self._under(names_in(test), value, shown)} if {self.condition(test)}"
+        chosen = f"{self._under(given_if(test, True), value, shown)} if {self.condition(test)}"
         if otherwise is ABSENT:
             return f'{chosen} else ""' if shown else chosen
-        return f"{chosen} else {self._under(names_in(test), otherwise, shown)}"
+        return f"{chosen} else {self._under(given_if(test, False), otherwise, shown)}"
 
     def _under(self, tested: set[str], node: Node, shown: bool) -> str:
         outer, self.tested = self.tested, (*self.tested, tested)
@@ -285,7 +285,7 @@ class Guards:
 
     def _path(self, node: Node, counted: bool = True) -> str:
         if node.kind == "name":
-            self._read.append(written := node.text)
+            written = node.text
             is_tested = self._testing or any(node.text in names for names in self.tested)
             if not (is_tested or self.scopes.is_local(node.text)):
                 self.printed.add(node.text)
@@ -307,10 +307,6 @@ class Guards:
             yield
         finally:
             self._testing = outer
-
-
-def names_in(node: Node) -> set[str]:
-    return {node.text} if node.kind == "name" else set().union(*map(names_in, node.children))
 
 
 def _steps(node: Node) -> tuple[Node, list[str]]:
