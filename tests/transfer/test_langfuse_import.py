@@ -232,3 +232,5 @@ def test_a_file_that_is_not_quite_an_export_says_why(world, langfuse):
     ]
     statuses = [each.status for each in run_import(world.access, {"odd.json": json.dumps(odd)})]
     assert statuses == ["created", *["refused"] * 4]
+    [quoted] = run_import(world.access, {"quoted.json": json.dumps(good | {"version": "1"})})
+    assert "a whole number as its version" in quoted.message

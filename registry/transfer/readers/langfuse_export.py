@@ -7,12 +7,14 @@ from typing import Any
 from registry.transfer.items import Found, refused, unreadable
 from registry.transfer.readers.base import Folder
 
+_TYPES = ("text", "chat")
+
 
 def recognizes(document: Any) -> bool:
     first = next(iter(_listed(document)), None)
     if not isinstance(first, dict) or "name" not in first:
         return False
-    return {"versions", "lastConfig"} <= first.keys() or _is_version(first)
+    return _is_summary(first) or (first.get("type") in _TYPES and {"version", "prompt"} <= first.keys())
 
 
 def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
@@ -23,11 +25,14 @@ def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
         if _is_version(each):
             if histories[each["name"]].setdefault(each["version"], each) != each:
                 yield refused(f"{path}, item {place}", "An earlier item has the same name and version.")
-        elif place == 1:
+        elif place == 1 and _is_summary(each):
             advice = "Export them on its Prompts page, or import from its address."
             raise unreadable(f"This is Langfuse's list of prompts, which has no texts. {advice}")
         else:
-            yield refused(f"{path}, item {place}", "It needs a name, a version, a type and a prompt.")
+            yield refused(
+                f"{path}, item {place}",
+                "It needs a name, a whole number as its version, a type and a prompt.",
+            )
     for name, versions in histories.items():
         last = max(versions)
         found = [
@@ -47,7 +52,11 @@ def _listed(document: Any) -> list[Any]:
     return listed if isinstance(listed, list) else [document]
 
 
+def _is_summary(each: dict[str, Any]) -> bool:
+    return {"versions", "lastConfig"} <= each.keys()
+
+
 def _is_version(each: Any) -> bool:
-    if not isinstance(each, dict) or each.get("type") not in ("text", "chat") or "prompt" not in each:
+    if not isinstance(each, dict) or each.get("type") not in _TYPES or "prompt" not in each:
         return False
     return isinstance(each.get("name"), str) and type(each.get("version")) is int
