@@ -145,6 +145,12 @@ def test_the_environment_and_files_outside_the_import_are_never_read(tmp_path, m
     assert message.startswith("Line 3: tools names")
 
 
+def test_a_code_keeps_its_leading_zeros():
+    item = item_of(prompty("sample: {zip: 08540, floor: 0}", "{{zip}} {{floor}}"))
+
+    assert [example.inputs for example in item.examples] == [{"zip": "08540", "floor": 0}]
+
+
 def test_a_sample_may_be_the_name_of_a_file():
     item = item_of(prompty("sample: s.json", "{{x}}", **{"s.json": {"x": "y"}}))
 

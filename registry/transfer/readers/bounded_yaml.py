@@ -18,6 +18,8 @@ MAX_DEPTH = 48
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONSTANTS = {"null": None, "~": None, "": None, "true": True, "false": False}
 _WORDS = {form: value for word, value in _CONSTANTS.items() for form in (word, word.title(), word.upper())}
+# A postal code or an order number, whose zeros a number would lose.
+_CODE = re.compile(r"0[0-9]+")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -39,7 +41,7 @@ def load(text: str, first_line: int = 1, what: str = "front matter") -> Any:
 
 
 class Lines:
-    """Says on which line a value starts, in a text that `load` or a JSON parser has accepted."""
+    """Says where and how a value is written, in a text that `load` or a JSON parser has accepted."""
 
     def __init__(self, text: str) -> None:
         self.root = None
@@ -48,14 +50,22 @@ class Lines:
 
     def of(self, *keys: str | int) -> int:
         """For keys that lead nowhere, the line of the last value on the way."""
+        node = self._node(keys)
+        # A block's text starts on the line after its `|`.
+        return node.start_mark.line + 1 + (getattr(node, "style", "") in ("|", ">")) if node else 1
+
+    def spelling(self, *keys: str | int) -> str | None:
+        node = self._node(keys)
+        return node.value if isinstance(node, yaml.ScalarNode) else None
+
+    def _node(self, keys: tuple[str | int, ...]) -> Any:
         node = self.root
         for key in keys:
             if isinstance(node, yaml.MappingNode):
                 node = next((value for name, value in node.value if name.value == key), node)
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
-        # A block's text starts on the line after its `|`.
-        return node.start_mark.line + 1 + (getattr(node, "style", "") in ("|", ">")) if node else 1
+        return node
 
 
 class _Builder:
@@ -115,6 +125,8 @@ class _Builder:
 def _scalar(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
+    if _CODE.fullmatch(text):
+        return text
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FLOAT.fullmatch(text) else text

@@ -1,18 +1,14 @@
 """JSON and YAML files, whose formats are told apart by their keys."""
 
-import json
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
-
-import yaml
 
 from imprint_client.errors import ImprintError, Invalid
 from imprint_core import jsontext
 from registry.transfer.items import Found, unreadable
 from registry.transfer.readers import bounded_yaml
 from registry.transfer.readers.base import Folder, NotAPrompt
-from registry.transfer.readers.yaml_nodes import Node
 
 # Modules of this package, each with `recognizes(document)` and `read_document(folder, path, document)`.
 FORMATS = ["langfuse_export", "langchain", "github_models"]
@@ -44,14 +40,3 @@ def load(folder: Folder, path: str) -> Any:
         return jsontext.loads(text)
     except Invalid as error:
         raise unreadable(str(error)) from None
-
-
-def as_written(node: Node) -> str:
-    """A number or a boolean in the file's own spelling, such as `3.50` or `08540`."""
-    found = node.source.lines.root
-    for key in node.keys:
-        if isinstance(found, yaml.MappingNode):
-            found = next((value for name, value in found.value if name.value == key), None)
-        elif isinstance(found, yaml.SequenceNode):
-            found = found.value[key]
-    return found.value if isinstance(found, yaml.ScalarNode) else json.dumps(node.value)

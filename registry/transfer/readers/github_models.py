@@ -12,7 +12,7 @@ from imprint_core import jsontext
 from imprint_core.content.inputs import value_text
 from imprint_core.tables import shorten
 from registry.transfer.items import Example, Found
-from registry.transfer.readers import documents, fstring, plain_or_jinja, settings
+from registry.transfer.readers import fstring, plain_or_jinja, settings
 from registry.transfer.readers.base import Folder, file_item
 from registry.transfer.readers.remarks import Remarks
 from registry.transfer.readers.yaml_nodes import Node, Source
@@ -85,7 +85,7 @@ class _Variables:
 
 def _scalar_text(node: Node) -> str:
     """YAML reads `content: 42` as a number, and an unquoted `content: {{input}}` as a mapping."""
-    return documents.as_written(node) if isinstance(node.value, int | float) else node.text("")
+    return node.as_written() if isinstance(node.value, int | float) else node.text("")
 
 
 def _message(message: Node, variables: _Variables) -> dict[str, str]:

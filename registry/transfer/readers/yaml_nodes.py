@@ -1,5 +1,6 @@
 """The values of a JSON or YAML file, each of which can name its place in an error."""
 
+import json
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,10 @@ class Node:
 
     def text(self, default: str | None = None) -> str:
         return self._of_type(str, "text", default)
+
+    def as_written(self) -> str:
+        """A number or a boolean in the file's own spelling, such as `3.50`."""
+        return self.source.lines.spelling(*self.keys) or json.dumps(self.value)
 
     def holding(self, value: Any) -> "Node":
         """Another value in this one's place."""

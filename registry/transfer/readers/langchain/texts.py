@@ -137,11 +137,11 @@ class Texts:
 
 
 def _values(node: Node) -> dict[str, Any]:
-    """`save()` writes YAML 1.1, in which `08540` and `1e3` are texts that need no quotes."""
+    """`save()` writes YAML 1.1, in which `1e3` is a text that needs no quotes."""
     values, is_json = dict(node.mapping()), node.source.text.lstrip().startswith(("{", "["))
     for name, value in values.items():
         if type(value) in (int, float) and not is_json:
-            written = documents.as_written(node[name])
+            written = node[name].as_written()
             values[name] = written if yaml.safe_load(written) == written else value
     return values
 
