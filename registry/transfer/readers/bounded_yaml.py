@@ -45,6 +45,8 @@ class Lines:
 
     def __init__(self, text: str) -> None:
         self.root = None
+        # Each mapping by key, because `spelling` may be asked for every value in it.
+        self._members: dict[yaml.MappingNode, dict[str | int, Any]] = {}
         with suppress(yaml.YAMLError):
             self.root = yaml.compose(text, _LOADER)
 
@@ -62,7 +64,9 @@ class Lines:
         node = self.root
         for key in keys:
             if isinstance(node, yaml.MappingNode):
-                node = next((value for name, value in node.value if name.value == key), node)
+                if node not in self._members:
+                    self._members[node] = {name.value: value for name, value in reversed(node.value)}
+                node = self._members[node].get(key, node)
             elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
                 node = node.value[key]
         return node
