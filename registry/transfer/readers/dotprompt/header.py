@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from imprint_client.schemas import KEYWORDS
+from imprint_core.jsontext import without
 from registry.transfer.items import unreadable
 from registry.transfer.naming import abridged
 from registry.transfer.readers import front_matter, settings
@@ -65,8 +66,9 @@ class Header:
             if not isinstance(field, dict):
                 raise Fault(("input", "schema", "properties", name), "must be a schema.")
             # JSON Schema ignores a keyword that it does not know, but a declaration may have none.
-            self.remarks.name("These keywords of inputs are left out", *field.keys() - KEYWORDS)
-            field = {key: value for key, value in field.items() if key in KEYWORDS}
+            unknown = field.keys() - KEYWORDS
+            self.remarks.name("These keywords of inputs are left out", *unknown)
+            field = without(field, *unknown)
             inputs[name] = field | (shared if shared and '"$ref"' in json.dumps(field) else {})
             if name not in required:
                 inputs[name].setdefault("default", None)

@@ -11,6 +11,7 @@ Keys = tuple[str | int, ...]
 UNION = r'"[^"\\\n]*+"(?: *+\| *+"[^"\\\n]*+")++'
 
 _SCALARS = ("string", "number", "integer", "boolean", "null")
+_TYPES = (*_SCALARS, "object", "array")
 _FIELD = re.compile(r"(?P<name>[^(?]+)(?P<optional>\?)?\s*(?:\((?P<kind>.*)\))?", re.DOTALL)
 _NAME = re.compile(r"[\w.$/-]{1,100}")
 
@@ -36,7 +37,7 @@ class Reader:
     def read(self, schema: Any, keys: Keys) -> dict[str, Any]:
         """The schema may be JSON Schema already."""
         if isinstance(schema, dict):
-            if schema.get("type") in (*_SCALARS, "object", "array"):
+            if schema.get("type") in _TYPES:
                 return self._json_schema(schema, keys)
             if isinstance(schema.get("properties"), dict):
                 return self._json_schema(schema | {"type": "object"}, keys)
@@ -65,7 +66,7 @@ class Reader:
         kind, described = _kind_and_description(schema)
         if kind.endswith("[]") and kind.count("[]") <= 4:
             return {"type": "array", "items": self._short(kind.removesuffix("[]"), keys), **described}
-        if kind in (*_SCALARS, "object", "array"):
+        if kind in _TYPES:
             return {"type": kind, **described}
         if not _NAME.fullmatch(kind):
             raise Fault(keys, f"is {kind[:60]!r}, which is no Picoschema type.")
@@ -111,7 +112,7 @@ class Reader:
 
 def _is_only_json_schema(fields: dict[str, Any]) -> bool:
     """`{type: string, description: string}` is Picoschema too, for an object with those two fields."""
-    if not fields.keys() <= KEYWORDS or fields.get("type") not in (*_SCALARS, "object", "array"):
+    if not fields.keys() <= KEYWORDS or fields.get("type") not in _TYPES:
         return False
     return fields["type"] not in _SCALARS or not all(map(_may_be_short, fields.values()))
 
