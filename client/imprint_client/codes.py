@@ -84,6 +84,7 @@ class ErrorCode(StrEnum):
     PROVIDER_ERROR = auto()
     PROVIDER_KEY_MISSING = auto()
     PROVIDER_NOT_INSTALLED = auto()
+    PROVIDER_QUOTA_EXHAUSTED = auto()
     PROVIDER_RATE_LIMITED = auto()
     PROVIDER_REFUSED = auto()
     PROVIDER_TIMEOUT = auto()

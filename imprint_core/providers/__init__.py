@@ -8,13 +8,27 @@ from imprint_client.errors import Conflict, ErrorCode
 from . import decision_apis, local, openai_chat
 from .answers import DecisionResult, Question, Reply, Usage
 from .config import Provider, ProviderFailure, load_providers
+from .failures import is_outage, needs_operator
 from .openai_chat import chat, check_chats
 from .transport import answering
 
 if TYPE_CHECKING:
     from imprint_core.content.models import DecisionSchema
 
-__all__ = ["Provider", "ProviderFailure", "Reply", "Usage", "chat", "check_chats", "decide", "load_providers"]
+__all__ = [
+    "DecisionResult",
+    "Provider",
+    "ProviderFailure",
+    "Reply",
+    "Usage",
+    "chat",
+    "check_chats",
+    "check_decides",
+    "decide",
+    "is_outage",
+    "load_providers",
+    "needs_operator",
+]
 
 _DECIDERS = {
     "openai-chat": openai_chat.decide,

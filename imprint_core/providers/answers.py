@@ -54,6 +54,7 @@ class DecisionResult:
     confidence: float | None
     score: float | None
     model: str | None
+    usage: Usage | None = None  # Of all the calls that the decision took.
 
 
 def typed_outcome(kind: str, text: str) -> Outcome:

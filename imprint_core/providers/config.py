@@ -62,6 +62,7 @@ class _Settings(Model, frozen=True):  # type: ignore[misc]
         tuple[str, ...] | None,
         Must("be a list of organizations' slugs", lambda slugs: all(map(str.strip, slugs))),
     ] = None
+    concurrency: Annotated[int, Must("be a whole number from 1 to 200", lambda calls: 1 <= calls <= 200)] = 16
     logprobs: bool = True
     input_price: Price = None
     output_price: Price = None

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from imprint_client.errors import Conflict, ErrorCode
@@ -33,10 +33,17 @@ async def chat(
     tools: Sequence[Mapping[str, Any]] = (),
     output_schema: Mapping[str, Any] | None = None,
     parameters: Mapping[str, Any] | None = None,
+    optional: Mapping[str, Any] | None = None,
+    most_tokens: int | None = None,
+    on_text: Callable[[str], None] | None = None,
 ) -> Reply:
     """One chat turn. Tools are `{"name", "description", "parameters"}`; the provider sets the model."""
     check_chats(provider)
     request = {name: value for name, value in (parameters or {}).items() if name not in _RESERVED_PARAMETERS}
+    request = {**(optional or {}), **request}
+    if most_tokens:
+        name = "max_completion_tokens" if "max_completion_tokens" in request else "max_tokens"
+        request[name] = min(most_tokens, request.get(name) or most_tokens)
     if tools:
         request["tools"] = [{"type": "function", "function": tool} for tool in tools]
     if output_schema is not None:
@@ -45,10 +52,14 @@ async def chat(
         body, choice = await _complete(provider, messages, request)
         text, called = choice["message"].get("content"), choice["message"].get("tool_calls") or ()
         calls = tuple(_tool_call(call, place) for place, call in enumerate(called))
+        if text is None and not calls and choice.get("finish_reason") == "length":
+            text = ""
         if not (isinstance(text, str) or (text is None and calls)):
             raise BadAnswer("answered with neither text nor a tool call")
         # Raises on a lone surrogate, which no page, file or later request could carry.
         json.dumps([text, [vars(call) for call in calls]], ensure_ascii=False).encode()
+        if on_text and text:
+            on_text(text)
         return Reply(text, calls, _usage(body), model_identity(body), choice.get("finish_reason"))
 
 

@@ -64,7 +64,8 @@ async def run(provider: Provider, content: ContentJson, inputs: Any) -> dict[str
     try:
         values = check_inputs(content, inputs)
         if isinstance(parsed := load(content), DecisionSchema):
-            result = vars(await providers.decide(provider, parsed, values))
+            result = vars(await providers.decide(provider, parsed, values)).copy()
+            del result["usage"]
         else:
             sent["messages"] = await _messages(content, values)
             result = await _chat(provider, content, sent["messages"])
