@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -16,7 +15,6 @@ from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, No
 from imprint_client.references import parse_number
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
-from imprint_core.compare.changes import changes
 from imprint_core.compare.outline import Outline
 from imprint_core.content.inputs import check_inputs
 from imprint_core.providers.answers import typed_outcome
@@ -29,6 +27,7 @@ from registry.database.transactions import writing
 from registry.decisions import log
 from registry.evaluations.models import Example
 from registry.evaluations.parsing import parse_expected
+from registry.evaluations.renames import Naming
 from registry.events.audit import Action
 
 MAX_EXAMPLES = 5000
@@ -40,39 +39,6 @@ class Case(NamedTuple):
     expected: Any
     # Names the case in a message: "cases.csv, row 7".
     place: str = ""
-
-
-def renames_between(old: Any, new: Any) -> dict[str, str]:
-    """The options or levels that were renamed, from the old name to the new."""
-    found = [change for change in changes(old, new) if change["field"] in ("options", "scale")]
-    return {change["from"]: change["to"] for change in found if change["change"] == "renamed"}
-
-
-class Renames:
-    """Translates any version's decision into its name in `target`, or in a draft that follows `target`."""
-
-    def __init__(self, entry: Entry, target: Version | None, draft: Any = None) -> None:
-        self._target = target.position if target else ""
-        self.into_draft = renames_between(target.content, draft) if target and draft else {}
-        ordered = entry.versions.order_by("position")
-        history = ordered.values_list("pk", "interface") if entry.type == EntryType.DECISION else ()
-        # A rename changes the interface, so only those steps need their content read.
-        steps = [(old, new) for (old, before), (new, after) in pairwise(history) if before != after]
-        versions = entry.versions.in_bulk({pk for step in steps for pk in step})
-        self._steps = [
-            (versions[new].position, renames)
-            for old, new in steps
-            if (renames := renames_between(versions[old].content, versions[new].content))
-        ]
-
-    def follow(self, value: str, written_for: str) -> str:
-        for position, renames in self._steps:
-            if written_for < position <= self._target:
-                value = renames.get(value, value)
-        for position, renames in reversed(self._steps):
-            if self._target < position <= written_for:
-                value = next((old for old, new in renames.items() if new == value), value)
-        return self.into_draft.get(value, value)
 
 
 @dataclass
@@ -103,15 +69,15 @@ class Examples:
         return [name for name in names if name]
 
     @cached_property
-    def renames(self) -> Renames:
-        return Renames(self.entry, self.published, self.draft and self.content)
+    def naming(self) -> Naming:
+        return Naming(self.entry, self.published, self.draft)
 
     @property
     def rows(self) -> QuerySet[Example]:
         return self.entry.examples.order_by("pk")
 
     def expected(self, example: Example) -> str:
-        return self.renames.follow(example.expected, example.written_for)
+        return self.naming.expected(example)
 
     def as_json(self, example: Example) -> dict[str, Any]:
         expected = self.expected(example)
@@ -129,10 +95,11 @@ class Examples:
                 example = self._example(case)
                 kept = new.setdefault(example.inputs_digest, example)
                 first = places.setdefault(example.inputs_digest, case.place)
-                if example.expected and kept.expected not in ("", example.expected):
+                if example.expected and self.expected(kept) not in ("", self.expected(example)):
                     message = f"These inputs expect something else in {first}."
                     raise Invalid(ErrorCode.INVALID_EXPECTED, message)
-                kept.expected = kept.expected or example.expected
+                if not kept.expected:
+                    new[example.inputs_digest] = example
         with writing():
             known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
             refuse_too_many(len(known.keys() | new.keys()))
@@ -147,7 +114,7 @@ class Examples:
                 batch_size=500,
                 update_conflicts=True,
                 unique_fields=["entry", "inputs_digest"],
-                update_fields=["expected", "written_for"],
+                update_fields=Naming.COLUMNS,
             )
             self._record(Action.EXAMPLES_ADDED, len(added))
             self._record(Action.EXAMPLES_CHANGED, len(changed))
@@ -160,7 +127,7 @@ class Examples:
         if inputs is None:
             message = "This decision's inputs were not stored, or have expired."
             raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
-        expected = self.renames.follow(record.outcome, record.version.position)
+        expected = self.naming.names_of(record.version).get(record.outcome, record.outcome)
         case = Case(inputs, expected if expected in (self.allowed or ()) else None)
         return self.add([case], overrule=False)
 
@@ -168,8 +135,9 @@ class Examples:
         with writing():
             example = self.find(example_id)
             before = self.expected(example)
-            example.expected, example.written_for = self._stored(expected), self._position
-            example.save(update_fields=["expected", "written_for"])
+            for column, value in self.naming.to_store(self._outcome(expected)).items():
+                setattr(example, column, value)
+            example.save(update_fields=Naming.COLUMNS)
             self._record(Action.EXAMPLES_CHANGED, int(self.expected(example) != before))
         return example
 
@@ -201,30 +169,21 @@ class Examples:
             message = "There are no inputs yet, so an example would have nothing to hold."
             raise Invalid(ErrorCode.INVALID_INPUTS, message)
         # Extra inputs are kept: a draft may be about to declare them.
-        data, expected = canonical_bytes(case.inputs), self._stored(case.expected)
+        data, expected = canonical_bytes(case.inputs), self._outcome(case.expected)
         if len(data) + len(expected) > MAX_EXAMPLE_BYTES:
             raise TooLarge(ErrorCode.TOO_LARGE, f"An example is at most {MAX_EXAMPLE_BYTES // 1024} KiB.")
         return Example(
             entry=self.entry,
             inputs_text=json.dumps(case.inputs, ensure_ascii=False),
             inputs_digest=fingerprint(data),
-            expected=expected,
-            written_for=self._position,
+            **self.naming.to_store(expected),
         )
 
-    @property
-    def _position(self) -> str:
-        return self.published.position if self.published else ""
-
-    @cached_property
-    def _published_names(self) -> dict[str, str]:
-        return {new: old for old, new in self.renames.into_draft.items()}
-
-    def _stored(self, expected: Any) -> str:
-        """It is stored by its name in the published version, because the draft may yet be discarded."""
-        allowed = None if self.allowed is None else [*self.allowed, *self._published_names.values()]
-        outcome = parse_expected(expected, allowed)
-        return self._published_names.get(outcome, outcome)
+    def _outcome(self, expected: Any) -> str:
+        """In the view's names. An option that the draft renames may be given by its published name."""
+        former = self.naming.former_names
+        outcome = parse_expected(expected, None if self.allowed is None else [*self.allowed, *former])
+        return former.get(outcome, outcome)
 
 
 def examples_of(access: Access, name: str, draft_id: str | None = None) -> Examples:

@@ -24,8 +24,9 @@ from registry.decisions.deciding import require_schema
 from registry.decisions.models import FAILED, Record
 from registry.decisions.providers import choose_provider
 from registry.evaluations import side_by_side
-from registry.evaluations.examples import Examples, examples_for, renames_between
+from registry.evaluations.examples import Examples, examples_for
 from registry.evaluations.models import Source, Trial, TrialCase
+from registry.evaluations.renames import renames_between
 
 KEPT_FOR = timedelta(days=1)
 REPLAYED = 500
@@ -106,7 +107,7 @@ def _cases(examples: Examples, draft: Draft, source: str) -> list[TrialCase]:
         raise Conflict(ErrorCode.NO_EXAMPLES, "This entry has no examples yet. Add some first.")
     require_schema(draft.entry)
     if logged := replayable(examples.access, draft):
-        return [TrialCase(source_id=pk, before=examples.renames.follow(*decided)) for pk, *decided in logged]
+        return [TrialCase(source_id=pk, before=examples.naming.follow(*decided)) for pk, *decided in logged]
     message = "No logged decision has its inputs stored. The registry's admin turns that on in its settings."
     raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
 
