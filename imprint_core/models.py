@@ -82,6 +82,14 @@ class Unique(NamedTuple):
     field: str
 
 
+# JSON has one type of number, so 1.0 is as whole as 1. Each is written back as it was read.
+Count = Annotated[
+    Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, multiple_of=1)],
+    Must("be a whole number that is at least 0"),
+]
+Amount = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0)]
+
+
 class _KeywordOnly(msgspec.StructMeta):
     # Unlike msgspec's other options, kw_only is not inherited.
     def __new__(cls, *arguments: Any, **options: Any) -> Any:

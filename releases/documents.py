@@ -18,13 +18,7 @@ T = TypeVar("T")
 FORMAT = 1
 # What a user or a provider defines: a schema, a model's parameters, a registry entry's content.
 JsonObject = dict[str, Any]
-# JSON has one type of number, so 1.0 is as whole as 1. Each is written back as it was read.
 Format = Annotated[Annotated[int, Meta(ge=1, le=1)] | Annotated[float, Meta(ge=1, le=1)], Must("be 1")]
-Count = Annotated[
-    Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, multiple_of=1)],
-    Must("be a whole number that is at least 0"),
-]
-Amount = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0)]
 
 
 class Document(Model):

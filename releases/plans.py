@@ -6,10 +6,10 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict, replace
 
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_core.models import Model, to_json
+from imprint_core.models import Count, Model, to_json
 from releases import differences
 from releases.differences import Detail, MovedPin, PinDifference, PromptDifference
-from releases.documents import FORMAT, Count, Document, Format, digest, given
+from releases.documents import FORMAT, Document, Format, digest, given
 from releases.evaluation.report import ChangedAnswer, Labels, Report, not_promotable
 from releases.packages import OVERRIDABLE, Package, PackageFile
 from releases.project import Project, pinned

@@ -8,36 +8,31 @@ from imprint_client import schemas
 from imprint_client.errors import ErrorCode, ImprintError
 from imprint_client.node_prompts import NodePrompt
 from imprint_client.templates import Template
-from imprint_core import jsontext
 from imprint_core.content.inputs import check_inputs
 from imprint_core.content.shapes import TEXT_OR_JSON, shaped_inputs
+from imprint_core.evaluation.checks import OutputType, mismatch
+from imprint_core.evaluation.exchange import (
+    EXTRA_PARAMETERS,
+    STANDARD_PARAMETERS,
+    Abort,
+    Failure,
+    Message,
+    dump,
+)
 from imprint_core.models import to_json
 from releases.documents import JsonObject
-from releases.evaluation.exchange import Abort, Failure, Message, dump, parse_or_keep, shown
 from releases.project import Node, pinned
 from releases.project.definitions import Prompt
 from releases.project.lock import graph_refusal
 
 PRIVATE_ORIGINS = ("env", "config")
 _DECLARED = ("name", "description", "parameters", "strict")
-# A pinned prompt's config also holds what only its application reads, and a provider would refuse that.
-_REQUEST_PARAMETERS = frozenset(
-    {
-        *("temperature", "top_p", "top_k", "min_p", "seed", "stop", "logit_bias"),
-        *("frequency_penalty", "presence_penalty", "repeat_penalty", "repetition_penalty"),
-        *("max_tokens", "max_completion_tokens", "reasoning_effort", "verbosity"),
-        *("response_format", "tool_choice", "parallel_tool_calls"),
-    }
-)
+_REQUEST_PARAMETERS = STANDARD_PARAMETERS | EXTRA_PARAMETERS
 
 
 def reference(prompt: Prompt) -> str:
     """What stands for a private prompt everywhere but in the request that a provider gets."""
     return f"{{{{{prompt.origin}:{prompt.source}}}}}"
-
-
-def mismatch(validator: Any, value: Any) -> str | None:
-    return None if validator.is_valid(value) else validator.errors(value)[0]
 
 
 class Tool(Struct):
@@ -70,7 +65,7 @@ class Agent:
         self.input_schema, self.output_schema = written.contract.input, self.definition.contract.output
         self.limits = {name: limit for name, limit in written.limits.items() if limit is not None}
         self._input = schemas.validator(self.input_schema or {})
-        self._output = schemas.validator(self.output_schema or {})
+        self.output = OutputType(self.output_schema, self.name)
         self._prompts = [_PreparedPrompt(prompt, installed, self.input_schema) for prompt in written.prompts]
         self.tools = {}
         for tool in self.definition.contract.tools:
@@ -106,24 +101,6 @@ class Agent:
         if not any(message.get("role") == "user" for message in messages):
             messages.append({"role": "user", "content": value if isinstance(value, str) else dump(value)})
         return messages
-
-    def read_output(self, text: str | None) -> Any:
-        if text is None:
-            raise Failure("invalid_output", "The model gave neither an answer nor a tool call.")
-        if self.output_schema is None:
-            return parse_or_keep(text)
-        try:
-            value = jsontext.loads(text)
-        except ImprintError:
-            if self.output_schema.get("type") != "string":
-                raise Failure("invalid_output", f"The answer is not JSON: {shown(text)}") from None
-            value = text
-        return self.check_output(value)
-
-    def check_output(self, value: Any) -> Any:
-        if problem := mismatch(self._output, value):
-            raise Failure("invalid_output", f"The output of {self.name} is not valid: {problem}")
-        return value
 
 
 class _PreparedPrompt:

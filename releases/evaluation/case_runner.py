@@ -1,29 +1,22 @@
 """Runs a case, and turns its runs into its entry in the report."""
 
-import time
 from statistics import fmean
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
-from releases.evaluation import expectations
-from releases.evaluation.cases import Case
-from releases.evaluation.exchange import Abort, Failure, Incompatible, Source
+from imprint_core.evaluation import checks
+from imprint_core.evaluation.cases import Case, Score
+from imprint_core.evaluation.exchange import Source
+from imprint_core.evaluation.runner import Trial, run_case
+from imprint_core.evaluation.scores import missed_thresholds
 from releases.evaluation.programs import NativeTools
-from releases.evaluation.report import CaseResult, Score
-from releases.evaluation.session import Run, Session, run_node
+from releases.evaluation.report import CaseResult
+from releases.evaluation.scripts import Incompatible
+from releases.evaluation.session import NodeRun, Session, run_node
 from releases.evaluation.suites import Suite
 from releases.evaluation.worker import Worker
 
 MOST_REASONS = 3
-
-
-class Trial(Struct):
-    """A run, judged. One that was aborted has no scores."""
-
-    run: Run
-    abort: Abort | None = None
-    unmet: list[str] = []
-    scores: dict[Score, float] = {}
 
 
 class CaseRunner(Struct):
@@ -36,36 +29,8 @@ class CaseRunner(Struct):
     models: set[str] = set()
 
     async def trial(self, case: Case, source: Source) -> Trial:
-        run = Run(case, source, self.native)
-        trial = Trial(run)
-        started = time.monotonic()
-        try:
-            try:
-                session = Session(run, self.suite.agent, case.input)
-                run.output = await (self.worker.run if self.worker else run_node)(session)
-            except Failure as failure:
-                run.failure = failure
-            seconds = time.monotonic() - started - source.waited
-            trial.unmet = expectations.unmet(run)
-            measured = await self._measure(trial, seconds)
-            source.finish()
-            trial.scores = measured
-        except Abort as abort:
-            trial.abort = abort
-        return trial
-
-    async def _measure(self, trial: Trial, seconds: float) -> dict[Score, float]:
-        run = trial.run
-        measured: dict[Score, float] = {
-            "success": 0 if trial.unmet or expectations.forbidden(run) else 1,
-            "unnecessary_tool_calls": expectations.unnecessary_calls(run),
-        }
-        if "evidence" in run.case.expect.scores:
-            measured["evidence"] = await expectations.evidence(run)
-        # Only live cases are timed: an offline report must be the same on every machine.
-        if run.case.live:
-            measured["seconds"] = max(seconds, 0)
-        return measured
+        run, runner = NodeRun(case, source, native=self.native), self.worker.run if self.worker else run_node
+        return await run_case(run, lambda: runner(Session(run, self.suite.agent, case.input)))
 
     def result(self, case: Case, trials: list[Trial], cut_short: str | None = None) -> CaseResult:
         aborts = [trial.abort for trial in trials if trial.abort]
@@ -76,16 +41,17 @@ class CaseRunner(Struct):
             trials = []
         means = {} if reasons else _means(trials)
         for trial in trials:
-            reasons += expectations.forbidden(trial.run)
+            reasons += checks.forbidden(trial.run)
             self.models |= trial.run.models
         unmet = [reason for trial in trials for reason in trial.unmet]
         thresholds: dict[Score, float] = {"success": 1, **case.expect.scores}
         if not case.live:
             del thresholds["success"]
-            reasons += unmet + (expectations.missed_thresholds(thresholds, means) if means else [])
-        elif means and (missed := expectations.missed_thresholds(thresholds, means)):
+            reasons += unmet + (missed_thresholds(thresholds, means) if means else [])
+        elif means and (missed := missed_thresholds(thresholds, means)):
             reasons += missed + list(dict.fromkeys(unmet))[:MOST_REASONS]
-        run = next((trial.run for trial in trials if trial.unmet), trials[0].run if trials else None)
+        shown = next((trial for trial in trials if trial.unmet), trials[0] if trials else None)
+        run = shown.run if shown else None
         return CaseResult(
             suite=self.suite.name,
             id=case.id,
@@ -96,6 +62,7 @@ class CaseRunner(Struct):
             error=run.failure.kind if run and run.failure else None,
             calls=[name for name, _ in run.calls] if run else [],
             scores={name: round(value, 4) for name, value in means.items()},
+            grades=shown.grades if shown and shown.grades else UNSET,
         )
 
 

@@ -10,9 +10,9 @@ from msgspec import inspect
 
 from imprint_client.errors import ErrorCode, ImprintError
 from imprint_core import files, jsontext, tables
+from imprint_core.evaluation.cases import Case
 from releases import documents
 from releases.evaluation.agent import Agent
-from releases.evaluation.cases import Case
 
 _NAME_LISTS = ("tags", "deny", "forbid", "expect.calls")
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from imprint_client.schemas import follow
+from imprint_core.evaluation.cases import Case
+from imprint_core.evaluation.exchange import dump
 from releases.documents import given
 from releases.evaluation.agent import Agent
-from releases.evaluation.cases import Case
-from releases.evaluation.exchange import dump
 from releases.evaluation.report import CaseResult, CoverageGap
 
 HARD_CASES = (

@@ -3,21 +3,17 @@
 The unit is the case: its repeats are averaged first, because they are not independent evidence.
 """
 
-from math import sqrt
-from statistics import NormalDist, fmean
+from statistics import fmean
 
 from msgspec import UNSET
 
+from imprint_core.evaluation.paired import ALPHA, MINIMUM_CASES, TEST, paired_test
+from imprint_core.evaluation.scores import CEILINGS
 from releases.evaluation.report import CaseResult, DriftTest, ScoreChange
 
-# Under 5%, so that the true rate of false alarms stays there although the test is an approximation.
-ALPHA = 0.04
-MINIMUM_CASES = 10
 # A provider's load slows every case of a run at once, which no test over cases can tell from drift.
 SECONDS_MARGIN_SHARE = 0.5
 SECONDS_MARGIN_FLOOR = 0.25
-TEST = "paired sign-flip test over cases (normal approximation), two-sided, Bonferroni-corrected"
-_LOWER_IS_BETTER = {"unnecessary_tool_calls", "seconds"}
 
 
 def compare(before: list[CaseResult], after: list[CaseResult]) -> DriftTest:
@@ -40,24 +36,13 @@ def compare(before: list[CaseResult], after: list[CaseResult]) -> DriftTest:
 
 
 def _test(name: str, pairs: list[tuple[float, float]], tested: int) -> ScoreChange:
-    count = len(pairs)
     differences = [after - before for before, after in pairs]
     before, change = fmean(pair[0] for pair in pairs), fmean(differences)
     old, new, moved = (round(mean, 4) for mean in (before, before + change, change))
-    result = ScoreChange(score=name, cases=count, before=old, after=new, change=moved)
-    if count < MINIMUM_CASES:
-        return result
-    normal = NormalDist()
-    size = sqrt(sum(difference**2 for difference in differences))
-    statistic = count * change / size if size else 0.0
-    critical = normal.inv_cdf(1 - ALPHA / tested / 2)
-    # The interval holds each shift that the test would not reject, so the two always agree.
-    spread = sum((difference - change) ** 2 for difference in differences)
-    half_width = critical * sqrt(spread / (count * (count - critical**2)))
-    margin = max(before * SECONDS_MARGIN_SHARE, SECONDS_MARGIN_FLOOR) if name == "seconds" else 0.0
-    result.verdict = "unchanged"
-    if abs(change) - half_width > margin:
-        result.verdict = "better" if (change < 0) == (name in _LOWER_IS_BETTER) else "worse"
-    result.interval = round(change - half_width, 4), round(change + half_width, 4)
-    result.p_value = round(min(1.0, 2 * tested * normal.cdf(-abs(statistic))), 6)
+    result = ScoreChange(score=name, cases=len(pairs), before=old, after=new, change=moved)
+    if test := paired_test(differences, tested):
+        margin = max(before * SECONDS_MARGIN_SHARE, SECONDS_MARGIN_FLOOR) if name == "seconds" else 0.0
+        result.interval, result.p_value, result.verdict = test.interval, test.p_value, "unchanged"
+        if test.beyond(margin):
+            result.verdict = "better" if (change < 0) == (name in CEILINGS) else "worse"
     return result

@@ -8,16 +8,16 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.evaluation.cases import Case
 from imprint_core.models import to_json
 from releases import documents
 from releases.evaluation import report
 from releases.evaluation.agent import Agent
 from releases.evaluation.case_runner import CaseRunner
-from releases.evaluation.cases import Case
 from releases.evaluation.coverage import missing_coverage
-from releases.evaluation.exchange import Incompatible, Script
 from releases.evaluation.programs import NativeTools
 from releases.evaluation.report import CaseResult, DriftTest, Evaluation, LiveSummary, RecordedModel, Report
+from releases.evaluation.scripts import Incompatible, Script
 from releases.evaluation.suites import Suite, SuiteFile
 from releases.evaluation.worker import Worker
 from releases.packages import package_of
@@ -142,7 +142,7 @@ class _Evaluator:
         providers = {case.id: self._labels.provider for case in stale}
         providers |= {case.id: self._options.overrides.get("provider", case.live) for case in sample}
         further = recordings.providers.values() if recordings and stale else ()
-        judges = (case.expect.judge for case in stale + sample if case.expect.judge)
+        judges = (judge for case in stale + sample for judge in case.expect.judges)
         pool = ProviderPool(self._project, runner.suite, {*providers.values(), *further, *judges})
         online = LiveRunner(runner, pool, providers)
         results = {}

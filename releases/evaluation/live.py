@@ -16,16 +16,18 @@ from msgspec.structs import replace
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_client.node_prompts import NodePrompt
 from imprint_core import providers
+from imprint_core.evaluation import calls
+from imprint_core.evaluation.budget import Budget
+from imprint_core.evaluation.cases import Case
+from imprint_core.evaluation.exchange import Abort, Failure, Reply, Request, ToolCall, dump, parse_or_keep
+from imprint_core.evaluation.runner import Trial, run_all
 from imprint_core.models import to_json
 from imprint_core.progress import progress
 from imprint_core.providers import Provider, ProviderFailure, Usage
 from releases import documents
 from releases.documents import JsonObject
 from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
-from releases.evaluation.budget import ANSWER_TOKENS, Budget, Price
-from releases.evaluation.case_runner import CaseRunner, Trial
-from releases.evaluation.cases import Case
-from releases.evaluation.exchange import Abort, Failure, Reply, Request, ToolCall, dump, parse_or_keep
+from releases.evaluation.case_runner import CaseRunner
 from releases.evaluation.recordings import Recordings, listed_providers
 from releases.evaluation.redaction import Redactor, printable_text
 from releases.evaluation.report import CaseResult, LiveSummary
@@ -89,29 +91,20 @@ class LiveRunner:
         )
 
     async def _each(self, cases: list[Case], work: Callable[[Case], Awaitable[None]], doing: str) -> None:
-        waiting, finished = iter(cases), count(1)
-        budget, limit = self._pool.budget, self._suite.limits.get("seconds")
+        budget, limit, finished = self._pool.budget, self._suite.limits.get("seconds"), count(1)
+        started = time.monotonic()
+        with progress(doing) as advance:
 
-        async def take_turns(advance: Callable[[int, int], None]) -> None:
-            for case in waiting:
-                if budget.cut_short:
-                    return
+            async def work_and_count(case: Case) -> None:
                 await work(case)
                 advance(next(finished), len(cases))
 
-        started = time.monotonic()
-        with progress(doing) as advance:
             lanes = 1 if self._runner.worker else self._suite.concurrency
-            tasks = [asyncio.create_task(take_turns(advance)) for _ in range(lanes)]
             try:
                 async with asyncio.timeout(None if limit is None else limit - self._seconds):
-                    await asyncio.gather(*tasks)
+                    await run_all(cases, work_and_count, lanes, budget)
             except TimeoutError:
                 budget.stop("seconds", limit)
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
         self._seconds += time.monotonic() - started
 
 
@@ -171,30 +164,11 @@ class LiveSource(Struct):
             raise Abort(self.fault)
 
     async def _chat(self, provider: Provider, request: Request) -> Reply:
-        budget = self.pool.budget
         messages = [sent for message in request.messages for sent in self._revealed(message, request)]
-        estimate = request.estimated_tokens(messages)
-        price = Price((provider.input_price or 0) / 1e6, (provider.output_price or 0) / 1e6)
-        key = "max_completion_tokens" if "max_completion_tokens" in request.parameters else "max_tokens"
-        most = request.parameters.get(key)
-        answer_tokens = most if type(most) is int and most > 0 else ANSWER_TOKENS
         arrived = time.monotonic()
-        async with budget.reserve(estimate, answer_tokens, price) as cap:
-            self.waited += time.monotonic() - arrived
-            answer = await providers.chat(
-                provider,
-                messages,
-                tools=request.tools,
-                output_schema=None if "response_format" in request.parameters else request.output_schema,
-                parameters=request.parameters | ({key: cap} if cap else {}),
-            )
-            reply = self._cleaned(answer)
-            usage = answer.usage or Usage(estimate, reply.estimated_tokens())
-            budget.charge(estimate, usage.input_tokens, usage.output_tokens, price)
-        if cap and answer.finish_reason == "length":
-            raise Abort(budget.stop(budget.tightest(price)))
-        reply.tokens = usage.total_tokens
-        return reply
+        answer = await calls.chat(provider, replace(request, messages=messages), self.pool.budget)
+        self.waited += time.monotonic() - arrived - answer.seconds
+        return self._cleaned(answer.reply())
 
     def _revealed(self, message: JsonObject, request: Request) -> list[JsonObject]:
         for (role, name), prompt in self.pool.private.get(request.node, {}).items():
@@ -209,18 +183,17 @@ class LiveSource(Struct):
                     raise Abort(f"{name} cannot be rendered with this input{where}.") from None
         return [message]
 
-    def _cleaned(self, answer: providers.Reply) -> Reply:
+    def _cleaned(self, reply: Reply) -> Reply:
         clean = self.pool.redactor.clean
-        text = answer.text
+        text = reply.text
         if text is not None:
             # JSON is cleaned value by value, which sees through its escapes and keeps it JSON.
-            value = clean(parse_or_keep(_storable(text)))
+            value = clean(parse_or_keep(text))
             text = value if isinstance(value, str) else dump(value)
-        calls = []
-        for call in answer.tool_calls:
-            name, arguments = _storable(call.name), parse_or_keep(_storable(call.arguments))
-            calls.append(ToolCall(name=clean(name), arguments=clean(arguments)))
-        return Reply(text or None if calls else text, calls, model=clean(answer.model))
+        called = [
+            ToolCall(name=clean(call.name), arguments=clean(call.arguments)) for call in reply.tool_calls
+        ]
+        return Reply(text, called, reply.tokens, clean(reply.model))
 
     def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
         # A provider's explanation may quote the request, cut off anywhere.
@@ -270,11 +243,6 @@ def _checked(agent: Agent, prompt: Prompt, text: str) -> str:
         message = f"{reference(prompt)}, line {tag[0]} has a tag that a model would get as text. {STATE_IT}"
         raise Invalid(ErrorCode.UNRENDERED_TAGS, message, detail | {"line": tag[0]})
     return text
-
-
-def _storable(text: str) -> str:
-    """Strict JSON holds no NUL, and a report or recording must read back."""
-    return text.replace("\0", "\ufffd")
 
 
 def _words(value: Any) -> Iterator[str]:

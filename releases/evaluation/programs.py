@@ -10,7 +10,7 @@ from typing import Any
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core import jsontext
-from releases.evaluation.exchange import Abort, Failure, dump
+from imprint_core.evaluation.exchange import Abort, Failure, dump
 
 LARGEST_MESSAGE = 16 * 2**20
 # No other variable is passed on, so that a program cannot carry one's value into a report or a recording.

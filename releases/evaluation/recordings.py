@@ -11,13 +11,14 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError
-from imprint_core.models import Model, ModelError, parse
+from imprint_core.evaluation.cases import Case
+from imprint_core.evaluation.exchange import Message, Reply, Request, Response, Source, dump, parse_or_keep
+from imprint_core.models import Count, Model, ModelError, parse
 from imprint_core.providers import Provider
 from releases import documents
-from releases.documents import FORMAT, Count, Document, Format, JsonObject
+from releases.documents import FORMAT, Document, Format, JsonObject
 from releases.evaluation.agent import Agent
-from releases.evaluation.cases import Case
-from releases.evaluation.exchange import Incompatible, Message, RecordedResponse, Reply, Request, Source
+from releases.evaluation.scripts import Incompatible, read_reply
 from releases.project import Project
 
 # A longer message is kept as its start and its digest, so that the answers stay easy to review.
@@ -40,6 +41,19 @@ class RecordedRequest(Model):
     # How many messages of the node's last request come before these.
     earlier_messages: Count
     messages: list[Message]
+
+
+class RecordedResponse(Response):
+    tokens: Count
+    model: str | None
+
+    @classmethod
+    def of(cls, reply: Reply) -> "RecordedResponse":
+        written = cls(tokens=reply.tokens or 0, model=reply.model, tool_calls=reply.tool_calls or UNSET)
+        value = parse_or_keep(reply.text or "")
+        if isinstance(value, dict | list) and dump(value) == reply.text:
+            return replace(written, output=value)
+        return written if reply.text is None else replace(written, text=reply.text)
 
 
 class Exchange(Model):
@@ -202,7 +216,7 @@ class Replay(Struct):
             raise Incompatible(f"{what} of {request.node} changed since it was recorded.")
         if recorded.model and not request.model:
             self.replayed.add((request.provider, recorded.model))
-        return Reply.read(exchange.response, request, exchange.response.model)
+        return read_reply(exchange.response, request, exchange.response.model)
 
     def finish(self) -> None:
         if next(self.exchanges, None):
@@ -229,7 +243,7 @@ class Recorder(Struct):
         request = self.transcript.addressed(request)
         reply = await self.source.answer(request)
         asked = self.transcript.add(request)
-        self.exchanges.append(Exchange(node=request.node, request=asked, response=reply.recorded()))
+        self.exchanges.append(Exchange(node=request.node, request=asked, response=RecordedResponse.of(reply)))
         return reply
 
     def finish(self) -> None:

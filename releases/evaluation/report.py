@@ -8,11 +8,11 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, Invalid
-from imprint_core.models import Model, ModelError, parse, to_json
-from releases.documents import Amount, Count, Document, Format, JsonObject, check_digest, digest
+from imprint_core.evaluation.cases import Layer, Score
+from imprint_core.evaluation.judges import Grade
+from imprint_core.models import Amount, Count, Model, ModelError, parse, to_json
+from releases.documents import Document, Format, JsonObject, check_digest, digest
 
-Layer = Literal["contract", "regression", "live"]
-Score = Literal["success", "evidence", "unnecessary_tool_calls", "seconds"]
 LAYER_WORDS = {"contract": "scripted", "regression": "recorded", "live": "live"}
 
 
@@ -26,6 +26,7 @@ class CaseResult(Model, forbid_unknown_fields=False):
     error: str | None
     calls: list[str]
     scores: dict[Score, Amount]
+    grades: list[Grade] | UnsetType = UNSET
     # Of a live case: what it asks and expects, by which drift pairs it with its earlier self.
     case_sha256: str | UnsetType = UNSET
 

@@ -6,34 +6,37 @@ The built-in runner and a user's worker both reach the model and the tools throu
 from collections import Counter
 from typing import Any
 
-from msgspec import UNSET, Struct, field
+from msgspec import UNSET, field
 from msgspec.structs import replace
 
-from releases.evaluation.agent import Agent, Tool, mismatch
-from releases.evaluation.cases import Case, listed
-from releases.evaluation.exchange import Abort, Failure, Message, Reply, Request, Source, ToolCall, dump
+from imprint_core.evaluation.cases import Run, listed
+from imprint_core.evaluation.checks import mismatch
+from imprint_core.evaluation.exchange import (
+    Abort,
+    Failure,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    dump,
+    estimated_tokens,
+)
+from releases.evaluation.agent import Agent, Tool
 from releases.evaluation.programs import NativeTools
 
 
-class Run(Struct):
-    """One run of one case: what the node and its delegates share, and what they did."""
+class NodeRun(Run):
+    """A run, with what a node and its delegates share."""
 
-    case: Case
-    source: Source
-    native: NativeTools | None
-    calls: list[tuple[str, Any]] = []
-    results: list[Any] = []
-    models: set[str] = set()
+    native: NativeTools | None = None
     attempts: Counter[str] = field(default_factory=Counter)
     call_ids: int = 0
-    output: Any = None
-    failure: Failure | None = None
 
 
 class Session:
     """One node's part in a run. What a delegate spends, its callers spend too."""
 
-    def __init__(self, run: Run, agent: Agent, value: Any, caller: "Session | None" = None) -> None:
+    def __init__(self, run: NodeRun, agent: Agent, value: Any, caller: "Session | None" = None) -> None:
         self.run = run
         self.agent = agent
         self.input = value
@@ -143,7 +146,7 @@ class Session:
     def _spend(self, request: Request, reply: Reply) -> None:
         tokens = reply.tokens
         if tokens is None and any("tokens" in payer.limits for payer in self._payers):
-            tokens = request.estimated_tokens(request.messages) + reply.estimated_tokens()
+            tokens = request.estimated_tokens() + estimated_tokens([reply.text, reply.tool_calls])
         for payer in self._payers:
             payer._steps += 1
             payer._tokens += tokens or 0
@@ -181,7 +184,7 @@ async def run_node(session: Session) -> Any:
         reply = await _ask(session, messages)
         try:
             if not reply.tool_calls:
-                return session.agent.read_output(reply.text)
+                return session.agent.output.read(reply.text)
             _check_calls(session, reply)
         except Failure as failure:
             if failure.kind != "invalid_output" or not repairs:

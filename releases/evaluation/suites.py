@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import UNSET, Struct, UnsetType, field
+from msgspec.structs import replace
 
-from imprint_client import schemas
-from imprint_client.errors import ErrorCode, ImprintError, Invalid
-from imprint_core.models import Model, ModelError, Must, parse, to_json
+from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.evaluation.cases import Case, CaseDefaults, Checks, Expectation, Layer, listed
+from imprint_core.evaluation.exchange import Name
+from imprint_core.models import Amount, Count, Model, ModelError, Must, parse, to_json
 from releases import documents
-from releases.documents import FORMAT, Amount, Count, Format, JsonObject
+from releases.documents import FORMAT, Format, JsonObject
 from releases.evaluation.agent import Agent
-from releases.evaluation.cases import Case, CaseDefaults, Expectation, listed
-from releases.evaluation.exchange import Name
-from releases.evaluation.report import Layer
 from releases.project import Node, Project
 from releases.project.folder import Folder, portable
 
 FOLDER = "suites"
 _SOURCES = {"script", "recording", "live"}
-_CHECKS = ("output", "error", "contains", "matches", "calls", "scores")
+_CHECKS = (*Checks.__struct_fields__, "error", "scores")
 _RESPONSE_FORMS = ({"output"}, {"text"}, {"tool_calls"}, {"text", "tool_calls"}, {"error"})
 
 
@@ -182,7 +181,7 @@ def _case(written: Any, tools: set[str]) -> Case:
 
 
 def _check_expectation(expect: Expectation, layer: Layer) -> None:
-    if expect.error and (expect.output is not UNSET or expect.contains or expect.matches):
+    if expect.error and not replace(expect, calls=UNSET).blank:
         raise ValueError("a run that ends in an error has no output to check")
     if expect.error == "model_failed" and layer != "contract":
         message = "only a scripted case can expect model_failed: a provider that fails, fails the case"
@@ -193,13 +192,8 @@ def _check_expectation(expect: Expectation, layer: Layer) -> None:
         raise ValueError("rubric and claims need a threshold in expect.scores.evidence")
     if expect.rubric and expect.claims:
         raise ValueError("evidence is scored by rubric or by claims, not both")
-    if expect.judge and not expect.rubric:
+    if expect.judge and not (expect.rubric or expect.rubrics):
         raise ValueError("a judge needs a rubric")
-    for pattern in expect.matches:
-        try:
-            schemas.validator({"pattern": pattern})
-        except ImprintError as error:
-            raise ValueError(f"expect.matches: {error.message}") from None
 
 
 def _check_forbidden(names: list[str], tools: set[str]) -> None:

@@ -11,10 +11,10 @@ from msgspec import UNSET, UnsetType
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from imprint_core import jsontext
+from imprint_core.evaluation.exchange import Abort, ErrorKind, Failure, Message, Name, dump, shown
 from imprint_core.models import Model, ModelError, parse
 from releases.documents import given
 from releases.evaluation import programs
-from releases.evaluation.exchange import Abort, ErrorKind, Failure, Message, Name, dump, shown
 from releases.evaluation.session import Session, assistant_message
 
 MOST_MESSAGES = 10_000
@@ -65,7 +65,7 @@ class Worker:
         self._hangs = 0
         if isinstance(ending, Error):
             raise Failure(ending.error, ending.message)
-        return session.agent.check_output(ending.output)
+        return session.agent.output.check(ending.output)
 
     async def close(self) -> None:
         """Give the worker the end of its input, and a moment to leave by itself."""

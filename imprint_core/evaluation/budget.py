@@ -1,4 +1,4 @@
-"""Keeps calls to providers within a suite's limits on tokens and cost."""
+"""Keeps calls to providers within a run's limits on tokens and cost."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,9 +7,9 @@ from math import inf
 
 from msgspec import Struct
 
-from releases.evaluation.exchange import Abort
+from imprint_core.evaluation.exchange import Abort
 
-# What is set aside for an answer when the node gives no max_tokens.
+# What is set aside for an answer when the request gives no max_tokens.
 ANSWER_TOKENS = 4096
 
 
@@ -26,9 +26,10 @@ class Price(Struct):
 class Budget:
     """Each call sets its likely spending aside first, so that calls made together cannot overshoot."""
 
-    def __init__(self, limits: dict[str, float]) -> None:
+    def __init__(self, limits: dict[str, float], tokens: int = 0, cost: float = 0.0) -> None:
+        """`tokens` and `cost` are what the run spent before it was interrupted."""
         self._limits = {"tokens": limits.get("tokens", inf), "cost": limits.get("cost", inf)}
-        self.spent = {"tokens": 0, "cost": 0.0}
+        self.spent = {"tokens": tokens, "cost": cost}
         self._held: list[dict[str, float]] = []
         self._changed = asyncio.Condition()
         self._input_ratio = 1.0
@@ -71,7 +72,7 @@ class Budget:
 
     def stop(self, limit: str, amount: float | None = None) -> str:
         amount = self._limits[limit] if amount is None else amount
-        reason = f"Cut short: the suite's limit on {limit} ({amount:g}) was reached."
+        reason = f"Cut short: the limit on {limit} ({amount:,.10g}) was reached."
         self.cut_short = self.cut_short or reason
         return self.cut_short
 

@@ -1,0 +1,94 @@
+"""One call to a provider, within a budget."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from imprint_core import providers
+from imprint_core.evaluation.budget import ANSWER_TOKENS, Budget, Price
+from imprint_core.evaluation.exchange import Abort, Reply, Request, ToolCall, estimated_tokens, parse_or_keep
+from imprint_core.providers import Provider, Usage
+from imprint_core.providers.answers import outcome_text
+
+if TYPE_CHECKING:
+    from imprint_core.content.models import DecisionSchema
+
+# What is set aside for a decision, which is a letter or a few words of JSON.
+DECISION_TOKENS = 64
+
+
+class Answer(Struct, omit_defaults=True):
+    """What a provider said, and what that took. The text of a decision is its outcome."""
+
+    text: str | None
+    usage: Usage
+    seconds: float
+    model: str | None
+    # Each tool's name, and its arguments as the model wrote them.
+    calls: list[tuple[str, str]] = []
+    cut_short: bool = False
+    confidence: float | None = None
+
+    @property
+    def whole_text(self) -> str:
+        """The text and the calls, as one text to show and compare."""
+        return "\n".join(
+            [self.text or "", *(f"{name}({arguments})" for name, arguments in self.calls)]
+        ).strip()
+
+    def reply(self) -> Reply:
+        calls = [ToolCall(name=name, arguments=parse_or_keep(arguments)) for name, arguments in self.calls]
+        return Reply(self.text or None if calls else self.text, calls, self.usage.total_tokens, self.model)
+
+
+async def chat(
+    provider: Provider, request: Request, budget: Budget, on_text: Callable[[str], None] | None = None
+) -> Answer:
+    """Raises ProviderFailure, or Abort when the budget is spent."""
+    estimate, price, parameters = request.estimated_tokens(), _price(provider), request.parameters
+    most = parameters.get("max_completion_tokens", parameters.get("max_tokens"))
+    answer_tokens = most if type(most) is int and most > 0 else ANSWER_TOKENS
+    async with budget.reserve(estimate, answer_tokens, price) as cap:
+        started = time.monotonic()
+        reply = await providers.chat(
+            provider,
+            request.messages,
+            tools=request.tools,
+            output_schema=None if "response_format" in parameters else request.output_schema,
+            parameters=parameters,
+            optional=request.optional,
+            most_tokens=cap,
+            on_text=on_text,
+        )
+        seconds = time.monotonic() - started
+        text = reply.text and _storable(reply.text)
+        calls = [(_storable(call.name), _storable(call.arguments)) for call in reply.tool_calls]
+        usage = reply.usage or Usage(estimate, estimated_tokens([text, calls]))
+        budget.charge(estimate, usage.input_tokens, usage.output_tokens, price)
+    cut_short = reply.finish_reason == "length"
+    if cap and cut_short:
+        raise Abort(budget.stop(budget.tightest(price)))
+    return Answer(text, usage, seconds, reply.model, calls, cut_short)
+
+
+async def decide(
+    provider: Provider, schema: "DecisionSchema", inputs: dict[str, Any], budget: Budget
+) -> Answer:
+    estimate, price = estimated_tokens([schema.instructions, schema.outcomes, inputs]), _price(provider)
+    async with budget.reserve(estimate, DECISION_TOKENS, price):
+        started = time.monotonic()
+        result = await providers.decide(provider, schema, inputs)
+        seconds, usage = time.monotonic() - started, result.usage or Usage(estimate, 1)
+        budget.charge(estimate, usage.input_tokens, usage.output_tokens, price)
+    return Answer(outcome_text(result.decision), usage, seconds, result.model, confidence=result.confidence)
+
+
+def _price(provider: Provider) -> Price:
+    return Price((provider.input_price or 0) / 1e6, (provider.output_price or 0) / 1e6)
+
+
+def _storable(text: str) -> str:
+    """Neither strict JSON nor PostgreSQL holds a NUL."""
+    return text.replace("\0", "\ufffd")

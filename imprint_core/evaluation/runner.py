@@ -1,0 +1,92 @@
+"""Runs a case and judges it, and runs many cases at a time."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from imprint_core.evaluation import checks, judges, scores
+from imprint_core.evaluation.budget import Budget
+from imprint_core.evaluation.cases import Run, Score
+from imprint_core.evaluation.exchange import Abort, Failure, Outage
+from imprint_core.evaluation.judges import Grade
+
+T = TypeVar("T")
+
+FIRST_PAUSE = 0.25
+LONGEST_PAUSE = 5
+# How long an outage may hold up every case that is left.
+PATIENCE_SECONDS = 600
+
+
+class Trial(Struct):
+    """A run, judged. One that was aborted has no scores."""
+
+    run: Run
+    abort: Abort | None = None
+    # What the checks found.
+    faults: list[str] = []
+    grades: list[Grade] = []
+    scores: dict[Score, float] = {}
+
+    @property
+    def unmet(self) -> list[str]:
+        return self.faults + [str(grade) for grade in self.grades if not grade.passed]
+
+
+async def run_case(run: Run, perform: Callable[[], Awaitable[Any]]) -> Trial:
+    """`perform` gives the output of whatever is being evaluated, or raises Failure."""
+    trial, started = Trial(run), time.monotonic()
+    try:
+        try:
+            run.output = await perform()
+        except Failure as failure:
+            run.failure = failure
+        seconds = time.monotonic() - started - run.source.waited
+        trial.faults = checks.unmet(run)
+        for rubric in () if run.failure else run.case.expect.rubrics:
+            trial.grades.append(await judges.grade(run, rubric))
+        measured = await scores.measure(run, not trial.unmet, seconds)
+        run.source.finish()
+        trial.scores = measured
+    except Abort as abort:
+        trial.abort = abort
+    return trial
+
+
+async def run_all(
+    cases: Iterable[T], work: Callable[[T], Awaitable[None]], lanes: int, budget: Budget
+) -> None:
+    """Works on up to `lanes` cases at a time, until all are done or the budget is spent.
+
+    A case that meets an Outage goes to the back, and fewer run at a time until the provider keeps up.
+    The Outage is raised when no case has got through for too long.
+    """
+    waiting, running = deque(cases), dict[asyncio.Future[None], T]()
+    width, pause, progressed = float(lanes), 0.0, time.monotonic()
+    try:
+        while running or (waiting and not budget.cut_short):
+            if pause and not running:
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
+            while waiting and not budget.cut_short and len(running) < int(width):
+                case = waiting.popleft()
+                running[asyncio.ensure_future(work(case))] = case
+            ended, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+            for task in ended:
+                case = running.pop(task)
+                try:
+                    task.result()
+                    width, pause, progressed = min(width + 1 / width, lanes), 0, time.monotonic()
+                except Outage:
+                    if time.monotonic() - progressed > PATIENCE_SECONDS:
+                        raise
+                    waiting.append(case)
+                    width, pause = max(width / 2, 1), pause or FIRST_PAUSE
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
