@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import connection
 from hypothesis import settings as hypothesis
 
+from imprint_core.providers import chat_requests
 from registry.catalog import usage
 from tests.support.postgres import Cluster, find_binaries
 from tests.support.server import Server
@@ -29,6 +30,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.database)
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _no_remembered_refusals():
+    """One test's provider may get the port of another's."""
+    chat_requests._refused.clear()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from imprint_client.errors import Conflict, ErrorCode
 
-from . import decision_apis, local, openai_chat
+from . import chat_decisions, decision_apis, local
 from .answers import DecisionResult, Question, Reply, Usage
 from .config import Provider, ProviderFailure, load_providers
 from .failures import is_outage, needs_operator
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 _DECIDERS = {
-    "openai-chat": openai_chat.decide,
+    "openai-chat": chat_decisions.decide,
     "openai-decisions": decision_apis.openai_decisions,
     "system-one": decision_apis.system_one,
     "local": local.decide,

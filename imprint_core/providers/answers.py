@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .signatures import Signature
+
 Outcome = str | bool
 Odds = Iterable[tuple[Any, Any]]  # Outcomes and their probabilities, not yet checked.
 
@@ -30,6 +32,17 @@ class Usage:
     def total_tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @classmethod
+    def read(cls, counts: Any, *names: str) -> "Usage | None":
+        found: Any = [counts.get(name) if isinstance(counts, dict) else None for name in names]
+        return cls(*found) if all(type(count) is int and count >= 0 for count in found) else None
+
+    @classmethod
+    def sum(cls, usages: Iterable["Usage | None"]) -> "Usage | None":
+        if not (known := [usage for usage in usages if usage]):
+            return None
+        return cls(sum(it.input_tokens for it in known), sum(it.output_tokens for it in known))
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -45,6 +58,8 @@ class Reply:
     usage: Usage | None
     model: str | None
     finish_reason: str | None
+    left_out: tuple[str, ...] = ()  # The optional parameters that the provider refused.
+    signature: Signature | None = None  # To attach when the tool calls are sent back. Never to be stored.
 
 
 @dataclass(frozen=True)

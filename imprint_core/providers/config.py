@@ -20,9 +20,21 @@ LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 
 Protocol = Literal["openai-chat", "openai-decisions", "system-one", "local"]
 Price = Annotated[float | None, Must("be the price of a million tokens", lambda price: 0 <= price < math.inf)]
+
+_is_variable = re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch
 _NAMES_A_VARIABLE = Must(
-    "be the name of the environment variable that holds the key, not the key",
-    re.compile(r"[A-Za-z_][A-Za-z0-9_]*").fullmatch,
+    "be the name of the environment variable that holds the key, not the key", _is_variable
+)
+_OWN_HEADERS = {
+    "host",
+    "connection",
+    "content-type",
+    "content-length",
+    "content-encoding",
+    "transfer-encoding",
+}
+_SECRET_HEADER = re.compile(
+    r"(^|[-_])(auth|authorization|(api)?key|token|secret|password|cookie)$", re.IGNORECASE
 )
 
 # What every provider but the local one must give.
@@ -50,6 +62,25 @@ def _is_url(text: str) -> bool:
     return reachable and parts.scheme in ("http", "https") and "@" not in parts.netloc
 
 
+def _is_header(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_.-]+", name)) and name.lower() not in _OWN_HEADERS
+
+
+def is_header_value(text: str) -> bool:
+    return bool(text) and text.isascii() and text.isprintable()
+
+
+def _are_plain_headers(headers: dict[str, str]) -> bool:
+    return all(
+        _is_header(name) and not _SECRET_HEADER.search(name) and is_header_value(value)
+        for name, value in headers.items()
+    )
+
+
+def _are_secret_headers(headers: dict[str, str]) -> bool:
+    return all(_is_header(name) and _is_variable(variable) for name, variable in headers.items())
+
+
 class _Settings(Model, frozen=True):  # type: ignore[misc]
     """One `[providers.NAME]` table. No message repeats a value, which may be a key pasted in by mistake."""
 
@@ -57,6 +88,15 @@ class _Settings(Model, frozen=True):  # type: ignore[misc]
     model: Annotated[str, Must(f"be {_NEEDED['model']}", str.strip)] = LOCAL_MODEL
     url: Annotated[str, Must(f"be {_NEEDED['url']}", _is_url)] = ""
     key_env: Annotated[str | None, _NAMES_A_VARIABLE] = None
+    key_header: Annotated[str, Must("be the name of a header, such as api-key", _is_header)] = "Authorization"
+    headers: Annotated[
+        dict[str, str],
+        Must("be a table of headers and their text, with any secret under headers_env", _are_plain_headers),
+    ] = {}
+    headers_env: Annotated[
+        dict[str, str],
+        Must("be a table of headers and the environment variables that hold them", _are_secret_headers),
+    ] = {}
     timeout: Annotated[float, Must("be a number of seconds above 0", lambda time: 0 < time < math.inf)] = 30
     organizations: Annotated[
         tuple[str, ...] | None,
@@ -70,6 +110,13 @@ class _Settings(Model, frozen=True):  # type: ignore[misc]
 
 class Provider(_Settings, frozen=True):  # type: ignore[misc]
     name: str
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.url, self.model))
+
+    @property
+    def secret_variables(self) -> list[str]:
+        return [*([self.key_env] if self.key_env else []), *self.headers_env.values()]
 
     def serves(self, organization: str) -> bool:
         return self.organizations is None or organization in self.organizations
@@ -117,6 +164,15 @@ def _provider(name: str, table: Any) -> Provider:
     for setting, expected in _NEEDED.items():
         if setting not in table and table.get("protocol") != "local":
             raise ValueError(f"providers.{name} needs {setting}: {expected}")
+    if "key_header" in table and "key_env" not in table:
+        raise ValueError(f"providers.{name} has a key_header, so it needs key_env")
+    headers = [
+        *settings["headers"],
+        *settings["headers_env"],
+        *([settings["key_header"]] if "key_env" in table else []),
+    ]
+    if len({header.lower() for header in headers}) < len(headers):
+        raise ValueError(f"providers.{name} sets one header twice")
     if "organizations" in table:
         settings["organizations"] = tuple(slug.strip().lower() for slug in table["organizations"])
     return Provider(name=name, **settings)

@@ -1,8 +1,9 @@
 """The two protocols that answer typed questions with probabilities."""
 
+from dataclasses import replace
 from typing import Any
 
-from .answers import BadAnswer, DecisionResult, ModelRefused, Question, model_identity, probability
+from .answers import BadAnswer, DecisionResult, ModelRefused, Question, Usage, model_identity, probability
 from .config import Provider
 from .transport import post
 
@@ -53,9 +54,17 @@ def _check_kind(answer: Any, kind: str) -> None:
 
 def _yes_or_no(question: Question, body: Any, chance_of_yes: Any) -> DecisionResult:
     yes = probability(chance_of_yes)
-    return question.answer(model_identity(body), probabilities=[("true", yes), ("false", 1 - yes)])
+    return _with_usage(
+        question.answer(model_identity(body), probabilities=[("true", yes), ("false", 1 - yes)]), body
+    )
 
 
 def _one_of(question: Question, body: Any, answer: Any, shares: Any) -> DecisionResult:
     choice = answer["choice"] if question.kind == "choice" else None
-    return question.answer(model_identity(body), choice, shares or None, answer.get("confidence"))
+    return _with_usage(
+        question.answer(model_identity(body), choice, shares or None, answer.get("confidence")), body
+    )
+
+
+def _with_usage(result: DecisionResult, body: Any) -> DecisionResult:
+    return replace(result, usage=Usage.read(body.get("usage"), "input_tokens", "output_tokens"))

@@ -13,7 +13,7 @@ from imprint_core.content.inputs import value_text
 from .answers import DecisionResult, Question
 from .config import Provider
 
-# It never reads the instructions. docs/decisions.md has the measurements that rule out the other kinds.
+# It never reads the instructions. docs/providers.md has the measurements that rule out the other kinds.
 KINDS = ("choice",)
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 WINDOW_TOKENS = 256

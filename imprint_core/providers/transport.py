@@ -1,28 +1,31 @@
-"""Posts JSON to a provider, with bounded retries, and keeps its key out of every error.
+"""Posts JSON to a provider, with bounded retries.
 
 It uses aiohttp, because httpx's pool takes many times the CPU with hundreds of calls in flight.
 """
 
 import asyncio
 import json
-import math
-import os
 import random
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from imprint_client.errors import ErrorCode, ImprintError
+from imprint_client.errors import ErrorCode
 from imprint_client.network import proxy_for, retry_after
 
+from . import credentials
 from .answers import BadAnswer, ModelRefused
 from .config import Provider, ProviderTimeout
+from .failures import ErrorBody, failure_of, is_outage
 
 if TYPE_CHECKING:
     import aiohttp
+
+    from .streams import Stream
 
 ATTEMPTS = 3
 FIRST_PAUSE = 0.2
@@ -33,12 +36,30 @@ _ENDPOINTS = ("/chat/completions", "/decisions", "/systemone")
 _sessions: dict[asyncio.AbstractEventLoop, tuple["aiohttp.ClientSession", AsyncGenerator[None, None]]] = {}
 
 
+class BrokenOff(Exception):
+    """A stream ended before its answer did."""
+
+
+@dataclass
+class _ErrorAnswer(Exception):
+    status: int
+    body: ErrorBody
+
+
 @asynccontextmanager
-async def answering(provider: Provider) -> AsyncGenerator[None, None]:
-    """Holds a call, with its retries, to the provider's time-out, and gives each failure a code."""
+async def answering(provider: Provider) -> AsyncGenerator[Callable[[], None], None]:
+    """Holds a call, with its retries, to the provider's time-out, and gives each failure a code.
+
+    It gives a function that starts the time-out afresh.
+    """
     try:
-        async with asyncio.timeout(provider.timeout):
-            yield
+        async with asyncio.timeout(provider.timeout) as clock:
+
+            def restart() -> None:
+                if not clock.expired():
+                    clock.reschedule(asyncio.get_running_loop().time() + provider.timeout)
+
+            yield restart
     except TimeoutError:
         what = f"did not answer within {provider.timeout:g} s."
         raise provider.failure(ErrorCode.PROVIDER_TIMEOUT, what, ProviderTimeout) from None
@@ -52,12 +73,14 @@ async def answering(provider: Provider) -> AsyncGenerator[None, None]:
         raise provider.failure(ErrorCode.INVALID_ANSWER, what) from None
 
 
-async def post(provider: Provider, endpoint: str, body: dict[str, Any]) -> Any:
+async def post(
+    provider: Provider, endpoint: str, body: dict[str, Any], stream: "Stream | None" = None
+) -> Any:
+    """The provider's answer. One that comes as server-sent events is read by `stream`."""
     import aiohttp
 
     url, proxy = _route(provider.url, endpoint)
-    key = _key(provider)
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    headers = credentials.headers(provider)
     payload = json.dumps({"model": provider.model, **body}, ensure_ascii=False).encode()
     session = await _session()
     deadline = time.monotonic() + provider.timeout
@@ -67,22 +90,49 @@ async def post(provider: Provider, endpoint: str, body: dict[str, Any]) -> Any:
             # A redirect would carry the inputs to an address that the operator never listed.
             request = session.post(url, data=payload, headers=headers, proxy=proxy, allow_redirects=False)
             async with request as response:
-                data = await _read(response)
-        except aiohttp.ClientError as error:
+                return await _answer(response, stream)
+        except (aiohttp.ClientError, BrokenOff) as error:
             what = f"could not be reached, or hung up ({type(error).__name__})."
             failure = provider.failure(ErrorCode.PROVIDER_UNREACHABLE, what)
-        else:
-            if response.status == 200:
-                return json.loads(data)
-            asked_pause = retry_after(response.headers.get("Retry-After"))
-            failure = _failure(provider, response.status, data, key, asked_pause)
-            if response.status not in _RETRIED_STATUSES:
+        except _ErrorAnswer as error:
+            asked_pause = _asked_pause(response.headers, error.body)
+            failure = failure_of(provider, body, error.status, error.body, asked_pause)
+            if error.status not in _RETRIED_STATUSES or not is_outage(failure):
                 break
         pause = FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1) if asked_pause is None else asked_pause
-        if attempt == ATTEMPTS - 1 or time.monotonic() + pause >= deadline:
+        # Text that was passed on cannot be taken back.
+        if (
+            attempt == ATTEMPTS - 1
+            or time.monotonic() + pause >= deadline
+            or (stream and stream.has_passed_text)
+        ):
             break
         await asyncio.sleep(pause)
     raise failure
+
+
+async def _answer(response: "aiohttp.ClientResponse", stream: "Stream | None") -> Any:
+    chunks = response.content.iter_any()
+    if response.status != 200:
+        raise _ErrorAnswer(response.status, ErrorBody.read(await _read(chunks)))
+    if stream and response.content_type == "text/event-stream":
+        answer = await stream.read(chunks)
+    else:
+        answer = json.loads(await _read(chunks))
+    # A gateway or a stream that has already said 200 can only report an error in the body.
+    first = answer[0] if isinstance(answer, list) else answer
+    if error := first.get("error"):
+        code = error.get("code") if isinstance(error, dict) else None
+        status = code if type(code) is int and 400 <= code < 600 else 502
+        raise _ErrorAnswer(status, ErrorBody.read(json.dumps(first).encode()))
+    return answer
+
+
+def _asked_pause(headers: Mapping[str, str], error: ErrorBody) -> float | None:
+    if (milliseconds := retry_after(headers.get("Retry-After-Ms"))) is not None:
+        return milliseconds / 1000
+    seconds = retry_after(headers.get("Retry-After"))
+    return error.asked_pause if seconds is None else seconds
 
 
 async def _session() -> "aiohttp.ClientSession":
@@ -120,43 +170,10 @@ def _route(base: str, endpoint: str) -> tuple[str, str | None]:
     return parts._replace(path=path).geturl(), proxy_for(base)
 
 
-def _key(provider: Provider) -> str:
-    if provider.key_env is None:
-        return ""
-    key = os.environ.get(provider.key_env, "").strip()
-    if not key or not key.isascii() or not key.isprintable():
-        what = "has no key: set the environment variable that its key_env names in providers.toml."
-        raise provider.failure(ErrorCode.PROVIDER_KEY_MISSING, what)
-    return key
-
-
-async def _read(response: "aiohttp.ClientResponse") -> bytearray:
+async def _read(chunks: AsyncIterator[bytes]) -> bytearray:
     data = bytearray()
-    async for chunk in response.content.iter_any():
+    async for chunk in chunks:
         data += chunk
         if len(data) > MAX_ANSWER_BYTES:
             raise BadAnswer(f"sent more than {MAX_ANSWER_BYTES // 2**20} MiB")
     return data
-
-
-def _failure(provider: Provider, status: int, data: bytearray, key: str, pause: float | None) -> ImprintError:
-    if status in (401, 403):
-        code, what = ErrorCode.PROVIDER_DENIED, f"did not accept its key (HTTP {status})."
-    elif status == 429:
-        code, what = ErrorCode.PROVIDER_RATE_LIMITED, "is limiting our rate (HTTP 429)."
-    else:
-        code, what = ErrorCode.PROVIDER_ERROR, f"answered HTTP {status}{_reason(data, key)}"
-    detail: dict[str, Any] = {} if pause is None else {"retryAfter": math.ceil(pause)}
-    return provider.failure(code, what, status=status, **detail)
-
-
-def _reason(data: bytearray, key: str) -> str:
-    """The provider's own explanation, unless any part of the key is in it."""
-    try:
-        error = json.loads(data)["error"]
-        message = error if isinstance(error, str) else error["message"]
-        message = "".join(filter(str.isprintable, " ".join(message[:300].split())))
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
-        return "."
-    pieces = [key[start : start + 4] for start in range(max(len(key) - 3, 1))] if key else []
-    return "." if not message or any(piece in message for piece in pieces) else f": {message}"

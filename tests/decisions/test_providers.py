@@ -225,7 +225,7 @@ def test_nonsense_of_any_shape_is_a_failure(fake, body, protocol):
         (Raw(503, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "provider_error", 1),
         (Raw(307, headers={"Location": "/elsewhere"}), "provider_error", 1),
         (Raw(401, {"error": {"message": f"Incorrect key {KEY}"}}), "provider_denied", 1),
-        (Raw(402, {"error": {"message": "The key ****cdef has no credit"}}), "provider_error", 1),
+        (Raw(402, {"error": {"message": "The key ****cdef has no credit"}}), "provider_quota_exhausted", 1),
         (Raw(body=b"<html>"), "invalid_answer", 1),
         (Raw(body=b"[" * 100_000), "invalid_answer", 1),
         (Raw(body=b" " * 9 * 2**20), "invalid_answer", 1),
