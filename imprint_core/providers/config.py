@@ -126,6 +126,14 @@ class Provider(_Settings, frozen=True):  # type: ignore[misc]
     ) -> ImprintError:
         return error(code, f"Provider '{self.name}' {what}", {"provider": self.name, **detail})
 
+    def require_prices(self) -> None:
+        if self.input_price is None or self.output_price is None:
+            message = (
+                f"A limit on cost needs input_price and output_price under [providers.{self.name}] in "
+                "providers.toml, for a million tokens each. Use 0 for a model that costs nothing."
+            )
+            raise Invalid(ErrorCode.PROVIDER_UNPRICED, message, {"provider": self.name})
+
     def cost(self, usage: Usage) -> float | None:
         """What a call cost, from prices for a million tokens, or None when a price is not given."""
         if self.input_price is None or self.output_price is None:

@@ -15,6 +15,7 @@ from registry.accounts.models import Organization
 from registry.api.pagination import CursorPagination
 from registry.api.permissions import HasDraftPermission, HasOrganizationPermission, HasRegistryPermission
 from registry.catalog.access import Access, RegistryPermission
+from registry.responses import JSON
 
 
 class ViewSet(viewsets.ViewSet):
@@ -49,7 +50,11 @@ class ViewSet(viewsets.ViewSet):
 
     def respond(self, instance: Any, status: int = 200) -> Response:
         """Writes `instance` with the serializer that the operation names for this status."""
-        return Response(self.operation.responses[status].dump(instance), status)
+        return Response(self._serializer(status).dump(instance), status)
+
+    def _serializer(self, status: int) -> Any:
+        responses = self.operation.responses
+        return responses[status] if status in responses else responses[status, JSON]
 
     def respond_all(self, rows: Any) -> Response:
         """A list that is short by nature comes whole, in the shape of a page."""

@@ -10,7 +10,7 @@ from rest_framework.utils.urls import replace_query_param
 
 from imprint_client.errors import ErrorCode, Invalid
 from registry.api.base import OpenViewSet, RegistryViewSet
-from registry.api.openapi import operation, page_of
+from registry.api.openapi import DOWNLOADS, operation, page_of
 from registry.api.pagination import PageQuerySerializer
 from registry.api.serializers import Json, Serializer, Text, Time
 from registry.decisions import deciding, log, reports, statistics
@@ -127,7 +127,6 @@ class StatisticsSerializer(Serializer):
 
 
 LOG_FORMATS = {"text/csv": "csv", "application/x-ndjson": "jsonl", "application/jsonl": "jsonl"}
-DOWNLOADS = {(200, "text/csv"): str, (200, "application/x-ndjson"): str}
 
 
 class DecisionViewSet(OpenViewSet):

@@ -1,119 +1,207 @@
-"""Before publishing: trying a draft, an entry's examples, and trials over many cases."""
+"""Evaluations: starting one, following it, and reading its cases."""
 
+from functools import partial
 from typing import Any
 
-from rest_framework.fields import ChoiceField, DictField, IntegerField, ListField
+from django.http import HttpResponseBase
+from rest_framework.fields import ChoiceField, DictField, FloatField, IntegerField, ListField, empty
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from registry.api.base import DraftViewSet, RegistryViewSet
-from registry.api.openapi import operation, page_of
-from registry.api.serializers import Json, Serializer, Text
-from registry.catalog.access import RegistryPermission
-from registry.database.threads import in_thread
-from registry.evaluations import side_by_side, trial_reports, trials
-from registry.evaluations.examples import MAX_EXAMPLES, Case, examples_of
-from registry.evaluations.models import Source
-from registry.responses import Deferred, deferred_json
+from imprint_client.errors import ErrorCode, Invalid
+from registry.api.base import RegistryViewSet, ViewSet
+from registry.api.openapi import DOWNLOADS, operation, page_of
+from registry.api.permissions import HasEvaluationPermission
+from registry.api.serializers import Flag, Json, Serializer, Text, Time, extended
+from registry.catalog.access import Access, RegistryPermission
+from registry.evaluations import reports, results, starting
+from registry.evaluations.candidates import default_baseline, find_candidate
+from registry.evaluations.models import Evaluation, Source, Status
+from registry.evaluations.staleness import out_of_date
+from registry.evaluations.starting import Choice, Options
+from registry.responses import JSON, download
+
+VERDICTS = ["better", "worse", "unclear"]
 
 
-class ExpectationSerializer(Serializer):
-    expected = Json(default=None, allow_null=True)
+class ChoiceSerializer(Serializer):
+    """A side on a provider of its own. A plain text stands for `version`."""
 
-
-class ExampleSerializer(Serializer):
-    id = IntegerField(read_only=True)
-    expected = Json(default=None, allow_null=True)
-    inputs = DictField()
-
-
-class AddExamplesSerializer(Serializer):
-    examples = ListField(child=ExampleSerializer(), max_length=MAX_EXAMPLES)
-
-
-class ExamplesAddedSerializer(Serializer):
-    added = IntegerField()
-    known = IntegerField(help_text="Cases whose inputs were there already.")
-    changed = IntegerField(help_text="Of those, how many expected something else.")
-
-
-class OnProviderSerializer(Serializer):
+    version = Text(max_length=512, help_text="A selector, or `draft:ID`.")
     provider = Text(default=None, allow_null=True, max_length=100)
 
-
-class TryRequestSerializer(OnProviderSerializer):
-    inputs = Json(default=dict)
-
-
-class TryResultSerializer(Serializer):
-    provider = Text()
-    draft = DictField(help_text="A decision, a prompt's `messages` and reply, or `error`.")
-    published = DictField(allow_null=True)
+    def run_validation(self, data: Any = empty) -> Any:
+        return super().run_validation({"version": data} if isinstance(data, str) else data)
 
 
-class TrialRequestSerializer(OnProviderSerializer):
+class BudgetSerializer(Serializer):
+    tokens = IntegerField(default=starting.DEFAULT_TOKENS, min_value=1, max_value=starting.MOST_TOKENS)
+    cost = FloatField(default=None, allow_null=True, min_value=0, help_text="Needs the providers' prices.")
+
+
+class EvaluationRequestSerializer(Serializer):
+    candidate = ChoiceSerializer()
+    baseline = ChoiceSerializer(
+        required=False,
+        allow_null=True,
+        help_text="By default `production`, or else the version that a draft follows. Null for none.",
+    )
+    others = ListField(child=ChoiceSerializer(), default=list, max_length=starting.MOST_SIDES - 2)
+    provider = Text(default=None, allow_null=True, max_length=100)
+    judge = Text(default=None, allow_null=True, max_length=100)
     vars()["source"] = ChoiceField(Source.values, default=Source.EXAMPLES.value)
+    budget = BudgetSerializer(default=dict)
+    fresh = Flag(default=False, help_text="Ask the model again, even where an earlier answer is kept.")
 
 
-class TrialSerializer(Serializer):
-    id = IntegerField()
+class DifferenceSerializer(Serializer):
+    cases = IntegerField(help_text="Those that count on both sides.")
+    better = IntegerField()
+    worse = IntegerField()
+    change = FloatField(allow_null=True, help_text="Of the share that passes, from -1 to 1.")
+    interval = ListField(child=FloatField(), allow_null=True, help_text="Null while the cases are too few.")
+
+
+class EvaluationSideSerializer(Serializer):
+    vars()["label"] = Text()
+    selector = Text(source="side.selector")
+    version = Text(source="side.number")
+    contentHash = Text(source="side.content_hash")
+    provider = Text(source="side.provider")
+    model = Text(allow_null=True)
+    passed = IntegerField()
+    total = IntegerField(help_text="The cases that passed or failed. The next three kinds do not count.")
+    unchecked = IntegerField(help_text="With a reply, and nothing to hold it to.")
+    unanswered = IntegerField(help_text="The provider or the judge failed.")
+    skipped = IntegerField(help_text="Their inputs, or what they expect, do not fit this side.")
+    reused = IntegerField(source="totals.reused", help_text="Replies that were not paid for again.")
+    tokens = IntegerField(source="totals.tokens")
+    cost = FloatField(source="totals.cost", allow_null=True)
+    latencyMs = IntegerField(source="mean_milliseconds", allow_null=True, help_text="The mean.")
+    grades = DictField(source="mean_grades", child=FloatField(), help_text="The mean of each rubric.")
+    matrix = DictField(source="totals.matrix", help_text="For each expected decision, those that were given.")
+    difference = DifferenceSerializer(allow_null=True)
+    verdict = ChoiceField(VERDICTS)
+    summary = Text(source="headline")
+
+
+class EvaluationSerializer(Serializer):
+    id = Text()
+    entry = Text(source="entry.ref")
+    url = Text()
     vars()["source"] = Text()
-    revision = IntegerField()
-    provider = Text()
-    published = Text(allow_null=True)
-    done = IntegerField()
-    total = IntegerField()
-    result = DictField(allow_null=True)
+    status = ChoiceField(Status.values)
+    reason = Text(help_text="Why it stopped, or what it is waiting for.")
+    cases = IntegerField(source="total")
+    finished = IntegerField(source="tally.finished")
+    verdict = ChoiceField(VERDICTS, source="report.candidate.verdict")
+    candidate = EvaluationSideSerializer(source="report.candidate")
+    baseline = EvaluationSideSerializer(source="report.baseline", allow_null=True)
+    others = EvaluationSideSerializer(source="report.others", many=True)
+    outOfDate = ListField(
+        child=Text(),
+        required=False,
+        help_text="What has changed since. Left out in a list and while it runs.",
+    )
+    budget = BudgetSerializer()
+    spent = BudgetSerializer()
+    startedBy = Text(source="started_by")
+    createdAt = Time(source="created_at")
+    endedAt = Time(source="ended_at", allow_null=True)
 
 
-class ExampleViewSet(RegistryViewSet):
+class CaseQuerySerializer(Serializer):
+    show = ChoiceField(list(results.FILTERS), default="all")
+    format = ChoiceField(["json", "csv", "jsonl"], default="json")
+
+
+class EvaluationCaseSerializer(Serializer):
+    id = IntegerField()
+    example = IntegerField(allow_null=True)
+    inputs = Json(allow_null=True)
+    expected = Text(allow_null=True)
+    expect = DictField()
+    change = ChoiceField(["worse", "better", "changed", "same"], allow_null=True)
+    sides = ListField(
+        child=DictField(), help_text="The baseline's result first. Empty until the case has run."
+    )
+
+
+def _listed(request: Request, evaluation: Evaluation, **more: Any) -> Any:
+    return extended(
+        evaluation,
+        report=reports.Report(evaluation),
+        url=request.build_absolute_uri(evaluation.get_absolute_url()),
+        budget={"tokens": evaluation.token_limit, "cost": evaluation.cost_limit},
+        spent={"tokens": evaluation.tokens_spent, "cost": round(evaluation.cost_spent, 9)},
+        **more,
+    )
+
+
+def _whole(request: Request, access: Access, evaluation: Evaluation) -> Any:
+    if evaluation.status == Status.RUNNING:
+        # That reads every example, and a run is asked for again and again.
+        return _listed(request, evaluation)
+    return _listed(request, evaluation, outOfDate=out_of_date(access, evaluation))
+
+
+class EntryEvaluationViewSet(RegistryViewSet):
     permission = RegistryPermission.EDIT
 
-    @operation(page_of(ExampleSerializer))
-    def list_examples(self, request: Request, registry: str, name: str) -> Response:
-        examples = examples_of(self.access, name)
-        return self.paginate(examples.rows, "id", examples.as_json)
+    @operation({200: EvaluationSerializer, 201: EvaluationSerializer}, EvaluationRequestSerializer)
+    def evaluate(self, request: Request, registry: str, name: str) -> Response:
+        """Starts a run on the server. The same one that is under way is joined, with status 200."""
+        body = self.body
+        sides = [side for side in (self._baseline(name), body["candidate"], *body["others"]) if side]
+        choices = [Choice(side["version"], side.get("provider") or body["provider"]) for side in sides]
+        options = Options(body["source"], body["judge"], fresh=body["fresh"], **body["budget"])
+        evaluation, created = starting.start(self.access, name, choices, options)
+        return self.respond(_whole(request, self.access, evaluation), 201 if created else 200)
 
-    @operation(ExamplesAddedSerializer, AddExamplesSerializer)
-    def add_examples(self, request: Request, registry: str, name: str) -> Response:
-        """All or none. A case whose inputs are there already only changes what is expected."""
-        examples, given = examples_of(self.access, name), enumerate(self.body["examples"])
-        return self.respond(examples.add([Case(**case, place=f"examples[{place}]") for place, case in given]))
+    @operation(page_of(EvaluationSerializer))
+    def list_evaluations(self, request: Request, registry: str, name: str) -> Response:
+        """Newest first."""
+        return self.paginate(
+            reports.list_evaluations(self.access, name), "-created_at", partial(_listed, request)
+        )
 
-    @operation(ExampleSerializer, ExpectationSerializer)
-    def change_example(self, request: Request, registry: str, name: str, id: int) -> Response:
-        examples = examples_of(self.access, name)
-        return self.respond(examples.as_json(examples.expect(id, self.body["expected"])))
+    def _baseline(self, name: str) -> dict[str, Any] | None:
+        body = self.body
+        if body["source"] == Source.LOG:
+            if body.get("baseline"):
+                raise Invalid(
+                    ErrorCode.INVALID_REQUEST, "A replay takes no baseline: the log is its baseline."
+                )
+            return None
+        if "baseline" not in body:
+            source = find_candidate(self.access, name, body["candidate"]["version"]).source
+            body["baseline"] = (selector := default_baseline(source)) and {"version": selector}
+        if body["others"] and not body["baseline"]:
+            raise Invalid(ErrorCode.INVALID_REQUEST, "Give a baseline to compare the other sides with.")
+        return body["baseline"]
 
-    @operation({204: None})
-    def remove_example(self, request: Request, registry: str, name: str, id: int) -> Response:
-        examples_of(self.access, name).remove(id)
-        return Response(status=204)
 
+class EvaluationViewSet(ViewSet):
+    permission_classes = [HasEvaluationPermission]
+    access: Access
+    evaluation: Evaluation
 
-class TrialViewSet(DraftViewSet):
-    @operation(TryResultSerializer, TryRequestSerializer)
-    def try_draft(self, request: Request, id: str) -> Deferred:
-        """Runs the draft and the published version on the same inputs. Nothing is logged."""
-        runner = side_by_side.set_up(self.access, self.draft, self.body["provider"])
-        return deferred_json(side_by_side.try_inputs, runner, self.body["inputs"])
+    @operation(EvaluationSerializer)
+    def get_evaluation(self, request: Request, id: str) -> Response:
+        return self.respond(_whole(request, self.access, self.evaluation))
 
-    @operation({200: TrialSerializer, 201: TrialSerializer}, TrialRequestSerializer)
-    def start_trial(self, request: Request, id: str) -> Response:
-        """Lines up the examples, or the latest logged decisions. Nothing runs until the trial is advanced.
+    @operation({(200, JSON): page_of(EvaluationCaseSerializer), **DOWNLOADS}, query=CaseQuerySerializer)
+    def list_evaluation_cases(self, request: Request, id: str) -> HttpResponseBase:
+        """`format=csv` or `jsonl` streams every match."""
+        found, form = (
+            results.list_results(self.access, self.evaluation, self.query["show"]),
+            self.query["format"],
+        )
+        if form != "json":
+            return download(results.export(self.evaluation, found, form), "evaluation", form)
+        return self.paginate(found, "id", partial(results.result_json, self.evaluation))
 
-        If the same trial is under way, the answer is that one, with status 200.
-        """
-        trial, created = trials.start(self.access, self.draft, **self.body)
-        return self.respond(trial_reports.report(self.access, trial), 201 if created else 200)
-
-    @operation(TrialSerializer)
-    def advance_trial(self, request: Request, id: str, trial: int) -> Deferred:
-        """Runs the next cases. Call it until `result` is there."""
-        step = trials.next_step(self.access, trials.find_trial(self.access, self.draft, trial))
-
-        async def advance() -> Any:
-            await trials.advance(step)
-            return TrialSerializer.dump(await in_thread(trial_reports.report, self.access, step.trial))
-
-        return deferred_json(advance)
+    @operation(EvaluationSerializer)
+    def stop_evaluation(self, request: Request, id: str) -> Response:
+        """What has run is kept, and starting it again pays only for the rest."""
+        return self.respond(_whole(request, self.access, starting.stop(self.access, self.evaluation)))

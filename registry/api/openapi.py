@@ -15,6 +15,7 @@ from registry.responses import json_bytes, json_response
 
 CONTENT = {"$ref": "#/components/schemas/Content"}
 DRAFT_CONTENT = {"type": "object", "description": "Content that may still be incomplete or invalid."}
+DOWNLOADS = {(200, "text/csv"): str, (200, "application/x-ndjson"): str}
 
 
 @dataclass

@@ -8,6 +8,7 @@ from rest_framework.request import Request
 from registry.accounts.actors import access_organization
 from registry.catalog.access import access_registry
 from registry.catalog.drafts import access_any_draft, access_draft
+from registry.evaluations.reports import access_evaluation
 
 
 class DenyAll(BasePermission):
@@ -42,4 +43,11 @@ class HasDraftPermission(BasePermission):
             view.access, view.draft = access_any_draft(actor, id)
         elif request.method in view.allowed_methods:
             view.access, view.draft = access_draft(actor, id, view.required_permission)
+        return True
+
+
+class HasEvaluationPermission(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if request.method in view.allowed_methods:
+            view.access, view.evaluation = access_evaluation(view.actor, view.kwargs["id"])
         return True

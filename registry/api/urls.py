@@ -11,13 +11,15 @@ from registry.api.audit import OrganizationAuditViewSet, RegistryAuditViewSet
 from registry.api.base import RegistryViewSet
 from registry.api.decisions import DecisionViewSet, StatisticsViewSet
 from registry.api.drafts import DraftListViewSet, HistoryViewSet, OpenDraftViewSet
-from registry.api.evaluations import ExampleViewSet, TrialViewSet
+from registry.api.evaluations import EntryEvaluationViewSet, EvaluationViewSet
+from registry.api.examples import ExampleViewSet
 from registry.api.organization import PeopleViewSet, SettingsViewSet
 from registry.api.protocols import LangfuseViewSet, LiteLLMViewSet, prompts_only
 from registry.api.registries import CatalogViewSet, RegistryListViewSet
 from registry.api.resolve import ResolveViewSet
 from registry.api.rollouts import AgentViewSet
 from registry.api.transfer import TransferViewSet
+from registry.api.trying import TryViewSet
 from registry.api.versions import VersionViewSet
 
 app_name = "api"
@@ -55,6 +57,7 @@ entry_routes = [
     route("statistics", "statistics", StatisticsViewSet, get="get_statistics"),
     route("examples", "examples", ExampleViewSet, get="list_examples", post="add_examples"),
     route("examples/<int:id>", "example", ExampleViewSet, patch="change_example", delete="remove_example"),
+    route("evaluations", "evaluations", EntryEvaluationViewSet, get="list_evaluations", post="evaluate"),
 ]
 
 registry_routes = [
@@ -74,9 +77,7 @@ draft_routes = [
     route("revisions", "history", HistoryViewSet, get="list_draft_revisions", delete="erase_draft_revisions"),
     route("revisions/<int:revision>", "revision", HistoryViewSet, get="get_draft_revision"),
     route("revisions/<int:revision>/restore", "revert", OpenDraftViewSet, post="restore_draft_revision"),
-    route("try", "try", TrialViewSet, post="try_draft"),
-    route("trials", "trials", TrialViewSet, post="start_trial"),
-    route("trials/<int:trial>", "trial", TrialViewSet, post="advance_trial"),
+    route("try", "try", TryViewSet, post="try_draft"),
 ]
 
 v1_routes: list[Any] = [
@@ -94,6 +95,9 @@ v1_routes: list[Any] = [
     route(
         "drafts/<id>", "draft", OpenDraftViewSet, get="get_draft", patch="save_draft", delete="discard_draft"
     ),
+    route("evaluations/<id>", "evaluation", EvaluationViewSet, get="get_evaluation"),
+    route("evaluations/<id>/cases", "evaluation_cases", EvaluationViewSet, get="list_evaluation_cases"),
+    route("evaluations/<id>/stop", "stop_evaluation", EvaluationViewSet, post="stop_evaluation"),
     route("agents", "agents", AgentViewSet, get="list_agents"),
     route("agents/<str:agent>", "agent", AgentViewSet, get="get_agent"),
     route("agents/<str:agent>/release", "release", AgentViewSet, get="get_release"),

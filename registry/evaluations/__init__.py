@@ -1,1 +1,1 @@
-"""An entry's examples, and running a draft on them or on logged decisions, beside the published version."""
+"""An entry's examples, and evaluations of its drafts and versions on them or on logged decisions."""

@@ -1,16 +1,50 @@
-"""Examples and trials. Their tables keep the names under which databases and backups know them."""
+"""An entry's examples and checks, and the evaluations that ran on them."""
 
 import json
+import uuid
 from typing import Any
 
+import msgspec
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.functional import cached_property
 
-from registry.catalog.models import Draft, Entry, Version
+from imprint_core.evaluation.cases import Checks
+from imprint_core.evaluation.sides import Cell
+from imprint_core.evaluation.tally import Tally
+from registry.catalog.models import Entry
 
 
-class Example(models.Model):
-    """A case to try drafts on."""
+def as_text(value: Any) -> str:
+    """JSON is stored as text, because PostgreSQL's own type reorders keys."""
+    return msgspec.json.encode(value).decode()
+
+
+class WithChecks(models.Model):
+    # `Checks` as JSON; blank when there are none.
+    checks_text = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def checks(self) -> Checks:
+        return msgspec.json.decode(self.checks_text or "{}", type=Checks)
+
+    @checks.setter
+    def checks(self, checks: Checks) -> None:
+        self.checks_text = "" if checks.blank else as_text(checks)
+
+
+class EntryChecks(WithChecks):
+    """The checks that hold for all of an entry's examples."""
+
+    entry = models.OneToOneField(Entry, models.CASCADE, primary_key=True, related_name="example_checks")
+
+
+class Example(WithChecks):
+    """A case to evaluate drafts and versions on."""
 
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="examples")
     inputs_text = models.TextField()
@@ -21,6 +55,7 @@ class Example(models.Model):
     written_for = models.CharField(max_length=27, blank=True)
 
     class Meta:
+        # The name under which databases and backups know it.
         db_table = "decisions_example"
         constraints = [models.UniqueConstraint(fields=["entry", "inputs_digest"], name="one_example")]
 
@@ -34,41 +69,114 @@ class Source(models.TextChoices):
     LOG = "log"
 
 
-class Trial(models.Model):
-    """One revision of a draft, run over many cases a step at a time. It is thrown away after a day."""
+class Status(models.TextChoices):
+    RUNNING = "running"
+    DONE = "done"
+    STOPPED = "stopped"
 
-    draft = models.ForeignKey(Draft, models.CASCADE, related_name="trials")
-    revision = models.PositiveIntegerField()
+
+class Evaluation(WithChecks):
+    """One to four sides, run over the same cases. Its checks are the entry's, as they were at its start."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    entry = models.ForeignKey(Entry, models.CASCADE, related_name="evaluations", db_index=False)
     source = models.CharField(max_length=10, choices=Source)
-    # The draft as it was, with its includes written out.
-    canonical = models.TextField()
-    published = models.ForeignKey(Version, models.CASCADE, null=True, related_name="+", db_index=False)
-    provider = models.CharField(max_length=100)
+    # The candidate's kind of decision; blank for a prompt.
+    kind = models.CharField(max_length=10, blank=True)
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
+    # Why it stopped, or what it is waiting for.
+    reason = models.TextField(blank=True)
+    started_by = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
-    # While a step runs, the time at which it is given up for lost. Afterwards, the time at which it ended.
-    busy_until = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+    # Of all that it was asked to do, so that asking again joins it.
+    request_digest = models.CharField(max_length=64)
+    examples_digest = models.CharField(max_length=64, blank=True)
+    # The provider of the rubrics that name none; blank without such a rubric.
+    judge = models.CharField(max_length=100, blank=True)
+    # The model that each of its providers stood for, judges included.
+    provider_models = models.JSONField()
+    # Whether it takes no answer from an earlier evaluation.
+    fresh = models.BooleanField(default=False)
+    token_limit = models.BigIntegerField()
+    cost_limit = models.FloatField(null=True)
+    tokens_spent = models.BigIntegerField(default=0)
+    cost_spent = models.FloatField(default=0)
+    total = models.PositiveIntegerField()
+    # Written with each result, so that the totals stay as they were when an example is removed.
+    tally_text = models.TextField()
 
     class Meta:
-        db_table = "decisions_trial"
+        indexes = [models.Index(fields=["entry", "created_at"], name="evaluations_by_time")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["entry", "request_digest"],
+                condition=models.Q(status="running"),
+                name="one_running_evaluation",
+            )
+        ]
 
-    @property
-    def content(self) -> dict[str, Any]:
-        return json.loads(self.canonical)
+    def get_absolute_url(self) -> str:
+        return reverse("evaluation", args=[self.entry.registry.slug, self.entry.name, self.pk])
+
+    @cached_property
+    def tally(self) -> Tally:
+        return msgspec.json.decode(self.tally_text, type=Tally)
 
 
-class TrialCase(models.Model):
-    """It points to its inputs and never copies them, so that they are gone when they expire."""
+class EvaluationSide(models.Model):
+    """A version or a draft on a provider. In a replay, the baseline is the log, and has neither."""
 
-    trial = models.ForeignKey(Trial, models.CASCADE, related_name="cases")
-    # The id of an example or of a record, as the trial's source says.
-    source_id = models.BigIntegerField()
-    # `expected` and `before` are named as in the draft, so that a rename alone flips nothing.
+    evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="sides")
+    is_baseline = models.BooleanField()
+    # As it was asked for: a selector, or `draft:ID`.
+    selector = models.CharField(max_length=512, blank=True)
+    # No foreign key: the draft may be closed.
+    draft_id = models.UUIDField(null=True)
+    number = models.CharField(max_length=29, blank=True)
+    content_hash = models.CharField(max_length=71, blank=True)
+    provider = models.CharField(max_length=100, blank=True)
+    # The content, with its includes written out. It is erased when the evaluation ends.
+    canonical = models.TextField(blank=True)
+    # From its name for an option to the candidate's, so that a rename alone changes no result.
+    names = models.JSONField(default=dict)
+
+    class Meta:
+        ordering = ["pk"]
+
+
+class Result(WithChecks):
+    """One case of an evaluation. It never copies its inputs, so that they go when their source does."""
+
+    evaluation = models.ForeignKey(Evaluation, models.CASCADE, related_name="results")
+    # No constraint here or in StoredAnswer: removing an example must not fail because a run is saving.
+    example = models.ForeignKey(Example, models.CASCADE, null=True, related_name="+", db_constraint=False)
+    record_id = models.BigIntegerField(null=True)
+    # Blank until the case has run on every side.
+    change = models.CharField(max_length=10, blank=True)
+    # Whether it failed on a side other than the baseline, and whether some side could not be scored.
+    failing = models.BooleanField(default=False)
+    incomplete = models.BooleanField(default=False)
+    # In the candidate's names. In a replay, what was logged.
     expected = models.TextField(blank=True)
-    before = models.TextField(blank=True)
-    after = models.TextField(blank=True)
-    before_error = models.TextField(blank=True)
-    after_error = models.TextField(blank=True)
-    done = models.BooleanField(default=False)
+    cells_text = models.TextField(blank=True)
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """One for each side, or none while the case waits."""
+        return msgspec.json.decode(self.cells_text or "[]", type=list[Cell])
+
+
+class StoredAnswer(models.Model):
+    """What a provider answered to a request for an example, kept so that it is not paid for again."""
+
+    example = models.ForeignKey(
+        Example, models.CASCADE, related_name="+", db_constraint=False, db_index=False
+    )
+    # Of the provider's address and model, and of the whole request.
+    key = models.CharField(max_length=64)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+    text = models.TextField()
 
     class Meta:
-        db_table = "decisions_trialcase"
+        constraints = [models.UniqueConstraint(fields=["example", "key"], name="one_stored_answer")]

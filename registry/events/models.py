@@ -26,3 +26,20 @@ class AuditRecord(models.Model):
             models.Index(fields=["registry", "id"], name="audit_by_registry"),
             models.Index(fields=["topic", "action", "id"], name="audit_by_topic"),
         ]
+
+
+class Job(models.Model):
+    """Background work that is still to be done: see `jobs`."""
+
+    kind = models.CharField(max_length=30)
+    # What the work is about, such as an evaluation's id.
+    subject = models.CharField(max_length=100)
+    organization = models.ForeignKey(
+        "accounts.Organization", models.PROTECT, related_name="+", db_index=False
+    )
+    # From when a worker may claim it. The one that holds it keeps moving this on.
+    due_at = models.DateTimeField(default=timezone.now, db_index=True)
+    holder = models.UUIDField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "subject"], name="one_job")]

@@ -16,6 +16,7 @@ from registry.database import deadlines, faults, threads
 from registry.events.journal import journal
 from registry.responses import JSON, TooManyRequests
 from registry.server import bridge, housekeeping, transport
+from registry.server.background import Background
 from registry.server.cache import CachedResponse, CacheKey, ResponseCache
 from registry.server.metrics import Metrics
 from registry.server.middleware import refusal_for
@@ -44,8 +45,14 @@ class Application:
         threads.pool = pool.run
         self._bridge = bridge.Bridge(self._handler, pool)
         loop = asyncio.get_event_loop()
-        background = [pool.keep_deadlines(), journal.follow(), housekeeping.run(self._tally)]
-        self._tasks = [loop.create_task(each) for each in background]
+        self._background = Background()
+        loops = [
+            pool.keep_deadlines(),
+            journal.follow(),
+            housekeeping.run(self._tally),
+            self._background.run(),
+        ]
+        self._tasks = [loop.create_task(each) for each in loops]
         for number in (signal.SIGTERM, signal.SIGINT):
             _also_on(number, lambda: loop.call_soon_threadsafe(journal.release_waiters))
         # The event loop waits this long for the interpreter while a view computes.
@@ -54,6 +61,7 @@ class Application:
     def __rsgi_del__(self) -> None:
         self._tally()
         housekeeping.finish()
+        self._background.hand_over()
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         key = None

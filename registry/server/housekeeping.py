@@ -12,7 +12,7 @@ from registry.accounts import audit_log
 from registry.catalog import usage
 from registry.database.threads import in_thread
 from registry.decisions import retention
-from registry.evaluations import trials
+from registry.evaluations.retention import prune_evaluations
 from registry.server.middleware import refusal_for
 from registry.transfer import uploads
 
@@ -21,7 +21,7 @@ HOURLY: list[Callable[[], object]] = [
     audit_log.record_expiries,
     usage.prune,
     retention.forget_expired,
-    trials.prune,
+    prune_evaluations,
     uploads.prune,
     SessionStore.clear_expired,
 ]

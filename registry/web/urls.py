@@ -74,8 +74,6 @@ draft_pages = [
     path("try", panels.try_once, name="draft_try"),
     path("try/fields", panels.fields, name="draft_try_fields"),
     path("examples", panels.upload, name="draft_examples"),
-    path("trials", panels.start_trial, name="trial_start"),
-    path("trials/<int:trial>", panels.advance_trial, name="trial_advance"),
 ]
 
 entry_pages: list[URLPattern | URLResolver] = [
@@ -93,6 +91,7 @@ entry_pages: list[URLPattern | URLResolver] = [
     path("decision", log.record, name="decision"),
     path("statistics", statistics.overview, name="entry_statistics"),
     path("examples", examples.overview, name="entry_examples"),
+    path("evaluations/<id>", examples.overview, name="evaluation"),
     path("drafts", draft_history.overview, name="entry_drafts"),
     path("drafts/new", drafts.new, name="new_draft"),
     path("drafts/<id>", editor.editor, name="draft"),

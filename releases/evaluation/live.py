@@ -23,7 +23,7 @@ from imprint_core.evaluation.exchange import Abort, Failure, Reply, Request, Too
 from imprint_core.evaluation.runner import Trial, run_all
 from imprint_core.models import to_json
 from imprint_core.progress import progress
-from imprint_core.providers import Provider, ProviderFailure, Usage
+from imprint_core.providers import Provider, ProviderFailure
 from releases import documents
 from releases.documents import JsonObject
 from releases.evaluation.agent import PRIVATE_ORIGINS, Agent, reference
@@ -210,12 +210,8 @@ def _usable(listed: dict[str | None, Provider], name: str | None, priced: bool) 
         raise Invalid(ErrorCode.PROVIDER_MISSING, message, {"provider": name})
     provider = listed[name]
     providers.check_chats(provider)
-    if priced and provider.cost(Usage(0, 0)) is None:
-        message = (
-            f"The suite limits cost, so [providers.{provider.name}] in {PROVIDERS} needs input_price and "
-            "output_price, for a million tokens each. Use 0 for a model that costs nothing."
-        )
-        raise Invalid(ErrorCode.PROVIDER_UNPRICED, message, {"provider": provider.name})
+    if priced:
+        provider.require_prices()
     return provider
 
 

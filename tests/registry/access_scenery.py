@@ -87,7 +87,7 @@ def furnish_registry(world, cast):
         "discarded": discarded,
         "schema_draft": schema_draft["id"],
         "example": api.get(f"{E}/triage/examples").json()["results"][0]["id"],
-        "trial": api.post(f"/drafts/{schema_draft['id']}/trials").json()["id"],
+        "evaluation": api.post(f"{E}/triage/evaluations", json={"candidate": "1.0.0"}).json()["id"],
         "decision": api.post("/decisions", json={"schema": "support/triage", **case}).json()["id"],
         "reported": {"decisions": [reported(schema, "ours")]},
         "upload": client_of(cast["publisher"]).post("/r/support/-/import", upload).url.rpartition("/")[2],

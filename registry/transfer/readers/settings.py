@@ -1,4 +1,4 @@
-"""A model's settings under the names of a chat completions call, which Imprint's trials and routes read."""
+"""A model's settings under the names of a chat completions call, which evaluations and routes read."""
 
 from typing import Any
 

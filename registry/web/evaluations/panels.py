@@ -8,23 +8,16 @@ from django.template.loader import render_to_string
 from django.views.decorators.http import require_POST
 
 from imprint_client.errors import Conflict, Invalid, TooLarge
-from imprint_core.providers import ProviderFailure
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.drafts import get_draft
 from registry.catalog.models import Draft
-from registry.database.threads import in_thread
 from registry.decisions.providers import choose_provider, providers_for
-from registry.evaluations import side_by_side, trial_reports, trials
+from registry.evaluations import starting, trying
 from registry.evaluations.examples import examples_for, written_out
-from registry.evaluations.models import Source, Trial
 from registry.responses import Deferred
 from registry.web.evaluations.examples import add_file
 from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.shortcuts import in_registry
-
-CASES_SHOWN = 200
-# A wider matrix cannot be read. The lists of cases say the same.
-MAX_MATRIX = 20
 
 _with_draft = in_registry(RegistryPermission.EDIT, find=get_draft)
 
@@ -48,7 +41,7 @@ def overview(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse
         providers=list(providers_for(registry.organization)),
         default=default,
         total=draft.entry.examples.count(),
-        replayable=len(trials.replayable(access, draft)),
+        replayable=len(starting.replayable(access, draft.entry)),
         **_fields(request, access, draft),
     )
 
@@ -71,11 +64,11 @@ def _fields(request: HttpRequest, access: Access, draft: Draft) -> dict[str, Any
 @_with_draft
 @require_POST
 def try_once(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
-    runner = side_by_side.set_up(access, draft, request.POST.get("provider"))
+    runner = trying.set_up(access, draft, request.POST.get("provider"))
     inputs = posted_inputs(runner.content, request.POST)
 
     async def finish() -> HttpResponse:
-        tried = await side_by_side.try_inputs(runner, inputs)
+        tried = await trying.try_inputs(runner, inputs)
         sides = [(f"Draft {draft.number}", tried["draft"], runner.content.get("kind"))]
         if runner.published:
             kind = runner.published.content.get("kind")
@@ -93,57 +86,3 @@ def upload(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
     except (Invalid, TooLarge) as error:
         said = {"refused": error.message}
     return _render("examples", draft, total=draft.entry.examples.count(), **said)
-
-
-@_with_draft
-@require_POST
-def start_trial(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
-    source = Source.LOG if request.POST.get("source") == Source.LOG else Source.EXAMPLES
-    trial, _ = trials.start(access, draft, source, request.POST.get("provider"))
-    return _report(access, trial)
-
-
-@_with_draft
-@require_POST
-def advance_trial(request: HttpRequest, access: Access, draft: Draft, trial: int) -> HttpResponse:
-    step = trials.next_step(access, trials.find_trial(access, draft, trial))
-
-    async def finish() -> HttpResponse:
-        try:
-            await trials.advance(step)
-        except ProviderFailure as outage:
-            return await in_thread(_report, access, step.trial, outage.message)
-        return await in_thread(_report, access, step.trial)
-
-    return Deferred(finish)
-
-
-def _report(access: Access, trial: Trial, outage: str = "") -> HttpResponse:
-    report = trial_reports.report(access, trial)
-    result = report["result"]
-    if result is None:
-        return _render("running", trial.draft, report=report, outage=outage)
-    replay = trial.source == Source.LOG
-    published = f"Published {report['published']}"
-    if replay:
-        matrices = [("What would change", "Logged", "Draft", result["moves"])]
-    else:
-        sides = {"Draft": result["draft"], published: result["published"]}
-        matrices = [(title, "Expected", "Decided", side["matrix"]) for title, side in sides.items() if side]
-    return _render(
-        "report",
-        trial.draft,
-        report=report,
-        result=result,
-        replay=replay,
-        kind=trial.content.get("kind", ""),
-        before="Logged" if replay else published,
-        matrices=[_table(*each) for each in matrices if each[-1] and len(each[-1]) <= MAX_MATRIX],
-        shown=CASES_SHOWN,
-    )
-
-
-def _table(title: str, down: str, across: str, matrix: dict[str, dict[str, int]]) -> dict[str, Any]:
-    columns = list(dict.fromkeys([*matrix, *(column for cells in matrix.values() for column in cells)]))
-    rows = [(row, [(cells.get(each, 0), each == row) for each in columns]) for row, cells in matrix.items()]
-    return {"title": title, "down": down, "across": across, "columns": columns, "rows": rows}

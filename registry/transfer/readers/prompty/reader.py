@@ -116,7 +116,7 @@ def _texts(front: Node, reading: Body, source: str, first_line: int) -> ContentJ
     """Models that complete, embed or draw take one text, and not messages."""
     api = model.api_of(front)
     if api in _TEXT_APIS:
-        reading.remarks.add(f"It is for the {api} API, which Imprint's trials do not call.")
+        reading.remarks.add(f"It is for the {api} API, which Imprint's evaluations do not call.")
     if api in _TEXT_APIS and reading.is_first and source:
         return {"template": Jinja(source.removesuffix("\n"))}
     match messages := reading.read(source, first_line):

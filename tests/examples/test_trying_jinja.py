@@ -8,7 +8,7 @@ from registry.evaluations.example_files import examples_csv, read_examples
 from registry.evaluations.examples import examples_for, examples_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import chat_reply
-from tests.decisions.test_trials import open_draft, run
+from tests.examples.support import open_draft
 from tests.pages.scenery import MARKUP, draft_url
 from tests.support.world import prompt
 from tests.vectors import RENDERING, check_rendering

@@ -12,7 +12,6 @@ from imprint_core.content import validation
 from imprint_core.content.inputs import check_inputs
 from imprint_core.content.models import DecisionSchema, load
 from imprint_core.providers import Provider
-from imprint_core.providers.answers import outcome_text
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import check_type
 from registry.catalog.includes import pin_includes
@@ -94,11 +93,3 @@ async def _chat(provider: Provider, content: ContentJson, messages: list[Message
     calls = [{"name": call.name, "arguments": call.arguments} for call in reply.tool_calls]
     cut_short = reply.finish_reason == "length"
     return {"text": reply.text, "toolCalls": calls, "cutShort": cut_short, "model": reply.model}
-
-
-def result_text(result: dict[str, Any]) -> str:
-    """The result of `run`, as one text that can be stored and compared."""
-    if "decision" in result:
-        return outcome_text(result["decision"])
-    calls = [f"{call['name']}({call['arguments']})" for call in result.get("toolCalls", ())]
-    return "\n".join([result.get("text") or "", *calls]).strip()

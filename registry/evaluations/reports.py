@@ -1,0 +1,160 @@
+"""Finds evaluations, and says what each one found."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils.functional import cached_property
+
+from imprint_client.errors import ErrorCode, NotFound
+from imprint_core.evaluation.paired import MINIMUM_CASES
+from imprint_core.evaluation.tally import Difference, Verdict
+from registry.accounts.actors import Actor
+from registry.catalog.access import Access, RegistryPermission, access_registry
+from registry.catalog.entries import get_entry
+from registry.catalog.models import Draft, Entry
+from registry.evaluations.models import Evaluation, EvaluationSide, Source, Status
+
+
+def access_evaluation(actor: Actor, evaluation_id: UUID | str) -> tuple[Access, Evaluation]:
+    evaluation = _find(Evaluation.objects.select_related("entry__registry"), evaluation_id)
+    return access_registry(actor, evaluation.entry.registry.slug, RegistryPermission.EDIT), evaluation
+
+
+def get_evaluation(access: Access, name: str, evaluation_id: UUID | str) -> Evaluation:
+    return _find(list_evaluations(access, name), evaluation_id)
+
+
+def list_evaluations(access: Access, name: str) -> QuerySet[Evaluation]:
+    """Newest first. They show examples, so they are for those who may see examples."""
+    access.require(RegistryPermission.EDIT)
+    return get_entry(access, name, drafts=True).evaluations.order_by("-created_at")
+
+
+def latest_evaluation(
+    access: Access, entry: Entry, content_hash: str, draft: Draft | None = None
+) -> Evaluation | None:
+    """The one that speaks for this content, or else for an earlier state of this draft."""
+    access.require(RegistryPermission.EDIT)
+    newest = entry.evaluations.filter(source=Source.EXAMPLES).order_by("-created_at")
+    subjects = [Q(sides__content_hash=content_hash), *([Q(sides__draft_id=draft.pk)] if draft else [])]
+    for subject in subjects:
+        found = newest.filter(subject, sides__is_baseline=False)
+        if evaluation := found.exclude(status=Status.STOPPED).first() or found.first():
+            return evaluation
+    return None
+
+
+def _find(evaluations: QuerySet[Evaluation], evaluation_id: UUID | str) -> Evaluation:
+    try:
+        return evaluations.get(pk=UUID(str(evaluation_id)))
+    except (ValueError, Evaluation.DoesNotExist):
+        raise NotFound(ErrorCode.EVALUATION_NOT_FOUND, "There is no such evaluation.") from None
+
+
+class Headline(NamedTuple):
+    title: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.detail}".strip()
+
+
+class SideReport:
+    def __init__(self, report: "Report", side: EvaluationSide, position: int) -> None:
+        self._report, self.side, self.position = report, side, position
+        tally = report.evaluation.tally
+        self.totals = tally.sides[position]
+        self.model = report.evaluation.provider_models.get(side.provider)
+        self.passed = tally.count(position, "passed")
+        # The cases that count: a provider's failure, and a case that does not fit the side, do not.
+        self.total = tally.count(position, "passed", "failed")
+        self.unchecked, self.unanswered, self.skipped = (
+            tally.count(position, status) for status in ("unchecked", "unanswered", "skipped")
+        )
+
+    @property
+    def is_draft(self) -> bool:
+        return self.side.draft_id is not None
+
+    @property
+    def label(self) -> str:
+        side = self.side
+        if not side.provider:
+            return "Logged"
+        name = f"Draft {side.number}" if self.is_draft else side.number
+        name = name if self.is_draft or side.selector == side.number else f"{name} ({side.selector})"
+        providers = {each.side.provider for each in self._report.sides} - {""}
+        return f"{name} on {side.provider}" if len(providers) > 1 else name
+
+    @property
+    def mean_milliseconds(self) -> int | None:
+        return round(self.totals.milliseconds / self.totals.replies) if self.totals.replies else None
+
+    @property
+    def mean_grades(self) -> dict[str, float]:
+        return {name: round(total / count, 4) for name, (total, count) in self.totals.grades.items()}
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        """From the baseline. A run that is not done has no verdict: it could be stopped at a lucky moment."""
+        if not self.position:
+            return None
+        evaluation = self._report.evaluation
+        difference = evaluation.tally.difference(self.position)
+        return difference if evaluation.status == Status.DONE else difference._replace(verdict="unclear")
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.difference.verdict if self.difference else "unclear"
+
+    @property
+    def headline(self) -> Headline:
+        evaluation, difference = self._report.evaluation, self.difference
+        if evaluation.status != Status.DONE:
+            progress = f"{evaluation.tally.finished:,} of {evaluation.total:,} cases have run."
+            return Headline(Status(evaluation.status).label, f"{progress} {evaluation.reason}".strip())
+        if evaluation.source == Source.LOG:
+            return self._replay_headline()
+        if not self.total:
+            if self.unchecked:
+                return Headline("Nothing was checked", "Add a check or a rubric, or say what is expected.")
+            return Headline("No example could be scored", "Each one says why.")
+        passes = f"{self.label} passes {self.passed:,} of {self.total:,}"
+        if difference is None:
+            return Headline(passes, "")
+        if not difference.cases:
+            return Headline("Nothing to compare", f"No example counts on both sides. {passes}.")
+        return _compared(difference, self._report.sides[0].label)
+
+    def _replay_headline(self) -> Headline:
+        matrix = self.totals.matrix
+        changed = sum(count for logged, row in matrix.items() for now, count in row.items() if now != logged)
+        return Headline(f"{changed:,} of the last {self.totals.replies:,} would change", "")
+
+
+def _compared(difference: Difference, baseline: str) -> Headline:
+    moves = f"Of {difference.cases:,}, {difference.better:,} got better and {difference.worse:,} got worse."
+    if difference.interval is None or difference.change is None:
+        return Headline("Too few cases to tell", f"{moves} A verdict takes at least {MINIMUM_CASES}.")
+    if not (difference.better or difference.worse):
+        return Headline("No difference found", f"All {difference.cases:,} went as they do on {baseline}.")
+    change, low, high = (_points(share) for share in (difference.change, *difference.interval))
+    titles = {"better": f"Better than {baseline}", "worse": f"Worse than {baseline}"}
+    detail = f"The pass rate moves by {change} points, and likely by {low} to {high}. {moves}"
+    return Headline(titles.get(difference.verdict, "Too few cases to tell"), detail)
+
+
+def _points(share: float) -> str:
+    return f"{share * 100:+.1f}".removesuffix(".0").replace("-", "−") if share else "0"
+
+
+class Report:
+    """An evaluation's sides with their totals. The first of two or more is the baseline."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation = evaluation
+        sides = evaluation.sides.defer("canonical")
+        self.sides = [SideReport(self, side, position) for position, side in enumerate(sides)]
+        self.baseline = self.sides[0] if len(self.sides) > 1 else None
+        self.candidate, *self.others = self.sides[1:] or self.sides

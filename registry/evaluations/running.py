@@ -1,0 +1,166 @@
+"""The background job that runs an evaluation's cases.
+
+A case is saved whole, with the totals, and only by the worker that holds the job. So after a kill another
+worker runs just the cases that are left, and none counts twice.
+"""
+
+import asyncio
+import json
+from typing import Any
+
+from django.utils import timezone
+
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Unavailable
+from imprint_core.evaluation.budget import Budget
+from imprint_core.evaluation.cases import Case, combined
+from imprint_core.evaluation.exchange import Outage
+from imprint_core.evaluation.reuse import ReusingSource
+from imprint_core.evaluation.runner import run_all
+from imprint_core.evaluation.sides import Cell, Side
+from imprint_core.evaluation.tally import change_of
+from imprint_core.providers import Provider
+from registry.database import faults
+from registry.database.threads import in_thread
+from registry.decisions.providers import providers_for
+from registry.evaluations.answers import REUSED_FOR, ExampleAnswers, Unsaved, save_answers
+from registry.evaluations.models import Evaluation, Result, Status, as_text
+from registry.evaluations.results import inputs_of
+from registry.evaluations.starting import JOB as JOB
+from registry.evaluations.starting import end
+from registry.events.jobs import Claim, ClaimLost
+from registry.responses import TooManyRequests
+
+SAVE_SECONDS = 0.25
+
+
+async def run(claim: Claim) -> None:
+    running = Evaluation.objects.filter(pk=claim.job.subject, status=Status.RUNNING)
+    if not (evaluation := await in_thread(running.select_related("entry__registry__organization").first)):
+        return
+    try:
+        runner = await in_thread(_Runner, claim, evaluation)
+        reason = await runner.run()
+    except (ClaimLost, Unavailable, TooManyRequests):
+        raise
+    except Outage as outage:
+        reason = f"{outage} It did not come back in time."
+    except ImprintError as error:
+        reason = error.message
+    except Exception as error:
+        # A database that is down comes back. A fault of Imprint's own would only repeat.
+        if faults.explain(error) is None:
+            await in_thread(_end, claim, evaluation, "Imprint failed on it. The server's log says where.")
+        raise
+    await in_thread(_end, claim, evaluation, reason)
+
+
+def _end(claim: Claim, evaluation: Evaluation, reason: str) -> None:
+    with claim.holding():
+        if reason:
+            end(evaluation, Status.STOPPED, reason)
+        else:
+            # Examples may have been removed on the way.
+            end(evaluation, Status.DONE, total=evaluation.tally.finished)
+
+
+class _Runner:
+    def __init__(self, claim: Claim, evaluation: Evaluation) -> None:
+        self._claim, self._evaluation, self._checks = claim, evaluation, evaluation.checks
+        self._sides = [
+            (Side(json.loads(side.canonical), in_thread, side.names), side.provider)
+            for side in evaluation.sides.exclude(provider="")
+        ]
+        limits = {"tokens": evaluation.token_limit, "cost": evaluation.cost_limit}
+        given = {name: float(limit) for name, limit in limits.items() if limit is not None}
+        self._budget = Budget(given, evaluation.tokens_spent, evaluation.cost_spent)
+        self._since = evaluation.created_at if evaluation.fresh else timezone.now() - REUSED_FOR
+        self._left = list(evaluation.results.filter(change="").order_by("pk").values_list("pk", flat=True))
+        self._finished: list[Result] = []
+        self._answers: Unsaved = {}
+        self._outage = ""
+
+    async def run(self) -> str:
+        """Gives the reason if it could not run every case."""
+        lanes = min(self._provider(name).concurrency for name in self._evaluation.provider_models)
+        cases = asyncio.ensure_future(run_all(self._left, self._run_case, lanes, self._budget))
+        try:
+            while not (await asyncio.wait([cases], timeout=SAVE_SECONDS))[0]:
+                await self._save()
+            await self._save()
+            cases.result()
+        finally:
+            cases.cancel()
+            await asyncio.gather(cases, return_exceptions=True)
+        return self._budget.cut_short or ""
+
+    async def _run_case(self, pk: int) -> None:
+        result, inputs = await in_thread(self._read_case, pk)
+        if result is None:
+            return
+        try:
+            cells = await self._cells(result, inputs)
+        except Outage as outage:
+            self._outage = str(outage)
+            raise
+        self._outage = ""
+        if not (self._budget.cut_short and any(cell.status == "unanswered" for cell in cells)):
+            result.cells = cells
+            self._finished.append(result)
+
+    def _read_case(self, pk: int) -> tuple[Result | None, Any]:
+        found = list(Result.objects.filter(pk=pk).select_related("example"))
+        return (found[0], inputs_of(self._evaluation, found)[pk]) if found else (None, None)
+
+    async def _cells(self, result: Result, inputs: Any) -> list[Cell]:
+        replay = result.record_id is not None
+        cells = [Cell(status="unchecked", reply=result.expected)] if replay else []
+        if inputs is None:
+            gone = Cell(status="skipped", reasons=["Its inputs were removed, or have expired."])
+            return cells + [gone] * len(self._sides)
+        case = Case(id=str(result.pk), input=inputs, expect=combined(self._checks, result.checks))
+        store = ExampleAnswers(result.example_id, self._since, self._answers)
+        for side, name in self._sides:
+            source = ReusingSource(self._provider(name), self._provider, self._budget, store)
+            cells.append(await side.run(case, "" if replay else result.expected, source))
+        return cells
+
+    def _provider(self, name: str | None) -> Provider:
+        """Looked up for each call, so that the operator can mend an address or take a provider away."""
+        evaluation = self._evaluation
+        name = name or evaluation.judge
+        provider = providers_for(evaluation.entry.registry.organization).get(name)
+        if provider is None or provider.model != evaluation.provider_models[name]:
+            raise Conflict(ErrorCode.NO_PROVIDER, f"Provider '{name}' was removed, or has another model now.")
+        return provider
+
+    async def _save(self) -> None:
+        results, self._finished, answers = self._finished, [], dict(self._answers)
+        if results or answers or self._outage != self._evaluation.reason:
+            await in_thread(self._write, results, answers, self._outage, dict(self._budget.spent))
+        for key in answers:
+            del self._answers[key]
+
+    def _write(self, results: list[Result], answers: Unsaved, outage: str, spent: dict[str, Any]) -> None:
+        evaluation = self._evaluation
+        with self._claim.holding():
+            save_answers(answers)
+            for result in sorted(results, key=lambda result: result.pk):
+                if _write_result(result):
+                    evaluation.tally.add(result.cells, result.expected if evaluation.kind else "")
+            Evaluation.objects.filter(pk=evaluation.pk).update(
+                tally_text=as_text(evaluation.tally),
+                reason=outage,
+                tokens_spent=spent["tokens"],
+                cost_spent=spent["cost"],
+            )
+        evaluation.reason = outage
+
+
+def _write_result(result: Result) -> int:
+    cells = result.cells
+    return Result.objects.filter(pk=result.pk, change="").update(
+        cells_text=as_text(cells),
+        change=change_of(cells),
+        failing=any(cell.status == "failed" for cell in cells[1:] or cells),
+        incomplete=any(cell.status in ("unanswered", "skipped") for cell in cells),
+    )
