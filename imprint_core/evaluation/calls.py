@@ -11,6 +11,7 @@ from imprint_core.evaluation.budget import ANSWER_TOKENS, Budget, Price
 from imprint_core.evaluation.exchange import Abort, Reply, Request, ToolCall, estimated_tokens, parse_or_keep
 from imprint_core.providers import Provider, Usage
 from imprint_core.providers.answers import outcome_text
+from imprint_core.providers.signatures import Signature, signed
 
 if TYPE_CHECKING:
     from imprint_core.content.models import DecisionSchema
@@ -30,6 +31,9 @@ class Answer(Struct, omit_defaults=True):
     calls: list[tuple[str, str]] = []
     cut_short: bool = False
     confidence: float | None = None
+    # The optional parameters that the provider refused.
+    left_out: tuple[str, ...] = ()
+    signature: Signature | None = None
 
     @property
     def whole_text(self) -> str:
@@ -40,7 +44,8 @@ class Answer(Struct, omit_defaults=True):
 
     def reply(self) -> Reply:
         calls = [ToolCall(name=name, arguments=parse_or_keep(arguments)) for name, arguments in self.calls]
-        return Reply(self.text or None if calls else self.text, calls, self.usage.total_tokens, self.model)
+        text = self.text or None if calls else self.text
+        return Reply(text, calls, self.usage.total_tokens, self.model, self.cut_short, self.signature)
 
 
 async def chat(
@@ -54,9 +59,9 @@ async def chat(
         started = time.monotonic()
         reply = await providers.chat(
             provider,
-            request.messages,
+            [signed(message, request.signatures) for message in request.messages],
             tools=request.tools,
-            output_schema=None if "response_format" in parameters else request.output_schema,
+            output_schema=request.output_schema,
             parameters=parameters,
             optional=request.optional,
             most_tokens=cap,
@@ -70,7 +75,16 @@ async def chat(
     cut_short = reply.finish_reason == "length"
     if cap and cut_short:
         raise Abort(budget.stop(budget.tightest(price)))
-    return Answer(text, usage, seconds, reply.model, calls, cut_short)
+    return Answer(
+        text,
+        usage,
+        seconds,
+        reply.model,
+        calls,
+        cut_short,
+        left_out=reply.left_out,
+        signature=reply.signature,
+    )
 
 
 async def decide(

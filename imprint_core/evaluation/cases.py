@@ -143,6 +143,8 @@ class Run(Struct):
     models: set[str] = set()
     output: Any = None
     failure: Failure | None = None
+    # Whether any reply stopped at a limit on its length.
+    cut_short: bool = False
 
 
 def listed(value: Any) -> list[Any]:

@@ -1,13 +1,16 @@
 """What passes between a run and whatever answers for the model."""
 
 import json
-from typing import Annotated, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from imprint_client.errors import ImprintError
 from imprint_core import jsontext
 from imprint_core.models import Count, Model, to_json
+
+if TYPE_CHECKING:
+    from imprint_core.providers.signatures import Signature
 
 Message = dict[str, Any]
 Name = Annotated[str, Meta(min_length=1)]
@@ -76,6 +79,8 @@ class Request(Struct):
     inputs: dict[str, Any] = {}
     # Parameters that are left out for a provider which refuses them.
     optional: dict[str, Any] = {}
+    # The signature of each earlier reply that had one, by the id of its first tool call.
+    signatures: dict[str, "Signature"] = {}
 
     def estimated_tokens(self) -> int:
         return estimated_tokens([self.messages, self.tools])
@@ -86,6 +91,9 @@ class Reply(Struct):
     tool_calls: list[ToolCall]
     tokens: float | None = None
     model: str | None = None
+    # Whether it stopped at a limit on its length.
+    cut_short: bool = False
+    signature: "Signature | None" = None
 
 
 class Source(Protocol):

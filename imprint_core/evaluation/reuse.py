@@ -5,6 +5,7 @@ from hashlib import sha256
 from typing import Any, Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode
 from imprint_core import providers
@@ -74,7 +75,7 @@ class ReusingSource(Struct):
             return answer, True
         answer = await _attempt(call)
         if usable is None or usable(answer.text):
-            self.store.put(key, answer)
+            self.store.put(key, replace(answer, signature=None))
         return answer, False
 
 

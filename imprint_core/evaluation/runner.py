@@ -20,6 +20,9 @@ FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 5
 # How long an outage may hold up every case that is left.
 PATIENCE_SECONDS = 600
+CUT_OFF = (
+    "A reply was cut off at its limit on tokens. Raise max_tokens, which a model's thinking uses up too."
+)
 
 
 class Trial(Struct):
@@ -34,7 +37,8 @@ class Trial(Struct):
 
     @property
     def unmet(self) -> list[str]:
-        return self.faults + [str(grade) for grade in self.grades if not grade.passed]
+        unmet = self.faults + [str(grade) for grade in self.grades if not grade.passed]
+        return [CUT_OFF, *unmet] if unmet and self.run.cut_short else unmet
 
 
 async def run_case(run: Run, perform: Callable[[], Awaitable[Any]]) -> Trial:

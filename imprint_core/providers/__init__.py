@@ -8,7 +8,7 @@ from imprint_client.errors import Conflict, ErrorCode
 from . import chat_decisions, decision_apis, local
 from .answers import DecisionResult, Question, Reply, Usage
 from .config import Provider, ProviderFailure, load_providers
-from .failures import is_outage, needs_operator
+from .failures import is_outage, needs_operator, unquoted
 from .openai_chat import chat, check_chats
 from .transport import answering
 
@@ -28,6 +28,7 @@ __all__ = [
     "is_outage",
     "load_providers",
     "needs_operator",
+    "unquoted",
 ]
 
 _DECIDERS = {

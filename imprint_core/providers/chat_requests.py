@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,17 +16,24 @@ from typing import Any
 from .config import Provider
 from .failures import Rejection
 from .output_schemas import Schema, asked_in_words, strict_form
-from .signatures import Message, excused, is_unsigned
+from .signatures import CALL_FIELDS, MESSAGE_FIELDS, Message, excused, unsigned
 
 # A server runs for months, and the model behind an address may be replaced.
 REMEMBERED_SECONDS = 3600
 
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
-_LOOSE_SCHEMAS, _UNSIGNED_CALLS = "strict: false", "calls without a signature"
+_LOOSE_SCHEMAS = "strict: false"
 _UNKNOWN_FIELD = re.compile(
     r"unsupported|unrecognized|unknown|not (supported|permitted|allowed)", re.IGNORECASE
 )
 _ABOUT_THE_SCHEMA = re.compile(r"schema|response.?format|mime.?type|grammar|structured.output", re.IGNORECASE)
+_EMPTY_REPLY = {"role": "assistant", "content": ""}
+# What a rejection says of the messages, as a pattern, and what mends them.
+_MENDS: dict[str, Callable[[Sequence[Message]], list[Message]]] = {
+    "|".join([*CALL_FIELDS, *MESSAGE_FIELDS]): lambda messages: [*map(unsigned, messages)],
+    "missing a .?thought_signature": lambda messages: [*map(excused, messages)],
+    "non-empty": lambda messages: [message for message in messages if message != _EMPTY_REPLY],
+}
 
 # For each address and model, what it refused and until when that is believed.
 _refused: dict[tuple[str, str], dict[str, float]] = {}
@@ -64,7 +71,10 @@ class ChatRequest:
     def body(self, stream: bool) -> dict[str, Any]:
         unsent = {*self.left_out, *_OTHER_NAME}
         body = {name: value for name, value in self._wanted.items() if name not in unsent} | self._limits()
-        messages = [*map(excused, self.messages)] if _UNSIGNED_CALLS in self.refused else self.messages
+        messages = self.messages
+        for words, mend in _MENDS.items():
+            if words in self.refused:
+                messages = mend(messages)
         if self.tools:
             body["tools"] = [{"type": "function", "function": _declared(tool)} for tool in self.tools]
         if response_format := self._response_format():
@@ -90,8 +100,9 @@ class ChatRequest:
     def cause_of(self, rejection: Rejection) -> str | None:
         """What the request could do without, of all that a rejection objects to."""
         causes = [cause for name in rejection.fields for cause in self._causes_in(name, rejection)]
-        if re.search(r"thought.?signature", rejection.words) and any(map(is_unsigned, self.messages)):
-            causes.append(_UNSIGNED_CALLS)
+        for words, mend in _MENDS.items():
+            if re.search(words, rejection.words) and mend(self.messages) != [*self.messages]:
+                causes.append(words)
         if self._response_format() and _ABOUT_THE_SCHEMA.search(rejection.words):
             if "json_schema.strict" in rejection.words and not self.strict:
                 causes.append(_LOOSE_SCHEMAS)

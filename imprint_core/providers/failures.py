@@ -51,6 +51,11 @@ def needs_operator(error: ImprintError) -> bool:
     return error.code in _LASTING
 
 
+def unquoted(error: ImprintError) -> str:
+    """The message without the provider's own explanation."""
+    return re.sub(r"(HTTP \d+\)?): .*", r"\1.", error.message)
+
+
 class ErrorBody(NamedTuple):
     message: str = ""
     param: str = ""

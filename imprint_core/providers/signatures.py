@@ -29,19 +29,42 @@ class Signature(NamedTuple):
         return cls(of_message, of_calls) if of_calls and (of_message or any(of_calls)) else None
 
     def attached(self, message: Message) -> dict[str, Any]:
-        signed = dict(enumerate(self.of_calls))
-        calls = [call | signed.get(place, {}) for place, call in enumerate(message["tool_calls"])]
+        fields = dict(enumerate(self.of_calls))
+        calls = [call | fields.get(place, {}) for place, call in enumerate(message["tool_calls"])]
         return {**message, **self.of_message, "tool_calls": calls}
 
 
-def is_unsigned(message: Message) -> bool:
-    """Of the calls that one message makes, only the first is signed."""
-    return bool(message.get("tool_calls")) and "extra_content" not in message["tool_calls"][0]
+def signed(message: Message, signatures: Mapping[str, Signature]) -> Message:
+    """`signatures` are by the id of a message's first call."""
+    call = _first_call(message)
+    signature = call and signatures.get(str(call.get("id")))
+    return signature.attached(message) if signature else message
 
 
 def excused(message: Message) -> Message:
-    return Signature({}, [_NOT_SIGNED]).attached(message) if is_unsigned(message) else message
+    """Of the calls that one message makes, Gemini wants only the first signed."""
+    call = _first_call(message)
+    return Signature({}, [_NOT_SIGNED]).attached(message) if call and "extra_content" not in call else message
+
+
+def unsigned(message: Message) -> Message:
+    if not _first_call(message):
+        return message
+    calls = [_without(call, CALL_FIELDS) for call in message["tool_calls"]]
+    return _without(message, MESSAGE_FIELDS) | {"tool_calls": calls}
+
+
+def _first_call(message: Message) -> dict[str, Any] | None:
+    """A worker writes its own messages, so they may have any shape."""
+    calls = message.get("tool_calls")
+    return (
+        calls[0] if calls and isinstance(calls, list) and all(isinstance(it, dict) for it in calls) else None
+    )
 
 
 def _only(fields: Message, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: fields[name] for name in names if fields.get(name)}
+
+
+def _without(fields: Message, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}

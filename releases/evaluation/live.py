@@ -133,7 +133,7 @@ class ProviderPool:
                     prepared = NodePrompt(to_json(replace(prompt, text=text)), member.input_schema)
                     self.private.setdefault(member.name, {})[prompt.role, reference(prompt)] = prepared
                     hidden += [(reference(prompt), it) for it in printable_text(text, bool(prompt.syntax))]
-        for variable in {provider.key_env for provider in self.providers.values() if provider.key_env}:
+        for variable in {name for provider in self.providers.values() for name in provider.secret_variables}:
             hidden.append((f"{{{{secret:{variable}}}}}", os.environ.get(variable, "")))
         types = [[member.output_schema, member.tool_list] for member in agent.family()]
         self.redactor = Redactor(hidden, frozenset(_words(types)))
@@ -153,7 +153,7 @@ class LiveSource(Struct):
         try:
             reply = await self._chat(provider, request)
         except ProviderFailure as failure:
-            self.fault = self._describe(provider, failure)
+            self.fault = self._describe(failure)
             raise Failure("model_failed", self.fault) from None
         self.fault = None
         return reply
@@ -193,13 +193,11 @@ class LiveSource(Struct):
         called = [
             ToolCall(name=clean(call.name), arguments=clean(call.arguments)) for call in reply.tool_calls
         ]
-        return Reply(text, called, reply.tokens, clean(reply.model))
+        return replace(reply, text=text, tool_calls=called, model=clean(reply.model))
 
-    def _describe(self, provider: Provider, failure: ProviderFailure) -> str:
+    def _describe(self, failure: ProviderFailure) -> str:
         # A provider's explanation may quote the request, cut off anywhere.
-        if self.pool.private and failure.code == ErrorCode.PROVIDER_ERROR:
-            return f"Provider '{provider.name}' answered HTTP {failure.detail.get('status')}."
-        return failure.message
+        return providers.unquoted(failure) if self.pool.private else failure.message
 
 
 def _usable(listed: dict[str | None, Provider], name: str | None, priced: bool) -> Provider:

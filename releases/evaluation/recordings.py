@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from imprint_client.errors import ErrorCode, ImprintError
@@ -46,10 +46,12 @@ class RecordedRequest(Model):
 class RecordedResponse(Response):
     tokens: Count
     model: str | None
+    cut_short: bool | UnsetType = UNSET
 
     @classmethod
     def of(cls, reply: Reply) -> "RecordedResponse":
         written = cls(tokens=reply.tokens or 0, model=reply.model, tool_calls=reply.tool_calls or UNSET)
+        written.cut_short = reply.cut_short or UNSET
         value = parse_or_keep(reply.text or "")
         if isinstance(value, dict | list) and dump(value) == reply.text:
             return replace(written, output=value)
@@ -216,7 +218,8 @@ class Replay(Struct):
             raise Incompatible(f"{what} of {request.node} changed since it was recorded.")
         if recorded.model and not request.model:
             self.replayed.add((request.provider, recorded.model))
-        return read_reply(exchange.response, request, exchange.response.model)
+        reply = read_reply(exchange.response, request, exchange.response.model)
+        return replace(reply, cut_short=exchange.response.cut_short is True)
 
     def finish(self) -> None:
         if next(self.exchanges, None):

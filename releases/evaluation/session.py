@@ -48,6 +48,7 @@ class Session:
         self._tokens: float = 0
         self._last_failed_call: tuple[str, Any] | None = None
         self._tool_failures = 0
+        self._signatures: dict[str, Any] = {}
 
     def may_retry_model(self) -> bool:
         return self._model_failures <= self.limits["retries"]
@@ -64,7 +65,7 @@ class Session:
         for payer in self._payers:
             payer._check_budget(more_steps=1)
         settings = agent.name, agent.provider, agent.model, agent.parameters, agent.output_schema
-        request = Request(*settings, messages, offered, self.inputs)
+        request = Request(*settings, messages, offered, self.inputs, signatures=self._signatures)
         try:
             reply = await self.run.source.answer(request)
         except Failure:
@@ -73,13 +74,16 @@ class Session:
         self._model_failures = 0
         if reply.model:
             self.run.models.add(reply.model)
+        self.run.cut_short |= reply.cut_short
         self._spend(request, reply)
         calls = []
         for call in reply.tool_calls:
             self.run.call_ids += 1
             # Nine letters and digits, the narrowest form that a provider is known to demand.
             calls.append(replace(call, id=f"call{self.run.call_ids:05}"))
-        return Reply(reply.text, calls)
+        if reply.signature:
+            self._signatures[str(calls[0].id)] = reply.signature
+        return Reply(reply.text, calls, cut_short=reply.cut_short)
 
     async def use_tool(self, name: str, arguments: Any) -> Any:
         if self._last_failed_call != (name, arguments):
@@ -182,6 +186,9 @@ async def run_node(session: Session) -> Any:
     repairs = session.limits["repairs"]
     while True:
         reply = await _ask(session, messages)
+        if reply.cut_short and not (reply.text or reply.tool_calls):
+            # There is nothing to repair, and the same limit would stop the next reply.
+            raise Failure("invalid_output", "The model wrote nothing before it was cut off.")
         try:
             if not reply.tool_calls:
                 return session.agent.output.read(reply.text)

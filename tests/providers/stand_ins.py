@@ -200,7 +200,7 @@ class Anthropic(StandIn):
         for tool in request.get("tools", ()):
             if tool["function"].get("parameters", {}).get("type") != "object":
                 raise Refusal("tools.0.custom.input_schema.type: Field required")
-        if any(message.get("content") == "" for message in request["messages"]):
+        if any(it.get("content") == "" and it["role"] != "tool" for it in request["messages"]):
             raise Refusal("messages: text content blocks must be non-empty")
         if "response_format" not in request:
             return

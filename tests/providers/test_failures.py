@@ -108,6 +108,17 @@ def test_a_refusal_without_a_cause_is_believed_the_second_time_in_a_row(fake, sc
     assert ["logprobs" in it["body"] for it in fake.requests] == [1, 0, 1, 1, 0, 1, 0, 0]
 
 
+@pytest.mark.parametrize("is_taken", [True, False])
+def test_a_model_gets_its_thinking_back_if_it_takes_it(fake, scripted, is_taken):
+    called = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock"}}]}
+    refusal = [] if is_taken else [error(400, "messages.0.reasoning_content: Extra inputs are not permitted")]
+    fake.says(chat_reply(None, reasoning_content="Hm.", **called), *refusal, chat_reply("Noon."))
+    assert chat(scripted, [chat(scripted).signature.attached(called)]).text == "Noon."
+    assert fake.requests[-1]["body"]["messages"] == [
+        called | {"reasoning_content": "Hm."} if is_taken else called
+    ]
+
+
 def test_an_error_that_quotes_an_input_teaches_nothing(fake, scripted):
     fake.says(error(400, "Cannot take 'logprobs temperature max_tokens unsupported schema'"))
     assert failure(decide, scripted).code == "provider_error"

@@ -156,6 +156,12 @@ def test_a_strict_copy_keeps_optional_fields_and_tells_of_limits(stand_in, provi
     }
 
 
+@against(Anthropic)
+def test_an_empty_reply_is_left_out_of_the_request_to_repair_it(stand_in, provider):
+    chat(provider, [*QUESTION, {"role": "assistant", "content": ""}, *QUESTION])
+    assert stand_in.accepted[0]["messages"] == QUESTION * 2
+
+
 @against(Gemini2)
 def test_a_schema_that_is_refused_beside_tools_is_still_sent_without_them(stand_in, provider):
     chat(
