@@ -6,7 +6,7 @@ from django.views.generic import RedirectView
 from registry.web import draft_history, drafts, editor, entries, home, labels, registries, rollouts, transfer
 from registry.web.accounts import joining, oidc, profile, sessions, setup
 from registry.web.decisions import log, statistics
-from registry.web.evaluations import examples, panels
+from registry.web.evaluations import examples, panels, trying
 from registry.web.settings import audit, keys, members, organization, rules, sharing, teams
 
 # allauth's own URLs are not included: there is no page for signing up, or for anything that takes mail.
@@ -71,8 +71,8 @@ draft_pages = [
     path("history/<int:revision>/restore", draft_history.restore, name="revision_restore"),
     path("history/<int:revision>/copy", draft_history.copy, name="revision_copy"),
     path("workbench", panels.overview, name="draft_panels"),
-    path("try", panels.try_once, name="draft_try"),
-    path("try/fields", panels.fields, name="draft_try_fields"),
+    path("try", trying.try_once, name="draft_try"),
+    path("try/fields", trying.fields, name="draft_try_fields"),
     path("examples", panels.upload, name="draft_examples"),
 ]
 

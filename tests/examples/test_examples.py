@@ -1,6 +1,3 @@
-
-
-
 from tests.examples.support import CASES, ENTRY, add, expectations
 
 

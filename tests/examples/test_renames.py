@@ -1,5 +1,3 @@
-
-
 from registry.evaluations.example_files import read_examples
 from registry.evaluations.examples import examples_of
 from tests.decisions.schemas import route

@@ -1,5 +1,3 @@
-
-
 from registry.decisions.models import Record, Tally
 from tests.decisions.schemas import route
 from tests.examples.support import REWORDED, open_draft

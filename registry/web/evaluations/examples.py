@@ -51,7 +51,7 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBas
         "seen": seen,
         "encodings": ENCODINGS,
     }
-    return render_page(request, "decisions/examples.html", **context)
+    return render_page(request, "evaluations/examples.html", **context)
 
 
 def add_file(request: HttpRequest, examples: Examples) -> str:
