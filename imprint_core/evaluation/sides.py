@@ -47,6 +47,8 @@ class Cell(Model):
     model: str | None = None
     confidence: float | None = None
     cut_short: bool = False
+    # Settings of the prompt that the provider refused.
+    left_out: tuple[str, ...] = ()
     reused: bool = False
 
 
@@ -143,5 +145,6 @@ class Side:
             model=answer.model,
             confidence=answer.confidence,
             cut_short=answer.cut_short,
+            left_out=answer.left_out,
             reused=source.reused,
         )

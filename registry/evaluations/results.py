@@ -77,6 +77,7 @@ def export(evaluation: Evaluation, results: QuerySet[Result], form: str) -> Iter
 def _cell_json(cell: Cell) -> dict[str, Any]:
     fields = to_json(cell)
     fields["latencyMs"], fields["cutShort"] = fields.pop("milliseconds"), fields.pop("cut_short")
+    fields["leftOut"] = fields.pop("left_out")
     return fields | {"grades": [to_json(grade) | {"passed": grade.passed} for grade in cell.grades]}
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from imprint_core.providers import Provider, load_providers
-from tests.decisions.conftest import fake  # noqa: F401
+from tests.decisions.conftest import fake, providers_file  # noqa: F401
 from tests.providers.stand_ins import KEY
 from tests.providers.support import recipe
 
@@ -14,10 +14,10 @@ def stand_in(request):
 
 
 @pytest.fixture
-def provider(stand_in, tmp_path, monkeypatch):
+def provider(stand_in, providers_file, monkeypatch):  # noqa: F811
     """The stand-in, set up as the manual says."""
-    (tmp_path / "providers.toml").write_text(recipe(stand_in))
-    listed = load_providers(tmp_path / "providers.toml")["main"]
+    providers_file.write_text(recipe(stand_in))
+    listed = load_providers(providers_file)["main"]
     for variable in listed.secret_variables:
         monkeypatch.setenv(variable, KEY)
     return listed
