@@ -65,7 +65,8 @@ async def judge(run: Run, rubric: str, provider: str) -> tuple[float, str]:
 
 
 def read_verdict(text: str | None) -> tuple[float, str] | None:
-    verdict = parse_or_keep(text or "")
+    # A provider that only asks its model for JSON may get it in a code fence.
+    verdict = parse_or_keep((text or "").strip().removeprefix("```json").strip("`"))
     score = verdict.get("score") if isinstance(verdict, dict) else None
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 10:
         return None

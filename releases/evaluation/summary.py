@@ -30,7 +30,11 @@ def summary(report: Evaluation, baseline: str | None) -> str:
         [*_regressions(report, baseline), *_drift(report, baseline), *_coverage(report)],
         [f"Not promotable. {reason}" if (reason := not_promotable(report.cases)) else "Promotable."],
     ]
-    # Ids and messages come from suites, providers and workers, and must not steer the terminal.
+    return paragraphs(sections)
+
+
+def paragraphs(sections: list[list[str]]) -> str:
+    """Ids and messages come from suites, providers and workers, and must not steer the terminal."""
     return "\n\n".join("\n".join(_CONTROL.sub(" ", line) for line in lines) for lines in sections if lines)
 
 

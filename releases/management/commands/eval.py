@@ -4,10 +4,13 @@ import signal
 import sys
 import threading
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid, NotFound
 from releases import documents
+from releases.documents import JsonObject
 from releases.evaluation.report import Evaluation, Report, verify_report
 from releases.management.base import ReleaseCommand, wrong_call
 from releases.management.options import OVERRIDES, ROOT, STORE, TENANT, flag
@@ -16,22 +19,38 @@ from releases.stores import is_url, open_store
 
 # An offline suite must not wait long for a server that it can do without.
 BASELINE_SECONDS = 5
+SERVER_SECONDS = 60
+_ONLY_WITH = {
+    "ref": ("judge", "max_tokens", "max_cost", "fresh"),
+    "suite": (
+        *("root", "store", "tenant", "record", "model", "context_policy", "configuration_sha256"),
+        *("fail_on_drift", "worker", "worker_sha256", "native_root", "timeout"),
+    ),
+}
 
 
 class Command(ReleaseCommand):
     help = (
         "Run a suite of scripted, recorded or live cases against a node. "
-        "Exits 1 if any case fails or has an incompatible recording."
+        "Exits 1 if any case fails or has an incompatible recording. "
+        "With --ref, have the server at IMPRINT_URL run an entry's examples. "
+        "That exits 1 if any fails or, with --baseline, if the result is worse."
     )
     example = """
         imprint eval --suite support-regression --output report.json
         imprint eval --suite recorded --record
         imprint eval --suite live --baseline last-week.json --fail-on-drift
+        imprint eval --ref support/reply@staging --baseline production --junit results.xml
     """
     flags = [
         *(ROOT, STORE, TENANT),
-        flag("--suite", "a name means suites/NAME.json", required=True, metavar="FILE_OR_NAME"),
-        flag("--baseline", "what to compare with, or none (default: stable)", metavar="REPORT_OR_RELEASE"),
+        flag("--suite", "a name means suites/NAME.json", metavar="FILE_OR_NAME"),
+        flag("--ref", "in place of a suite: registry/name@SELECTOR, or @draft:ID", metavar="REF"),
+        flag(
+            "--baseline",
+            "a report, a release or none (default: stable); with --ref, a selector",
+            metavar="BASELINE",
+        ),
         flag("--output", "write the report, for prompt-plan", type=Path, metavar="FILE"),
         flag("--json", "print the report instead of a summary", action="store_true"),
         flag("--junit", "write the results as JUnit XML", type=Path, metavar="FILE"),
@@ -44,11 +63,13 @@ class Command(ReleaseCommand):
         flag(
             "--timeout", "for a worker's case or a native tool (default: 20)", type=float, metavar="SECONDS"
         ),
+        flag("--judge", "with --ref: the provider that grades rubrics", metavar="PROVIDER"),
+        flag("--max-tokens", "with --ref: the budget (default: 2000000)", type=int, metavar="N"),
+        flag("--max-cost", "with --ref: a budget in the providers' prices", type=float, metavar="AMOUNT"),
+        flag("--fresh", "with --ref: reuse no answer of an earlier run", action="store_true"),
     ]
 
     def run(self) -> None:
-        from releases.evaluation.summary import summary
-
         options = self.options
         _check_call(options)
         _remove_earlier_results(options)
@@ -59,22 +80,55 @@ class Command(ReleaseCommand):
             # Cases and results live to the end, so frequent collections would only walk them again.
             gc.set_threshold(50_000)
         try:
-            report, baseline = self._evaluate()
+            passed = self._run_suite() if options.ref is None else self._run_reference()
         except KeyboardInterrupt:
-            self.stderr.write("Interrupted. No report was written.")
+            going_on = "" if options.ref is None else " The run goes on at the server."
+            self.stderr.write(f"Interrupted. No report was written.{going_on}")
+            passed = False
+        if not passed:
             sys.exit(1)
-        if options.junit:
-            from releases.evaluation.junit import junit_xml
 
-            documents.write_atomically(options.junit, junit_xml(report, options.fail_on_drift))
+    def _run_suite(self) -> bool:
+        from releases.evaluation.summary import summary
+
+        options = self.options
+        report, baseline = self._evaluate()
+        if options.junit:
+            from releases.evaluation.junit import junit_xml, report_cases
+
+            cases = report_cases(report, options.fail_on_drift)
+            documents.write_atomically(options.junit, junit_xml(report.node, cases))
+        self._write(report, lambda: summary(report, baseline))
+        test = report.drift_test
+        drift = not test or test.sample_too_small or any(score.verdict == "worse" for score in test.scores)
+        return not (report.counts.failed or report.counts.incompatible or (options.fail_on_drift and drift))
+
+    def _run_reference(self) -> bool:
+        from imprint_client.transport import Server
+        from releases.evaluation.junit import junit_xml
+        from releases.evaluation.remote import evaluate_reference
+
+        options = self.options
+        limits = {"tokens": options.max_tokens, "cost": options.max_cost}
+        request = {
+            "baseline": None if options.baseline == "none" else options.baseline,
+            "budget": {name: limit for name, limit in limits.items() if limit is not None},
+            **{name: getattr(options, name) for name in ("provider", "judge", "fresh")},
+        }
+        with closing(Server(timeout=SERVER_SECONDS)) as server:
+            result = evaluate_reference(server, options.ref, request)
+        if options.junit:
+            xml = junit_xml(result.evaluation["entry"], result.test_cases())
+            documents.write_atomically(options.junit, xml)
+        self._write(result.as_json(), result.summary)
+        return result.objection is None
+
+    def _write(self, report: Evaluation | JsonObject, summary: Callable[[], str]) -> None:
+        options = self.options
         text = documents.json_text(report) if options.output or options.json else ""
         if options.output:
             documents.write_atomically(options.output, text.encode())
-        self.stdout.write(text if options.json else summary(report, baseline))
-        test = report.drift_test
-        drift = not test or test.sample_too_small or any(score.verdict == "worse" for score in test.scores)
-        if report.counts.failed or report.counts.incompatible or (options.fail_on_drift and drift):
-            sys.exit(1)
+        self.stdout.write(text if options.json else summary())
 
     def _evaluate(self) -> tuple[Evaluation, str | None]:
         from releases.evaluation.evaluate import PROGRAM_SECONDS, Options, evaluate
@@ -131,6 +185,12 @@ class Command(ReleaseCommand):
 
 
 def _check_call(options: Namespace) -> None:
+    if (options.suite is None) == (options.ref is None):
+        raise wrong_call("give either --suite or --ref.")
+    other = "suite" if options.suite is None else "ref"
+    for name in _ONLY_WITH[other]:
+        if (value := getattr(options, name)) is not None and value is not False:
+            raise wrong_call(f"--{name.replace('_', '-')} goes only with --{other}.")
     if bool(options.worker) != bool(options.worker_sha256):
         raise wrong_call("--worker and --worker-sha256 go together.")
     if options.worker and not re.fullmatch(r"[0-9a-fA-F]{64}", options.worker_sha256.strip()):
@@ -148,7 +208,8 @@ def _check_call(options: Namespace) -> None:
 
 def _remove_earlier_results(options: Namespace) -> None:
     """If this run dies, the last run's results must not be there to pass for its own."""
-    for path, mark in ((options.output, b'"report_digest"'), (options.junit, b"<testsuites")):
+    report_mark = b'"report_digest"' if options.ref is None else b'"entry"'
+    for path, mark in ((options.output, report_mark), (options.junit, b"<testsuites")):
         if path and path.exists() and path.resolve() != Path(options.baseline or "").resolve():
             with path.open("rb") as file:
                 earlier = mark in file.read(100)
