@@ -16,18 +16,19 @@ BUMPS = ("patch", "minor", "major")
 
 Change = dict[str, Any]
 Parts = dict[str, Part]
+# The options or levels that a person has renamed, from the old name to the new. They are never guessed.
+Renames = dict[str, str]
 
-_ALIKE_PERCENT = 60
 _PROMPTS = ("text", "chat")
 _NOUNS = {"options": "Option", "scale": "Level", "inputs": "Input", "tools": "Tool", "config": "Setting"}
 
 
-def changes(old: Any, new: Any) -> list[Change]:
+def changes(old: Any, new: Any, renames: Renames | None = None) -> list[Change]:
     """Either side may be an incomplete draft."""
-    return list(between(Outline(old), Outline(new)))
+    return list(between(Outline(old), Outline(new), renames or {}))
 
 
-def between(old: Outline, new: Outline) -> Iterator[Change]:
+def between(old: Outline, new: Outline, renames: Renames) -> Iterator[Change]:
     if old.form and new.form and old.form != new.form:
         yield _change("kind", "changed", "major", old.form, new.form)
     if old.form in _PROMPTS and new.form in _PROMPTS and old.syntax != new.syntax:
@@ -39,8 +40,8 @@ def between(old: Outline, new: Outline) -> Iterator[Change]:
             yield _change(field, change, "patch")
     if not _same(old.literal, new.literal):
         yield _change("literal", "changed", "patch", old.literal, new.literal)
-    yield from _outcomes("options", old.options, new.options, _renamed_options(old.options, new.options))
-    yield from _outcomes("scale", old.scale, new.scale, _renamed_levels(old.scale, new.scale))
+    yield from _outcomes("options", old.options, new.options, renames)
+    yield from _outcomes("scale", old.scale, new.scale, renames)
     yield from _inputs(old.inputs, new.inputs)
     yield from _attributes(old, new)
     yield from _tools(old.tools, new.tools)
@@ -70,47 +71,24 @@ def _same(old: Any, new: Any) -> bool:
     )
 
 
-def _outcomes(field: str, before: Parts, after: Parts, renames: dict[str, str]) -> Iterator[Change]:
+def _outcomes(field: str, before: Parts, after: Parts, stated: Renames) -> Iterator[Change]:
+    renames = {old: new for old, new in stated.items() if old in before and new in after}
+    targets = set(renames.values())
+    # The content alone sets the bump: options that only trade names leave callers the values that they know.
+    bump = "patch" if before.keys() == after.keys() else "major"
     for name, outcome in before.items():
         if name in renames:
-            yield _change(field, "renamed", "major", name, renames[name])
-        elif name not in after:
-            yield _change(field, "removed", "major", old=name)
+            yield _change(field, "renamed", bump, name, renames[name])
+        elif name not in after or name in targets:
+            yield _change(field, "removed", bump, old=name)
         elif outcome != after[name]:
             yield _change(field, "changed", "patch", name, name)
-    targets = set(renames.values())
     for name in after:
-        if name not in before and name not in targets:
-            yield _change(field, "added", "major", new=name)
+        if name not in targets and (name not in before or name in renames):
+            yield _change(field, "added", bump, new=name)
     if _reordered(before, after):
         # A score counts levels from the lowest, so their order is their meaning.
         yield _change(field, "reordered", "major" if field == "scale" else "minor", list(before), list(after))
-
-
-def _renamed_levels(before: Parts, after: Parts) -> dict[str, str]:
-    places = zip(before, after, strict=True) if len(before) == len(after) else ()
-    return {label: target for label, target in places if label not in after and target not in before}
-
-
-def _renamed_options(before: Parts, after: Parts) -> dict[str, str]:
-    removed = [value for value in before if value not in after]
-    added = {value: str(after[value].get("description", "")) for value in after if value not in before}
-    if not removed or not added:
-        return {}
-    from rapidfuzz.fuzz import ratio
-
-    by_description = {description: value for value, description in reversed(added.items()) if description}
-    renames = {}
-    for value in removed:
-        if target := by_description.pop(str(before[value].get("description", "")), None):
-            renames[value] = target
-            del added[target]
-    for value, target in zip(before, after, strict=False):
-        if value not in after and value not in renames and target in added:
-            pairs = [(value, target), (str(before[value].get("description", "")), added[target])]
-            if any(a and ratio(a[:500].lower(), b[:500].lower()) >= _ALIKE_PERCENT for a, b in pairs):
-                renames[value] = target
-    return renames
 
 
 def _reordered(before: dict[str, Any], after: dict[str, Any]) -> bool:

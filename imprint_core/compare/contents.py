@@ -9,7 +9,7 @@ from imprint_client.canonical import canonical_bytes
 from imprint_client.templates import listed
 
 from .alignment import shared_runs
-from .changes import between, needed_bump
+from .changes import Renames, between, needed_bump
 from .outline import Outline
 from .textdiff import diff_lines
 
@@ -24,10 +24,10 @@ class _Message(NamedTuple):
     text: str
 
 
-def compare(old: Any, new: Any) -> dict[str, Any]:
+def compare(old: Any, new: Any, renames: Renames | None = None) -> dict[str, Any]:
     """Either side may be an incomplete draft. `bump` is None when nothing differs."""
     sides = Outline(old), Outline(new)
-    found, sections = list(between(*sides)), list(_sections(*sides))
+    found, sections = list(between(*sides, renames or {})), list(_sections(*sides))
     return {"bump": needed_bump(found) if found else None, "changes": found, "text": sections}
 
 

@@ -11,7 +11,7 @@ from imprint_core.compare.contents import compare
 from registry.api.base import DraftViewSet, RegistryViewSet
 from registry.api.openapi import DRAFT_CONTENT, operation, page_of
 from registry.api.serializers import Json, Serializer, Text, Time, extended
-from registry.api.versions import PUBLISHED, PublishOptionsSerializer, published_response
+from registry.api.versions import PUBLISHED, PublishOptionsSerializer, published_response, renames_field
 from registry.catalog import drafts, recovery, revisions
 from registry.catalog.access import RegistryPermission
 from registry.catalog.drafts import draft_json
@@ -55,6 +55,7 @@ class DraftSerializer(Serializer):
 class DraftFieldsSerializer(Serializer):
     version = Text(source="number", default=None, allow_null=True)
     content = Json(DRAFT_CONTENT, default=None, allow_null=True)
+    renames = renames_field()
 
 
 class OpenRequestSerializer(DraftFieldsSerializer):
@@ -124,7 +125,9 @@ class DraftListViewSet(RegistryViewSet):
     @operation({201: DraftSerializer}, OpenRequestSerializer)
     def open_draft(self, request: Request, registry: str, name: str) -> Response:
         data = self.body
-        draft = drafts.open_draft(self.access, name, data["number"], data["from"], data["content"])
+        draft = drafts.open_draft(
+            self.access, name, data["number"], data["from"], data["content"], data["renames"]
+        )
         return self.respond(draft_json(self.access, draft), 201)
 
     @operation(page_of(DiscardedDraftSerializer), query=DiscardedQuerySerializer)
@@ -178,11 +181,10 @@ class HistoryViewSet(DraftViewSet):
     @operation(RevisionSerializer, query=RevisionQuerySerializer)
     def get_draft_revision(self, request: Request, id: str, revision: int) -> Response:
         found = revisions.get_revision(self.access, self.draft, revision)
-        if self.query["from"] is None:
-            before = revisions.content_before(self.access, self.draft, revision)
-        else:
-            before = revisions.get_revision(self.access, self.draft, self.query["from"]).content
-        return self.respond(extended(found, differences=compare(before, found.content)))
+        earlier = self.query["from"]
+        other = None if earlier is None else revisions.get_revision(self.access, self.draft, earlier)
+        before, renames = revisions.compared_with(self.access, self.draft, found, other)
+        return self.respond(extended(found, differences=compare(before, found.content, renames)))
 
     @operation(DraftSerializer, RestoreDraftRequestSerializer)
     def restore_draft(self, request: Request, id: str) -> Response:

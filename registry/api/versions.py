@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rest_framework.fields import ChoiceField, IntegerField, ListField, SerializerMethodField
+from rest_framework.fields import ChoiceField, DictField, IntegerField, ListField, SerializerMethodField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -64,9 +64,15 @@ class AcceptanceSerializer(Serializer):
     acceptBreaking = Flag(source="accept_breaking", default=False)
 
 
+def renames_field() -> DictField:
+    about = "The options or levels that were renamed, from the old name to the new."
+    return DictField(child=Text(), default=None, allow_null=True, help_text=about)
+
+
 class PublishOptionsSerializer(AcceptanceSerializer):
     note = Text(default="", allow_blank=True, max_length=MAX_NOTE)
     acceptLiteral = Flag(source="accept_literal", default=False, help_text="Keeps unrendered tags as text.")
+    renames = renames_field()
 
 
 class PublishRequestSerializer(PublishOptionsSerializer):

@@ -9,7 +9,7 @@ from imprint_client import templates
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_client.references import parse_number, parse_selector
 from imprint_client.templates import ContentJson
-from imprint_core.compare.changes import Change, changes, describe, majors
+from imprint_core.compare.changes import Change, Renames, changes, describe, majors
 from imprint_core.content import langfuse, litellm, protocols
 from registry.catalog.access import Access
 from registry.catalog.models import Protocol, Usage, Version
@@ -42,6 +42,8 @@ class Proposal:
     callers: list[Usage] = field(default_factory=list)
     # The API through which the move is asked for. Whoever writes through a tool reads through it too.
     protocol: str = Protocol.IMPRINT
+    # The options that have been renamed since a version, by its number. They only word the changes.
+    renames_since: Callable[[str], Renames] = lambda number: {}
     # The changes from each number, so that no version is compared twice.
     _compared: dict[str, list[Change]] = field(default_factory=dict)
 
@@ -57,7 +59,8 @@ class Proposal:
     def changes_from(self, given: Baseline) -> list[Change]:
         """The changes as these callers meet them."""
         if given.number not in self._compared:
-            self._compared[given.number] = changes(given.content, self.content)
+            renames = self.renames_since(given.number)
+            self._compared[given.number] = changes(given.content, self.content, renames)
         found = list(self._compared[given.number])
         for protocol, (client, filled_in) in _CLIENTS.items():
             keys = sorted({caller.key.name for caller in self.callers if caller.protocol == protocol})

@@ -9,6 +9,7 @@ from imprint_core.compare.contents import compare
 from registry.catalog.access import Access
 from registry.catalog.drafts import get_draft
 from registry.catalog.includes import pin_includes
+from registry.catalog.lineage import renames_between
 from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
 
@@ -38,4 +39,5 @@ def find_side(access: Access, name: str, selector: str) -> Side:
 
 
 def compare_sides(old: Side, new: Side) -> dict[str, Any]:
-    return {"from": old.selector, "to": new.selector, **compare(old.content, new.content)}
+    comparison = compare(old.content, new.content, renames_between(old.source, new.source))
+    return {"from": old.selector, "to": new.selector, **comparison}

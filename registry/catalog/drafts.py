@@ -1,6 +1,7 @@
 """Drafts: editable content that no reference reaches."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -11,13 +12,14 @@ from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, NotFound, TooLarge
 from imprint_client.references import clean_name
+from imprint_core.compare.changes import Renames
 from imprint_core.content import validation
 from imprint_core.content.cautions import cautions, unusable
 from imprint_core.content.logic import unrendered_tags
 from imprint_core.jsontext import problem
 from imprint_core.models import MAX_FAULTS
 from registry.accounts.actors import Actor
-from registry.catalog import numbers, revisions
+from registry.catalog import lineage, numbers, revisions
 from registry.catalog.access import Access, RegistryPermission, access_registry, registries_for
 from registry.catalog.entries import check_type, create_entry, entry_not_found, find_entry
 from registry.catalog.history import History
@@ -31,6 +33,7 @@ from registry.catalog.models import (
     EntryType,
     Version,
 )
+from registry.catalog.option_rows import OptionRows
 from registry.catalog.publishing import Published, publish
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
@@ -113,7 +116,12 @@ def check_number(access: Access, entry: Entry | None, number: str, draft: Draft 
 
 
 def open_draft(
-    access: Access, name: str, number: str | None = None, source: str | None = None, content: Any = None
+    access: Access,
+    name: str,
+    number: str | None = None,
+    source: str | None = None,
+    content: Any = None,
+    renames: Renames | None = None,
 ) -> Draft:
     """Starts from `content`, or else from the version that `source` selects, or else from the latest."""
     access.require(RegistryPermission.EDIT)
@@ -137,15 +145,27 @@ def open_draft(
             saved_by=access.actor.name,
             writers=writers,
             text=text,
+            rows=lineage.stated(content, renames or {}, start).dump(),
         )
         revisions.record(draft)
     return draft
 
 
 def save_draft(
-    access: Access, draft: Draft, revision: int, content: Any = None, number: str | None = None, tab: str = ""
+    access: Access,
+    draft: Draft,
+    revision: int,
+    content: Any = None,
+    number: str | None = None,
+    tab: str = "",
+    *,
+    renames: Renames | None = None,
+    row_keys: Sequence[str] = (),
 ) -> Draft:
-    """`tab` tells apart the places in which one person edits."""
+    """`tab` tells apart the places in which one person edits.
+
+    The form says which option is which by `row_keys`, and a program by `renames`.
+    """
     access.require(RegistryPermission.EDIT)
     text = None if content is None else as_text(content)
     with writing():
@@ -155,6 +175,7 @@ def save_draft(
         if text and content.get("type") == EntryType.DECISION and _holds_a_blank_name(draft):
             draft.entry.type = EntryType.DECISION
             draft.entry.save(update_fields=["type"])
+        draft.rows = _next_rows(draft, content, renames, row_keys).dump()
         _advance(access, draft, text or draft.text, writer=f"{access.actor.identity} {tab}")
     return draft
 
@@ -164,7 +185,9 @@ def restore_revision(access: Access, draft: Draft, revision: int, earlier: int) 
     access.require(RegistryPermission.EDIT)
     with writing():
         draft = _at_revision(access, draft, revision)
-        _advance(access, draft, revisions.get_revision(access, draft, earlier).text, restored_from=earlier)
+        kept = revisions.get_revision(access, draft, earlier)
+        draft.rows = OptionRows.load(draft.rows).restored(OptionRows.load(kept.rows), kept.content).dump()
+        _advance(access, draft, kept.text, restored_from=earlier)
     return draft
 
 
@@ -184,12 +207,14 @@ def publish_draft(
     note: str = "",
     accept_breaking: bool = False,
     accept_literal: bool = False,
+    renames: Renames | None = None,
 ) -> Published:
     """Publishes exactly the revision that was seen, and closes the draft."""
     access.require(RegistryPermission.PUBLISH)
     with writing():
         draft = _at_revision(access, draft, revision)
         name = draft.entry.name
+        draft.rows = _next_rows(draft, None, renames).dump()
         published = publish(
             access,
             name,
@@ -247,6 +272,14 @@ def as_text(content: Any) -> str:
     return text
 
 
+def _next_rows(draft: Draft, content: Any, renames: Renames | None, keys: Sequence[str] = ()) -> OptionRows:
+    rows = OptionRows.load(draft.rows)
+    if not renames:
+        return rows if content is None else rows.saved(content, keys)
+    base = draft.base.content if draft.base else {}
+    return rows.with_origins(renames, base) if content is None else rows.renamed(content, renames, base)
+
+
 def _advance(access: Access, draft: Draft, text: str, **how: Any) -> None:
     if text != draft.text:
         draft.writers[access.actor.identity] = access.actor.name
@@ -254,7 +287,7 @@ def _advance(access: Access, draft: Draft, text: str, **how: Any) -> None:
     draft.revision += 1
     draft.saved_by = access.actor.name
     draft.saved_at = timezone.now()
-    draft.save(update_fields=["number", "text", "writers", "revision", "saved_by", "saved_at"])
+    draft.save(update_fields=["number", "text", "rows", "writers", "revision", "saved_by", "saved_at"])
     revisions.record(draft, **how)
 
 

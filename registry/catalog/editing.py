@@ -1,6 +1,7 @@
 """Rules for a person who edits and publishes from a page that may have gone out of date."""
 
 import hashlib
+from collections.abc import Sequence
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode
@@ -30,14 +31,20 @@ def start_entry(access: Access, name: str, title: str, content: ContentJson) -> 
 
 
 def autosave(
-    access: Access, draft: Draft, revision: int, digest: str, content: ContentJson, tab: str
+    access: Access,
+    draft: Draft,
+    revision: int,
+    digest: str,
+    content: ContentJson,
+    tab: str,
+    row_keys: Sequence[str],
 ) -> Draft:
     """Saves an edit that started from `revision`, whose content had `digest`."""
     # A newer revision is no collision if it holds what this edit started from, or this very edit:
     # someone changed only the number, or the answer to an earlier try was lost.
     if draft.revision != revision and content_digest(draft.content) in (digest, content_digest(content)):
         revision = draft.revision
-    return drafts.save_draft(access, draft, revision, content, tab=tab)
+    return drafts.save_draft(access, draft, revision, content, tab=tab, row_keys=row_keys)
 
 
 def renumber(access: Access, draft: Draft, revision: int, number: str) -> Draft:

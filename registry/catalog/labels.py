@@ -15,7 +15,8 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Baseline, Proposal, audit_detail, require_acceptance
 from registry.catalog.entries import get_entry
 from registry.catalog.history import mentioning
-from registry.catalog.models import Entry, Label, Protocol, Version
+from registry.catalog.lineage import Names
+from registry.catalog.models import Entry, EntryType, Label, Protocol, Version
 from registry.catalog.resolving import get_version
 from registry.database.transactions import writing
 from registry.events import topics
@@ -137,6 +138,8 @@ def _check(
         return (Baseline.of(candidates.get(number=each)) for each in elsewhere() if each in wanted)
 
     proposal = Proposal(version.content, usage.tool_callers(entry, label), protocol)
+    if entry.type == EntryType.DECISION:
+        proposal.renames_since = Names.of(version).renames_since
     breaks = proposal.breaks_from(Baseline(given.number, given.content), earlier)
     return MoveCheck(breaks, goes_back=bool(breaks) and elsewhere()[:1] == [version.number])
 

@@ -173,6 +173,17 @@ class Inclusion(models.Model):
     reference = models.TextField()
 
 
+class VersionRenames(models.Model):
+    """The renames that a schema's version was published with. They are no part of its fingerprint."""
+
+    version = models.OneToOneField(Version, models.PROTECT, primary_key=True, related_name="+")
+    follows = models.ForeignKey(Version, models.PROTECT, null=True, related_name="+", db_index=False)
+    # From the names of options or levels in the version that it follows, to those in this one.
+    renames = models.JSONField(default=dict)
+    # The name that each row of its draft has here, by the row's key.
+    rows = models.JSONField(default=dict)
+
+
 class Label(models.Model):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="labels", db_index=False)
     name = models.CharField(max_length=100)
@@ -209,6 +220,8 @@ class Draft(AbstractDraft):
     created_at = models.DateTimeField(default=timezone.now)
     saved_at = models.DateTimeField(default=timezone.now)
     text = models.TextField()
+    # Which option or level is which, whatever it is called by now: see `option_rows`.
+    rows = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["entry", "number"], name="one_draft_number")]
@@ -238,6 +251,7 @@ class DraftRevision(models.Model):
     # For an interim revision, how many of its characters the next one removed.
     removed = models.PositiveIntegerField(default=0)
     text = models.TextField()
+    rows = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["draft_id", "revision"], name="one_draft_revision")]

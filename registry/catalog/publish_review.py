@@ -29,7 +29,8 @@ class Review:
         in_line = history.served_in_line(number)
         # What callers get today, which the differences are from.
         self.before = before = in_line or history.served_below(number)
-        self.comparison = compare(before.content if before else {}, content)
+        renames = new.proposal.renames_since(before.number) if before else {}
+        self.comparison = compare(before.content if before else {}, content, renames)
         self.cautions = cautions(content)
         # A higher version of the same line, which caret ranges will keep giving.
         self.hidden_by = history.standing_above(number).values_list("number", flat=True).first()

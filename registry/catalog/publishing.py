@@ -9,17 +9,18 @@ from django.utils import timezone
 
 from imprint_client.errors import ImprintError
 from imprint_client.references import clean_name
-from imprint_core.compare.changes import Change
+from imprint_core.compare.changes import Change, Renames
 from imprint_core.content import langfuse, logic
 from imprint_core.content.cautions import unusable
 from imprint_core.content.validation import invalid_content, seal
-from registry.catalog import aliases, numbers, queries, usage
+from registry.catalog import aliases, lineage, numbers, queries, usage
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.breaking import Proposal, audit_detail, require_acceptance
 from registry.catalog.entries import check_type, find_entry
 from registry.catalog.history import History, interface_digest
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import Draft, Entry, EntryType, Protocol, Version
+from registry.catalog.option_rows import OptionRows, option_names
 from registry.catalog.resolving import get_version
 from registry.catalog.search import index_entry
 from registry.database import sql
@@ -50,6 +51,8 @@ class Origin:
     accepted_break: bool = False
     # Whether its tags are for Langfuse's SDKs to run. With None, as for the version that it follows.
     mustache: bool | None = None
+    # Its renames there. Those of options that the version beneath it here lacks are left out.
+    renames: Renames = field(default_factory=dict)
 
 
 class Publication:
@@ -64,9 +67,10 @@ class Publication:
         draft: Draft | None = None,
         origin: Origin | None = None,
         protocol: str = Protocol.IMPRINT,
+        renames: Renames | None = None,
     ) -> None:
         access.require(RegistryPermission.EDIT)
-        self.name = clean_name(name)
+        self.name, self._draft, self.renames = clean_name(name), draft, renames or {}
         self.origin = origin = origin or Origin()
         try:
             written_out = origin.typed is not None
@@ -98,8 +102,21 @@ class Publication:
             return self.history.next_number(self.proposal)
         number = numbers.clean_number(number)
         self.history.require_free(number, self.proposal)
+        if (entry := self.history.summary.entry) and entry.type == EntryType.DECISION:
+            self.proposal.renames_since = self.names(entry, number).renames_since
         self.breaks = [] if self.origin.replayed else self.history.breaks(number, self.proposal)
         return number
+
+    def names(self, entry: Entry, number: str) -> lineage.Names:
+        """Which option is which, between this content and the version that it would follow."""
+        content, follows = self.sealed.content, lineage.followed_by(entry.versions.all(), number)
+        if self._draft and self._draft.rows:
+            rows, base = OptionRows.load(self._draft.rows), self._draft.base
+        else:
+            before, after = set(option_names(follows.content if follows else {})), set(option_names(content))
+            brought = {old: new for old, new in self.origin.renames.items() if old in before and new in after}
+            rows, base = lineage.stated(content, self.renames or brought, follows), follows
+        return lineage.Names(lineage.Lineage(entry), follows, rows, base)
 
 
 def publish(
@@ -114,10 +131,11 @@ def publish(
     draft: Draft | None = None,
     origin: Origin | None = None,
     protocol: str = Protocol.IMPRINT,
+    renames: Renames | None = None,
 ) -> Published:
     access.require(RegistryPermission.PUBLISH)
     with writing():
-        new = Publication(access, name, content, number, draft, origin, protocol)
+        new = Publication(access, name, content, number, draft, origin, protocol, renames)
         if new.existing:
             aliases.add_integers(access, new.existing, new.origin.aliases)
             return Published(new.existing, created=False)
@@ -133,6 +151,7 @@ def publish(
 def _write(access: Access, new: Publication, note: str, draft: Draft | None) -> Version:
     origin, content, entry = new.origin, new.sealed.content, new.history.summary.entry
     entry = entry or sql.insert(Entry(registry=access.registry, name=new.name, type=content["type"]))
+    names = new.names(entry, new.number) if entry.type == EntryType.DECISION or new.renames else None
     version = Version(
         entry=entry,
         number=new.number,
@@ -148,6 +167,8 @@ def _write(access: Access, new: Publication, note: str, draft: Draft | None) -> 
         typed=json.dumps(new.typed, ensure_ascii=False) if new.typed else "",
     )
     sql.insert(version).cache_withdrawal(None)
+    if names:
+        names.record(version, from_draft=draft is not None)
     for reference, included in new.pinned.versions.items():
         version.inclusions.create(included=included, reference=reference)
     queries.advance_entry(version)

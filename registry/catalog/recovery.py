@@ -1,5 +1,6 @@
 """Getting work back: a discarded draft, or text that could not be saved in its own draft."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from imprint_client.errors import Conflict, ErrorCode, NotFound
@@ -9,6 +10,7 @@ from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import create_entry, describe_entry, find_entry
 from registry.catalog.history import History
 from registry.catalog.models import ClosedDraft, DiscardedEntry, Draft, DraftRevision, Entry
+from registry.catalog.option_rows import OptionRows
 from registry.database.transactions import writing
 from registry.events.audit import Action
 
@@ -29,8 +31,9 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
         entry = _entry_for(access, closed, name)
         last = revisions.list_revisions(access, closed)[0]
         fields = closed.lasting_fields() | {"number": History.of(entry).first_free(closed.number)}
+        rows = OptionRows.load(last.rows) if last.rows else OptionRows().saved(last.content)
         reopened = entry.drafts.create(
-            **fields, revision=last.revision + 1, saved_by=access.actor.name, text=last.text
+            **fields, revision=last.revision + 1, saved_by=access.actor.name, text=last.text, rows=rows.dump()
         )
         revisions.record(reopened, restored_from=last.revision)
         closed.delete()
@@ -38,8 +41,18 @@ def bring_back(access: Access, draft: Draft | ClosedDraft, name: str | None = No
     return reopened
 
 
-def fork_draft(access: Access, name: str, draft_id: str, content: dict[str, Any]) -> Draft:
-    """A new draft beside an open or closed one: from the same base, and with the next number on its line."""
+def fork_draft(
+    access: Access,
+    name: str,
+    draft_id: str,
+    content: dict[str, Any],
+    row_keys: Sequence[str] = (),
+    revision: int | None = None,
+) -> Draft:
+    """A new draft beside an open or closed one: from the same base, and with the next number on its line.
+
+    The content is that of a form with these `row_keys`, or else that of `revision`.
+    """
     with writing():
         try:
             source = drafts.get_any_draft(access, name, draft_id)
@@ -58,7 +71,13 @@ def fork_draft(access: Access, name: str, draft_id: str, content: dict[str, Any]
         # The text is as old as its source, so the review must name what was published since then.
         draft.base_id, draft.created_at = source.base_id, source.created_at
         draft.writers |= source.writers
-        draft.save(update_fields=["base", "created_at", "writers"])
+        kept = revisions.list_revisions(access, source)
+        rows = OptionRows.load(
+            (kept[0] if revision is None else revisions.get_revision(access, source, revision)).rows
+        )
+        draft.rows = rows.saved(content, row_keys if revision is None else rows.keys).dump()
+        draft.save(update_fields=["base", "created_at", "writers", "rows"])
+        DraftRevision.objects.filter(draft_id=draft.pk).update(rows=draft.rows)
     return draft
 
 

@@ -11,8 +11,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from imprint_client.errors import ErrorCode, NotFound
+from imprint_core.compare.changes import Renames
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.models import ClosedDraft, Draft, DraftRevision
+from registry.catalog.option_rows import OptionRows
 
 # The interim revisions that stay: the newest, those before the largest deletions, and the last one of
 # each of the latest periods in which someone wrote.
@@ -20,6 +22,8 @@ NEWEST = 10
 DELETIONS = 10
 PERIODS = 20
 PERIOD = timedelta(minutes=10)
+
+_SAVED = ("revision", "number", "saved_by", "saved_at", "text", "rows")
 
 
 def list_revisions(access: Access, draft: Draft | ClosedDraft) -> QuerySet[DraftRevision]:
@@ -35,12 +39,19 @@ def get_revision(access: Access, draft: Draft | ClosedDraft, revision: int) -> D
     return found
 
 
-def content_before(access: Access, draft: Draft | ClosedDraft, revision: int) -> dict[str, Any]:
-    """The content of the nearest revision that is kept before this one, or else of the draft's base."""
-    before = list_revisions(access, draft).defer(None).filter(revision__lt=revision).first()
-    if before:
-        return before.content
-    return draft.base.typed_content if draft.base else {}
+def compared_with(
+    access: Access, draft: Draft | ClosedDraft, shown: DraftRevision, other: DraftRevision | None = None
+) -> tuple[dict[str, Any], Renames]:
+    """The content of `other`, or else of the nearest revision that is kept before `shown`, or else of the
+    draft's base. With it come the options that have another name in `shown`."""
+    rows = OptionRows.load(shown.rows)
+    if (
+        other := other
+        or list_revisions(access, draft).defer(None).filter(revision__lt=shown.revision).first()
+    ):
+        return other.content, rows.renames_since(OptionRows.load(other.rows))
+    renames = {row.was: name for name, row in rows.named.items() if row.was and row.was != name}
+    return (draft.base.typed_content, renames) if draft.base else ({}, {})
 
 
 def record(draft: Draft, writer: str = "", restored_from: int | None = None) -> None:
@@ -49,7 +60,7 @@ def record(draft: Draft, writer: str = "", restored_from: int | None = None) -> 
     if writer and (own := kept.filter(revision=draft.revision - 1, writer=writer).first()):
         kept.filter(pk=own.pk).update(interim=True, removed=_removed(own.text, draft.text))
         _thin_out(kept.filter(interim=True))
-    saved = {name: getattr(draft, name) for name in ("revision", "number", "saved_by", "saved_at", "text")}
+    saved = {name: getattr(draft, name) for name in _SAVED}
     DraftRevision.objects.create(draft_id=draft.pk, writer=writer, restored_from=restored_from, **saved)
 
 

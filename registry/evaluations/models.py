@@ -14,6 +14,7 @@ from imprint_core.evaluation.cases import Checks
 from imprint_core.evaluation.sides import Cell
 from imprint_core.evaluation.tally import Tally
 from registry.catalog.models import Entry
+from registry.catalog.option_rows import KEY_LENGTH
 
 
 def as_text(value: Any) -> str:
@@ -53,6 +54,8 @@ class Example(WithChecks):
     expected = models.TextField(blank=True)
     # The position of the version whose name for the decision `expected` holds. Later renames are followed.
     written_for = models.CharField(max_length=27, blank=True)
+    # The key of that option's row, if it was chosen in a draft. So an unpublished option is followed too.
+    option_row = models.CharField(max_length=KEY_LENGTH, blank=True, default="")
 
     class Meta:
         # The name under which databases and backups know it.

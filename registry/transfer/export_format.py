@@ -18,7 +18,7 @@ ENTRY_FIELDS = ("title", "description", "tags", "aliases")
 CHANGED_AT, CHECKSUM = "changedAt", "checksum"
 VERSION_FIELDS = (
     *("version", "contentHash", "note", "author", "publishedAt"),
-    *("integers", "labels", "withdrawn", "acceptBreaking", "mustache"),
+    *("integers", "labels", "withdrawn", "acceptBreaking", "mustache", "renames"),
 )
 
 

@@ -9,7 +9,16 @@ from typing import IO, Any
 from imprint_client.errors import ErrorCode, Forbidden
 from imprint_core.content import langfuse
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.models import EntryAlias, Label, LangfuseMetadata, Version, VersionAlias, Withdrawal
+from registry.catalog.lineage import Lineage, Names, followed_by
+from registry.catalog.models import (
+    EntryAlias,
+    EntryType,
+    Label,
+    LangfuseMetadata,
+    Version,
+    VersionAlias,
+    Withdrawal,
+)
 from registry.database.transactions import snapshot
 from registry.transfer import export_format
 from registry.transfer.export_format import CHANGED_AT, CHECKSUM, ENTRIES, ENTRY, FORMAT, MANIFEST, document
@@ -53,6 +62,7 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
     for entry_id, published in groupby(versions, lambda version: version.entry_id):
         entry, listed = entries[entry_id], []
         folder = f"{ENTRIES}/{entry.name}/"
+        lineage = Lineage(entry)
         for version in published:
             written = export_format.split_content(version.content, version.number)
             if version.typed:
@@ -68,6 +78,7 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
                 "labels": labels.get(version.pk),
                 "withdrawn": reasons.get(version.pk),
                 "acceptBreaking": version.accepted_break,
+                "renames": _renames(lineage, version),
             }
             listed.append(_filled(described))
             if version.pk in mustache or langfuse.presumed_mustache(version.content) is not False:
@@ -78,6 +89,14 @@ def _files(access: Access) -> Iterator[tuple[str, str]]:
         yield folder + ENTRY, document(about | {CHECKSUM: export_format.entry_checksum(about)})
         names.append(entry.name)
     yield MANIFEST, document({"format": FORMAT, "registry": registry.slug, "entries": sorted(names)})
+
+
+def _renames(lineage: Lineage, version: Version) -> dict[str, str]:
+    """Since the version that it will follow when the versions are imported in their order."""
+    if lineage.entry.type != EntryType.DECISION or not lineage.has_renames:
+        return {}
+    follows = followed_by(lineage.entry.versions.filter(pk__lt=version.pk), version.number)
+    return Names(lineage, version).renames_from(Names(lineage, follows))
 
 
 def _grouped(rows: Any, key: str, value: str, order: str = "") -> dict[int, list[Any]]:

@@ -82,6 +82,7 @@ class Item(Model, rename="camel", omit_defaults=True):
     accept_breaking: bool = False
     accept_literal: Annotated[bool, _doc("Tags that other engines would run are meant as text.")] = False
     mustache: Maybe[Annotated[bool, _doc("Whether its tags are for Langfuse's SDKs to run.")]] = UNSET
+    renames: Annotated[dict[str, str], _doc("The options renamed since the version beneath it.")] = {}
     note: Maybe[Annotated[str, _doc("The version's note.", 10_000)]] = UNSET
     author: Annotated[str, _doc("Who published it at the source.", 200)] = ""
     published_at: Maybe[Annotated[str, _doc("When, in ISO 8601.", 50)]] = UNSET

@@ -49,10 +49,8 @@ def history(
     shown = last if revision is None else revisions.get_revision(access, draft, revision)
     views = {key: label for key, label in _VIEWS.items() if key != "last" or shown != last}
     view = request.GET["view"] if request.GET.get("view") in views else "changes"
-    if view == "changes":
-        before = revisions.content_before(access, draft, shown.revision)
-    else:
-        before = last.content if view == "last" else {}
+    other = last if view == "last" else None
+    before, renames = ({}, {}) if view == "whole" else revisions.compared_with(access, draft, shown, other)
     return render_page(
         request,
         "catalog/drafts/history.html",
@@ -65,7 +63,7 @@ def history(
         views=views,
         view=view,
         compared=bool(before),
-        comparison=with_logic(compare(before, shown.content), before, shown.content),
+        comparison=with_logic(compare(before, shown.content, renames), before, shown.content),
     )
 
 
@@ -91,7 +89,7 @@ def restore(request: HttpRequest, access: Access, name: str, id: str, revision: 
 @require_POST
 def copy(request: HttpRequest, access: Access, name: str, id: str, revision: int) -> HttpResponse:
     kept = revisions.get_revision(access, drafts.get_any_draft(access, name, id), revision)
-    return redirect(recovery.fork_draft(access, name, id, kept.content))
+    return redirect(recovery.fork_draft(access, name, id, kept.content, revision=revision))
 
 
 @in_registry(RegistryPermission.EDIT)

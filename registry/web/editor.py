@@ -24,6 +24,7 @@ from registry.catalog.editing import autosave, content_digest
 from registry.catalog.include_search import find_includable
 from registry.catalog.includes import Pinned, pin_includes
 from registry.catalog.models import ClosedDraft, Draft
+from registry.catalog.option_rows import OptionRows
 from registry.responses import error_response, json_response
 from registry.web import form_state, highlighting, syntax
 from registry.web.entries import drafts_of
@@ -66,7 +67,7 @@ def editor(request: HttpRequest, access: Access, name: str, id: str) -> HttpResp
         "url": draft.get_absolute_url(),
         "entry": entry.ref,
         "number": draft.number,
-        "formState": form_state.from_content(content, entry.type),
+        "formState": form_state.from_content(content, entry.type, OptionRows.load(draft.rows).keys),
         "revision": draft.revision,
         "digest": content_digest(content),
         "fresh": draft.revision == 1 and draft.base_id is None,
@@ -145,8 +146,9 @@ def save(access: Access, name: str, id: str, posted: Posted, content: ContentJso
     if not isinstance(draft, Draft):
         closing = _closed_status(draft)
         raise NotFound(ErrorCode.DRAFT_NOT_FOUND, closing["message"], closing)
+    keys = form_state.row_keys(posted.state)
     try:
-        saved = autosave(access, draft, posted.revision, posted.digest, content, posted.tab)
+        saved = autosave(access, draft, posted.revision, posted.digest, content, posted.tab, keys)
     except Conflict as error:
         raise _collision(error.detail["draft"], content) from None
     return {"revision": saved.revision, "digest": content_digest(content), "version": saved.number}
@@ -175,7 +177,8 @@ def arrived(access: Access, name: str, id: str, posted: Posted, content: Content
 @_json_call
 def fork(access: Access, name: str, id: str, posted: Posted, content: ContentJson) -> Any:
     """Keeps the content as a draft of its own, after a collision or when its draft is gone."""
-    return {"url": recovery.fork_draft(access, name, id, content).get_absolute_url()}
+    draft = recovery.fork_draft(access, name, id, content, form_state.row_keys(posted.state))
+    return {"url": draft.get_absolute_url()}
 
 
 @_json_call

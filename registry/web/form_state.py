@@ -6,6 +6,7 @@ values travel as the text of their boxes and are parsed here. What does not pars
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -27,6 +28,9 @@ JSON_FIELDS = ("config", "tools", "outputSchema")
 OTHER_FIELDS = "otherFields"
 # Marks the row of an input whose default was not text when the editor opened.
 _NOT_TEXT = "notText"
+# Says which option or level a row is, whatever is typed into it. It is no part of the content.
+_ROW_KEY = "key"
+_OUTCOME_LISTS = {"choice": "options", "score": "scale"}
 _OWN_FIELDS = ("type", "description", "default")
 _STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?\d[\d.eE+-]*)')
 
@@ -42,7 +46,7 @@ _TYPES |= {"literal": list[str], "messages": list[message_rows.MessageRow]}
 _WellFormed = msgspec.defstruct("FormState", [*_TYPES.items(), ("syntax", str, "")])
 
 
-def from_content(content: ContentJson, kind: str) -> FormState:
+def from_content(content: ContentJson, kind: str, keys: Sequence[str] = ()) -> FormState:
     """Whatever the form cannot hold exactly goes into a box of other fields, so nothing is dropped."""
     state: FormState = {
         "type": kind,
@@ -69,7 +73,18 @@ def from_content(content: ContentJson, kind: str) -> FormState:
         # Each field has one place, or an edit in the form would be overruled by the box.
         state |= {name: type(state[name])() for name in other.keys() & state.keys() - {"mode"}}
         state[OTHER_FIELDS] = json_text(other)
+    for row, key in zip(_outcome_rows(state), keys, strict=False):
+        row[_ROW_KEY] = key
     return state
+
+
+def row_keys(state: FormState) -> list[str]:
+    return [row.get(_ROW_KEY, "") for row in _outcome_rows(state)]
+
+
+def _outcome_rows(state: FormState) -> list[dict[str, str]]:
+    listed = _OUTCOME_LISTS.get(state["kind"])
+    return state[listed] if listed else []
 
 
 def to_content(state: Any) -> ContentJson:
@@ -89,8 +104,8 @@ def _form_fields(state: FormState) -> ContentJson:
     content: ContentJson = {"type": state["type"]}
     if state["type"] == "decision":
         content |= {"kind": state["kind"], "instructions": state["instructions"]}
-        if listed := {"choice": "options", "score": "scale"}.get(state["kind"]):
-            content[listed] = state[listed]
+        if listed := _OUTCOME_LISTS.get(state["kind"]):
+            content[listed] = [{key: row[key] for key in row if key != _ROW_KEY} for row in state[listed]]
     elif state["mode"] == "chat":
         content["messages"] = [message_rows.to_message(row) for row in state["messages"]]
     else:

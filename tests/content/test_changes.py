@@ -111,10 +111,13 @@ def test_the_bump_table(first, second, forward, back):
     assert changes(first, first) == []
 
 
-def test_renames_are_told_from_additions():
+def test_a_rename_is_never_guessed():
     old = options(billing="Charges.", delivery="A late parcel.", other="The rest.", spam="")
     new = options(fraud="Theft.", deliveries="Where is it?", payments="Charges.", praise="")
-    assert [describe(change) for change in changes(old, new)] == [
+    assert {change["change"] for change in changes(old, new)} == {"removed", "added"}
+    assert [
+        describe(change) for change in changes(old, new, {"billing": "payments", "delivery": "deliveries"})
+    ] == [
         "Option “billing” was renamed to “payments”.",
         "Option “delivery” was renamed to “deliveries”.",
         "Option “other” was removed.",
@@ -122,6 +125,18 @@ def test_renames_are_told_from_additions():
         "Option “fraud” was added.",
         "Option “praise” was added.",
     ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stated_renames_never_change_the_bump(seed):
+    pick = random.Random(seed)
+    for _ in range(300):
+        old, new = (
+            {name: pick.choice("xy") for name in pick.sample("abcd", pick.randint(2, 4))} for _ in "12"
+        )
+        renames = dict(zip(pick.sample(list(old), 2), pick.sample(list(new), 2), strict=True))
+        sides = options(**old), options(**new)
+        assert needed_bump(changes(*sides, renames)) == needed_bump(changes(*sides))
 
 
 def defined(leaf, **more):

@@ -4,8 +4,9 @@ import pytest
 from django.db import transaction
 
 from imprint_client.errors import Conflict, Invalid
-from registry.catalog import aliases, labels, withdrawals
+from registry.catalog import aliases, drafts, labels, withdrawals
 from registry.catalog.entries import describe_entry
+from registry.catalog.lineage import renames_between
 from registry.catalog.models import Version
 from registry.catalog.publishing import Origin
 from registry.transfer.readers import sources
@@ -48,6 +49,20 @@ def test_export_then_import_elsewhere_keeps_everything(world, saved):
     assert everything("support") == before
     assert exported(world.access) == export
     assert {(each.status, each.warning) for each in run_import(world.access, given)} == {("unchanged", False)}
+
+
+def test_renames_come_back_from_an_export(world):
+    world.publish("route", choice("billing", "delivery"))
+    world.publish("route", choice("pay", "delivery"), renames={"billing": "pay"})
+    withdrawals.withdraw(world.access, "route", "2.0.0", "Too short.")
+    draft = drafts.open_draft(world.access, "route", "3.0.0", "2.0.0")
+    drafts.save_draft(world.access, draft, 1, choice("payments", "parcels"), renames={"pay": "payments"})
+    drafts.publish_draft(world.access, draft, 2)
+    copy = world.add_registry("copy")
+    run_import(copy, exported(world.access))
+    first, second, third = Version.objects.filter(entry__registry=copy.registry).order_by("position")
+    assert renames_between(first, third) == {"billing": "payments"}
+    assert renames_between(third, second) == {"payments": "pay"}
 
 
 def test_texts_are_files_of_their_own(world):

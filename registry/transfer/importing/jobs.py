@@ -100,11 +100,11 @@ class Job:
         if not (self.before and self.after):
             outcome.change = "new" if outcome.status == "created" else ""
             return ""
-        breaks = majors(changes(self.before.content, self.after))
+        breaks = majors(changes(self.before.content, self.after, self.item.renames))
         refused_as_breaking = self.failure and ACCEPT_BREAKING in self.remedies
         outcome.change = "breaking" if breaks or refused_as_breaking else "changed"
         if self.options.dry_run or self.failure:
-            compared = compare(self.before.content, self.after)
+            compared = compare(self.before.content, self.after, self.item.renames)
             compared["text"] = [section for section in compared["text"] if section["changed"]]
             outcome.differences = {"from": self.before.number, **compared}
         if breaks:

@@ -156,6 +156,7 @@ def _origin(job: Job) -> Origin:
         replayed=(job.state.new and (exported or bool(item.history))) or item.is_withdrawn,
         accepted_break=exported and item.accept_breaking,
         mustache=_is_mustache(item),
+        renames=item.renames,
     )
     if item.typed is not UNSET:
         validation.check_size(len(json.dumps(item.typed, ensure_ascii=False)))

@@ -4,9 +4,12 @@ import { confirmed } from "../dialogs.js";
 import { bind, bindRows } from "./form.js";
 import { edited, formState } from "./state.js";
 
+/** Tells the server which option a row is, so that editing its name is a rename and nothing else is. */
+const newKey = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+
 const LISTS = {
-  options: { kind: "choice", blank: () => ({ value: "" }) },
-  scale: { kind: "score", blank: () => ({ label: "" }) },
+  options: { kind: "choice", blank: () => ({ key: newKey(), value: "" }) },
+  scale: { kind: "score", blank: () => ({ key: newKey(), label: "" }) },
   inputs: { blank: () => ({ name: "", type: "string" }) },
 };
 
@@ -36,7 +39,7 @@ export function startDecision() {
   for (const radio of radios) {
     radio.onchange = async () => {
       const path = Object.keys(LISTS).find((each) => LISTS[each].kind === formState.kind);
-      const holdsText = path && formState[path].some((row) => Object.values(row).some(Boolean));
+      const holdsText = path && formState[path].some(({ key, ...cells }) => Object.values(cells).some(Boolean));
       if (!holdsText || (await confirmed(`This kind has no ${path}, so what you wrote there leaves the draft.`, "Change the kind"))) {
         formState.kind = radio.value;
         edited();

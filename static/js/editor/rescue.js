@@ -9,7 +9,7 @@ const section = document.getElementById("rescue");
 
 /** All that was typed, for reading and copying. */
 function plainText(formState) {
-  const row = ({ notText, silent, parts = [], calls = [], ...cells }) =>
+  const row = ({ key, notText, silent, parts = [], calls = [], ...cells }) =>
     [Object.values(cells).filter(Boolean).join(": "), ...parts.map(row), ...calls.map(row)].join("\n");
   const prompt = formState.mode === "chat" ? formState.messages.map(row) : [formState.template];
   const rows = [...formState.options, ...formState.scale, ...formState.inputs].map(row);
