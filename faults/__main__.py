@@ -31,6 +31,7 @@ TRIALS = {
     "openapi": Trial("openapi.against_the_document", BOTH),
     "kills": Trial("kills.kill_during_writes", BOTH),
     "restart": Trial("restart.restart_under_load", ("postgresql",)),
+    "evaluation": Trial("evaluations.interrupt_an_evaluation", BOTH),
     "full-disk": Trial("disk.fill_the_disk", BOTH),
     "races": Trial("races.race_reads_with_writes", ("postgresql",)),
     "long-import": Trial("crowds.import_a_long_history", BOTH),

@@ -23,6 +23,9 @@ SCHEMA = {
 class Provider(ThreadingHTTPServer):
     request_queue_size = 512
     delay = 0.0
+    # While it is down, it answers 503.
+    down = False
+    answered = 0
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -42,6 +45,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(self.server.delay)
+        if self.server.down:
+            return self.send_error(503)
+        self.server.answered += 1
         token = {"token": "A", "logprob": -0.1}
         logprobs = {"content": [{**token, "top_logprobs": [token, {"token": "B", "logprob": -2.4}]}]}
         choice = {
