@@ -24,7 +24,9 @@ def examples(bench: Bench) -> Iterator[Figure]:
         work = f"{count:,} examples, {DELAY * 1000:g} ms provider"
         yield Figure(work, ours, "s", {f"{lanes} at a time": count * DELAY / lanes}, at_most=1.2)
         if bench.with_peers:
-            yield Figure(work, ours, "s", {"promptfoo": _time_promptfoo(bench, provider, count)}, at_most=1 / 2)
+            yield Figure(
+                work, ours, "s", {"promptfoo": _time_promptfoo(bench, provider, count)}, at_most=1 / 2
+            )
         yield Figure("The same again, with every answer kept", _time_ours(bench, server, count), "s")
         provider.delay = 0
         few, many = (_time_ours(bench, server, size, "--fresh") for size in (count // 2, 5 * count))
@@ -50,6 +52,8 @@ def _time_promptfoo(bench: Bench, provider: Provider, count: int) -> float:
     folder = bench.folder()
     model = {"id": "openai:chat:mock", "config": {"apiBaseUrl": f"{provider.url}/v1", "apiKey": "none"}}
     tests = [{"vars": inputs, "assert": [{"type": "contains", "value": "A"}]} for inputs in _questions(count)]
-    (folder / "config.json").write_text(json.dumps({"prompts": [TEMPLATE], "providers": [model], "tests": tests}))
+    (folder / "config.json").write_text(
+        json.dumps({"prompts": [TEMPLATE], "providers": [model], "tests": tests})
+    )
     flags = ("--config", "config.json", "--no-cache", "--output", "report.json")
     return bench.time(bench.promptfoo("eval", *flags), cwd=folder, repeats=1)

@@ -57,6 +57,7 @@ entry_routes = [
     route("statistics", "statistics", StatisticsViewSet, get="get_statistics"),
     route("examples", "examples", ExampleViewSet, get="list_examples", post="add_examples"),
     route("examples/<int:id>", "example", ExampleViewSet, patch="change_example", delete="remove_example"),
+    route("checks", "checks", ExampleViewSet, get="get_checks", put="set_checks"),
     route("evaluations", "evaluations", EntryEvaluationViewSet, get="list_evaluations", post="evaluate"),
 ]
 

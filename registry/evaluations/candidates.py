@@ -15,9 +15,7 @@ from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
 from registry.decisions.providers import choose_provider
-from registry.evaluations.examples import Examples, examples_for, published_beside
-
-PRODUCTION = "production"
+from registry.evaluations.examples import PRODUCTION, Examples, examples_for, published_beside
 
 
 class Candidate(NamedTuple):

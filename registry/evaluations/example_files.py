@@ -10,7 +10,7 @@ from imprint_core import files, jsontext
 from imprint_core.csv_export import FORMULA, csv_lines
 from imprint_core.tables import read_table
 from registry.database.batches import in_batches
-from registry.evaluations.examples import Case, Examples, errors_at, refuse_too_many
+from registry.evaluations.examples import Examples, NewExample, errors_at, refuse_too_many
 from registry.evaluations.parsing import InputParser
 
 # No input can have this name, as it is not an identifier.
@@ -20,7 +20,7 @@ _LONE_INPUT_HEADINGS = ("text", "input", "message")
 
 
 class ExampleFile(NamedTuple):
-    cases: list[Case]
+    cases: list[NewExample]
     unused_columns: list[str]
     # What else was not read.
     remarks: list[str]
@@ -57,7 +57,7 @@ def _read_sheet(examples: Examples, data: bytes, name: str, encoding: str) -> Ex
             raise Invalid(ErrorCode.INVALID_TABLE, message)
         cells = {key: _unescaped(cell) for key, cell in row.cells.items()}
         with errors_at(place := f"{name}, {row.place}"):
-            cases.append(Case(parser.parse(cells), cells.get(EXPECTED), place))
+            cases.append(NewExample(parser.parse(cells), cells.get(EXPECTED), place))
     return ExampleFile(cases, unused, table.remarks())
 
 
@@ -66,9 +66,9 @@ def _unescaped(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell[1:]) else cell
 
 
-def _read_lines(examples: Examples, text: str, name: str) -> list[Case]:
+def _read_lines(examples: Examples, text: str, name: str) -> list[NewExample]:
     declared = templates.declared_inputs(examples.content)
-    cases: list[Case] = []
+    cases: list[NewExample] = []
     for place, item in _objects(text, name):
         with errors_at(place):
             refuse_too_many(len(cases) + 1)
@@ -80,7 +80,7 @@ def _read_lines(examples: Examples, text: str, name: str) -> list[Case]:
             headings = (key for key in _EXPECTED_HEADINGS if key in item and (nested or key not in declared))
             heading = next(headings, None)
             inputs = item["inputs"] if nested else {key: item[key] for key in item if key != heading}
-            cases.append(Case(inputs, item.get(heading), place))
+            cases.append(NewExample(inputs, item.get(heading), place))
     return cases
 
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils.functional import cached_property
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from imprint_client import templates
 from imprint_client.canonical import canonical_bytes, fingerprint
@@ -16,8 +18,8 @@ from imprint_client.references import parse_number
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
 from imprint_core.compare.outline import Outline
-from imprint_core.content.inputs import check_inputs
-from imprint_core.providers.answers import typed_outcome
+from imprint_core.content.inputs import value_text
+from imprint_core.evaluation.cases import Checks
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.drafts import get_draft
 from registry.catalog.entries import get_entry
@@ -25,20 +27,36 @@ from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Entry, EntryType, Version
 from registry.database.transactions import writing
 from registry.decisions import log
+from registry.evaluations.checks import refuse_unfit
+from registry.evaluations.expectations import Change, Expects
+from registry.evaluations.joined_inputs import check_fit_one, joined_inputs
 from registry.evaluations.models import Example
 from registry.evaluations.parsing import parse_expected
 from registry.evaluations.renames import Naming
 from registry.events.audit import Action
 
+PRODUCTION = "production"
 MAX_EXAMPLES = 5000
 MAX_EXAMPLE_BYTES = 256 * 1024
 
 
-class Case(NamedTuple):
+class NewExample(NamedTuple):
+    """What it leaves blank stays as it is in an example that has these inputs already."""
+
     inputs: Any
     expected: Any
-    # Names the case in a message: "cases.csv, row 7".
+    # Names it in a message: "cases.csv, row 7".
     place: str = ""
+    checks: Checks | None = None
+
+
+class Added(NamedTuple):
+    added: int
+    # How many had inputs that were there already.
+    known: int
+    changes: list[Change]
+    # Changes that were not made, because they would overwrite something.
+    held_back: list[Change]
 
 
 @dataclass
@@ -56,6 +74,19 @@ class Examples:
             return written_out(self.access, self.draft)
         assert self.published
         return self.published.content
+
+    @cached_property
+    def contents(self) -> list[ContentJson]:
+        """The view's content, and that of each version that it is compared with."""
+        label = self.entry.labels.filter(name=PRODUCTION, version__withdrawal=None).first()
+        versions = dict.fromkeys([self.published, self.entry.latest, label.version if label else None])
+        others = (version.content for version in versions if version)
+        return [self.content, *(content for content in others if content != self.content)]
+
+    @cached_property
+    def inputs_content(self) -> ContentJson:
+        """What a form or a file is read by. An input that only some sides need is optional in it."""
+        return joined_inputs(self.contents)
 
     @cached_property
     def allowed(self) -> list[str] | None:
@@ -79,79 +110,89 @@ class Examples:
     def expected(self, example: Example) -> str:
         return self.naming.expected(example)
 
-    def as_json(self, example: Example) -> dict[str, Any]:
-        expected = self.expected(example)
-        kind = self.content.get("kind", "") if expected in ("true", "false") else ""
-        typed = typed_outcome(kind, expected) if expected else None
-        return {"id": example.pk, "inputs": example.inputs, "expected": typed}
+    def expects(self, example: Example) -> Expects:
+        return Expects(self.expected(example), example.checks)
 
-    def add(self, cases: Sequence[Case], overrule: bool = True) -> dict[str, int]:
-        """Adds all or none. With `overrule`, a case with known inputs changes what they expect."""
-        refuse_too_many(len(cases))
-        new: dict[str, Example] = {}
-        places: dict[str, str] = {}
-        for case in cases:
-            with errors_at(case.place):
-                example = self._example(case)
-                kept = new.setdefault(example.inputs_digest, example)
-                first = places.setdefault(example.inputs_digest, case.place)
-                if example.expected and self.expected(kept) not in ("", self.expected(example)):
-                    message = f"These inputs expect something else in {first}."
-                    raise Invalid(ErrorCode.INVALID_EXPECTED, message)
-                if not kept.expected:
-                    new[example.inputs_digest] = example
+    def add(self, given: Sequence[NewExample], overwrite: bool = True) -> Added:
+        """Adds all or none. Known inputs take what is given, but lose nothing without `overwrite`."""
+        refuse_too_many(len(given))
+        wanted = self._distinct(given)
         with writing():
             known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
-            refuse_too_many(len(known.keys() | new.keys()))
-            added, changed = [], []
-            for digest, example in new.items():
-                if digest not in known:
-                    added.append(example)
-                elif overrule and example.expected and self.expected(example) != self.expected(known[digest]):
-                    changed.append(example)
+            refuse_too_many(len(known.keys() | wanted.keys()))
+            saved, changes, held_back = [], list[Change](), list[Change]()
+            for digest, (new, expects) in wanted.items():
+                if there := known.get(digest):
+                    before = self.expects(there)
+                    change = Change(there.pk, new.place, new.inputs, before, before.updated(expects))
+                    if change.after.parts.keys() == before.parts.keys():
+                        continue
+                    if change.overwrites and not overwrite:
+                        held_back.append(change)
+                        continue
+                    changes.append(change)
+                    expects = change.after
+                example = Example(entry=self.entry, inputs_digest=digest)
+                example.inputs_text = json.dumps(new.inputs, ensure_ascii=False)
+                with errors_at(new.place):
+                    saved.append(self._expecting(example, expects, there))
             Example.objects.bulk_create(
-                added + changed,
+                saved,
                 batch_size=500,
                 update_conflicts=True,
                 unique_fields=["entry", "inputs_digest"],
-                update_fields=Naming.COLUMNS,
+                update_fields=[*Naming.COLUMNS, "checks_text"],
             )
-            self._record(Action.EXAMPLES_ADDED, len(added))
-            self._record(Action.EXAMPLES_CHANGED, len(changed))
-        return {"added": len(added), "known": len(cases) - len(added), "changed": len(changed)}
+            added = len(saved) - len(changes)
+            self.record(Action.EXAMPLES_ADDED, added)
+            self.record(Action.EXAMPLES_CHANGED, len(changes))
+        return Added(added, len(given) - added, changes, held_back)
 
-    def add_from_log(self, public_id: str) -> dict[str, int]:
-        """Keeps a logged decision as a case that expects what was decided, unless there is one already."""
+    def keep(self, new: NewExample, replacing: str = "") -> Added:
+        """Adds one. It overwrites only what a person was asked about: `replacing` is its revision."""
+        with writing():
+            kept = self.add([new], overwrite=False)
+            if kept.held_back and kept.held_back[0].before.revision == replacing:
+                return self.add([new])
+        return kept
+
+    def keep_from_log(self, public_id: str, replacing: str = "") -> Added:
+        """Keeps a logged decision as an example that expects what was decided."""
         record = log.find_record(self.access, self.entry, public_id)
         inputs = log.kept_inputs(record, self.access.registry)
         if inputs is None:
             message = "This decision's inputs were not stored, or have expired."
             raise Conflict(ErrorCode.INPUTS_NOT_KEPT, message)
         expected = self.naming.names_of(record.version).get(record.outcome, record.outcome)
-        case = Case(inputs, expected if expected in (self.allowed or ()) else None)
-        return self.add([case], overrule=False)
+        return self.keep(
+            NewExample(inputs, expected if expected in (self.allowed or ()) else None), replacing
+        )
 
-    def expect(self, example_id: int, expected: Any) -> Example:
+    def change(self, example_id: int, expected: Any = UNSET, checks: Checks | None = None) -> Example:
+        """Changes only what is given. None for `expected`, or blank checks, erase."""
         with writing():
             example = self.find(example_id)
-            before = self.expected(example)
-            for column, value in self.naming.to_store(self._outcome(expected)).items():
-                setattr(example, column, value)
-            example.save(update_fields=Naming.COLUMNS)
-            self._record(Action.EXAMPLES_CHANGED, int(self.expected(example) != before))
+            before = self.expects(example)
+            given = self._read(None if expected is UNSET else expected, checks or Checks())
+            kept = Expects(
+                before.expected if expected is UNSET else "", before.checks if checks is None else Checks()
+            )
+            if (after := kept.updated(given)).revision != before.revision:
+                self._expecting(example, after, example).save(update_fields=[*Naming.COLUMNS, "checks_text"])
+                self.record(Action.EXAMPLES_CHANGED, 1)
         return example
 
     def remove(self, example_id: int) -> None:
         with writing():
-            self._record(Action.EXAMPLES_REMOVED, self.find(example_id).delete()[0])
+            self.record(Action.EXAMPLES_REMOVED, self.find(example_id).delete()[0])
 
     def clear(self, newest_seen: int) -> int:
         """Removes the examples up to that id. Returns how many newer ones stay."""
         with writing():
-            self._record(Action.EXAMPLES_REMOVED, self.rows.filter(pk__lte=newest_seen).delete()[0])
+            self.record(Action.EXAMPLES_REMOVED, self.rows.filter(pk__lte=newest_seen).delete()[0])
             return self.rows.count()
 
-    def _record(self, action: Action, count: int) -> None:
+    def record(self, action: Action, count: int) -> None:
         """Audits only a count: an organization's admins read the trail, and may not see the examples."""
         if count:
             self.access.record(action, self.entry.ref, {"count": count})
@@ -161,23 +202,57 @@ class Examples:
             return example
         raise NotFound(ErrorCode.EXAMPLE_NOT_FOUND, "There is no such example. It may have been removed.")
 
-    def _example(self, case: Case) -> Example:
-        check_inputs(self.content, case.inputs)
-        if faults := jsontext.faults([case.inputs, case.expected]):
+    def _distinct(self, given: Sequence[NewExample]) -> dict[str, tuple[NewExample, Expects]]:
+        """Each by the digest of its inputs. The same inputs may come twice, if they do not disagree."""
+        found: dict[str, tuple[NewExample, Expects]] = {}
+        for new in given:
+            with errors_at(new.place):
+                digest, expects = self._digest(new.inputs), self._read(new.expected, new.checks or Checks())
+                first, earlier = found.get(digest, (new, expects))
+                if first is not new and earlier.beyond(expects := earlier.updated(expects)):
+                    message = f"These inputs expect something else in {first.place}."
+                    raise Invalid(ErrorCode.INVALID_EXPECTED, message)
+                found[digest] = first, expects
+        return found
+
+    def _digest(self, inputs: Any) -> str:
+        """Extra inputs are kept: a draft may be about to declare them."""
+        check_fit_one(self.contents, inputs)
+        if faults := jsontext.faults(inputs):
             raise Invalid(ErrorCode.INVALID_INPUTS, f"The example {faults[0]['message']}.")
-        if not templates.declared_inputs(self.content):
+        if not self._takes_inputs:
             message = "There are no inputs yet, so an example would have nothing to hold."
             raise Invalid(ErrorCode.INVALID_INPUTS, message)
-        # Extra inputs are kept: a draft may be about to declare them.
-        data, expected = canonical_bytes(case.inputs), self._outcome(case.expected)
-        if len(data) + len(expected) > MAX_EXAMPLE_BYTES:
-            raise TooLarge(ErrorCode.TOO_LARGE, f"An example is at most {MAX_EXAMPLE_BYTES // 1024} KiB.")
-        return Example(
-            entry=self.entry,
-            inputs_text=json.dumps(case.inputs, ensure_ascii=False),
-            inputs_digest=fingerprint(data),
-            **self.naming.to_store(expected),
-        )
+        return fingerprint(canonical_bytes(inputs))
+
+    @cached_property
+    def _takes_inputs(self) -> bool:
+        return bool(templates.declared_inputs(self.inputs_content))
+
+    def _read(self, expected: Any, checks: Checks) -> Expects:
+        """A decision's `output` becomes what is expected, so that it follows renames."""
+        if faults := jsontext.faults(expected):
+            raise Invalid(ErrorCode.INVALID_EXPECTED, f"What is expected {faults[0]['message']}.")
+        outcome = self._outcome(expected)
+        if checks.output is UNSET or (self.allowed is None and not outcome):
+            return Expects(outcome, checks)
+        output = value_text(checks.output).strip() if self.allowed is None else self._outcome(checks.output)
+        if outcome not in ("", output):
+            message = "`expected` and the check `output` say different things. Give only one of them."
+            raise Invalid(ErrorCode.INVALID_EXPECTED, message)
+        return Expects(output, replace(checks, output=UNSET))
+
+    def _expecting(self, example: Example, expects: Expects, stored: Example | None) -> Example:
+        refuse_unfit(self.access, self.entry, expects.checks, stored.checks if stored else None)
+        if stored and self.expected(stored) == expects.expected:
+            columns = {column: getattr(stored, column) for column in Naming.COLUMNS}
+        else:
+            columns = self.naming.to_store(expects.expected)
+        for column, value in columns.items():
+            setattr(example, column, value)
+        example.checks = expects.checks
+        refuse_too_large(example)
+        return example
 
     def _outcome(self, expected: Any) -> str:
         """In the view's names. An option that the draft renames may be given by its published name."""
@@ -219,6 +294,13 @@ def published_beside(draft: Draft) -> Version | None:
 def refuse_too_many(count: int) -> None:
     if count > MAX_EXAMPLES:
         message = f"An entry keeps at most {MAX_EXAMPLES:,} examples; this would make {count:,}."
+        raise TooLarge(ErrorCode.TOO_LARGE, message)
+
+
+def refuse_too_large(example: Example) -> None:
+    size = len(canonical_bytes(example.inputs)) + len((example.expected + example.checks_text).encode())
+    if size > MAX_EXAMPLE_BYTES:
+        message = f"An example is at most {MAX_EXAMPLE_BYTES // 1024} KiB, with what it expects."
         raise TooLarge(ErrorCode.TOO_LARGE, message)
 
 

@@ -7,8 +7,9 @@ from imprint_client.errors import ImprintError
 from registry.catalog.access import Access, RegistryPermission
 from registry.decisions.providers import providers_for
 from registry.evaluations.candidates import Candidate, draft_candidate, find_candidate, version_candidate
+from registry.evaluations.checks import entry_checks
 from registry.evaluations.models import Evaluation, EvaluationSide, Source
-from registry.evaluations.starting import entry_checks, example_cases, examples_digest
+from registry.evaluations.starting import example_cases, examples_digest
 
 
 def out_of_date(access: Access, evaluation: Evaluation, shown_for: Candidate | None = None) -> list[str]:

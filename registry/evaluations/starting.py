@@ -19,9 +19,9 @@ from registry.decisions.deciding import require_schema
 from registry.decisions.models import FAILED, Record
 from registry.decisions.providers import choose_provider
 from registry.evaluations.candidates import Candidate, find_candidate, provider_for
+from registry.evaluations.checks import entry_checks
 from registry.evaluations.examples import Examples
 from registry.evaluations.models import (
-    EntryChecks,
     Evaluation,
     EvaluationSide,
     Result,
@@ -114,10 +114,6 @@ def end(evaluation: Evaluation, status: Status, reason: str = "", **more: Any) -
     running = Evaluation.objects.filter(pk=evaluation.pk, status=Status.RUNNING)
     if running.update(status=status, reason=reason, ended_at=timezone.now(), **more):
         evaluation.sides.update(canonical="")
-
-
-def entry_checks(entry: Entry) -> Checks:
-    return (EntryChecks.objects.filter(entry=entry).first() or EntryChecks()).checks
 
 
 def example_cases(examples: Examples) -> list[Result]:

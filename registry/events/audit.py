@@ -86,6 +86,7 @@ class Action(StrEnum):
     DRAFT_DISCARDED = "draft.discarded", _nothing
     DRAFT_RESTORED = "draft.restored", _nothing
     DRAFT_HISTORY_ERASED = "draft.history_erased", _nothing
+    CHECKS_CHANGED = "checks.changed", _nothing
     EXAMPLES_ADDED = "examples.added", _nothing
     EXAMPLES_CHANGED = "examples.changed", _nothing
     EXAMPLES_REMOVED = "examples.removed", _nothing

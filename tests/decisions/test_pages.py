@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from registry.catalog import drafts, registries
 from registry.decisions import retention
 from registry.decisions.models import Record
-from registry.evaluations.examples import Case, examples_of
+from registry.evaluations.examples import NewExample, examples_of
 from registry.evaluations.models import Trial
 from tests.admin.helpers import client_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
@@ -207,7 +207,9 @@ def test_a_second_click_and_a_second_tab_join_the_run(new_page, server, world, m
     registries.update_registry(world.access, keep_inputs_days=7)
     world.publish("route", route())
     decide(server.api(world.key("decide")), *(message for message, _ in CASES))
-    examples_of(world.access, "route").add([Case({"message": text}, expected) for text, expected in CASES])
+    examples_of(world.access, "route").add(
+        [NewExample({"message": text}, expected) for text, expected in CASES]
+    )
     url = draft_url(drafts.open_draft(world.access, "route"))
     model.requests.clear()
     model.says(model.hang)
@@ -229,7 +231,7 @@ def test_keeping_a_logged_decision_never_replaces_what_an_example_expects(server
     world.publish("route", route())
     decide(server.api(world.key("decide")), "parcel lost")
     examples = examples_of(world.access, "route")
-    examples.add([Case({"message": "parcel lost"}, "billing")])
+    examples.add([NewExample({"message": "parcel lost"}, "billing")])
     record = f"{ENTRY}/decision?id={Record.objects.get(outcome='delivery').public_id}"
     assert "stays as it is" in client_of(world.admin).post(record, follow=True).text
     assert examples.rows.get().expected == "billing"

@@ -6,7 +6,7 @@ import secrets
 
 from registry.catalog.drafts import open_draft
 from registry.catalog.models import Draft
-from registry.evaluations.examples import Case, Examples, examples_for, examples_of
+from registry.evaluations.examples import Examples, NewExample, examples_for, examples_of
 from tests.admin.helpers import client_of
 
 NAME = "route"
@@ -77,7 +77,9 @@ def examples_in(world, view=None):
 
 
 def keep(world, view=None, **expected):
-    examples_in(world, view).add([Case({"message": message}, name) for message, name in expected.items()])
+    examples_in(world, view).add(
+        [NewExample({"message": message}, name) for message, name in expected.items()]
+    )
 
 
 def shown(world, view=None):

@@ -4,7 +4,7 @@ from tests.examples.support import CASES, ENTRY, add, expectations
 def test_examples_are_changed_and_removed_and_a_bad_one_adds_none(api, version):
     assert "examples[1]" in add(api, {"a": "billing", "b": "legal"}).json()["message"]
     add(api, {"a": "billing"})
-    assert add(api, {"a": "Delivery "}).json() == {"added": 0, "known": 1, "changed": 1}
+    assert add(api, {"a": "Delivery "}).json()["changed"] == 1
     [example] = api.get(f"{ENTRY}/examples").json()["results"]
     assert example["expected"] == "delivery"
     assert api.patch(f"{ENTRY}/examples/{example['id']}", json={"expected": None}).json()["expected"] is None
@@ -16,7 +16,7 @@ def test_examples_are_changed_and_removed_and_a_bad_one_adds_none(api, version):
 def test_changes_to_examples_are_counted_and_audited(api, version):
     add(api)
     again = add(api, CASES | {"courier rude": "billing"}).json()
-    assert again == {"added": 0, "known": 3, "changed": 1}
+    assert (again["added"], again["known"], again["changed"]) == (0, 3, 1)
     first = f"{ENTRY}/examples/{api.get(f'{ENTRY}/examples').json()['results'][0]['id']}"
     for expected in ("billing", "delivery"):
         api.patch(first, json={"expected": expected})

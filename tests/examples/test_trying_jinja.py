@@ -45,7 +45,7 @@ def test_a_sheet_gives_lists_and_flags_and_a_failing_case_fails_alone(api, world
         {"vip": False, "tags": ["a"], "docs": []},
     ]
     download = "".join(examples_csv(examples)).encode()
-    assert examples.add(read_examples(examples, download, "again.csv").cases)["known"] == 3
+    assert examples.add(read_examples(examples, download, "again.csv").cases).known == 3
 
     result = run(api, open_draft(api, REPLY | {"template": TEXT + " "}, ENTRY))
     assert (result["draft"]["right"], result["draft"]["of"]) == (2, 2)

@@ -8,7 +8,7 @@ from registry.accounts.models import User
 from registry.catalog import drafts, grants, registries
 from registry.catalog.access import Access
 from registry.catalog.models import Draft
-from registry.evaluations.examples import Case, examples_of
+from registry.evaluations.examples import NewExample, examples_of
 from registry.transfer.models import Upload
 from tests.admin.helpers import invitation, reset_path
 from tests.browser import sign_in
@@ -53,7 +53,7 @@ def _decisions(world, server):
     for words in ("one", "two"):
         world.publish("triage", route(billing=words, delivery="parcel"))
         decided = gateway.post("/decisions", json={"schema": "support/triage", "inputs": {"message": words}})
-    examples_of(world.access, "triage").add([Case({"message": "charged"}, "billing")])
+    examples_of(world.access, "triage").add([NewExample({"message": "charged"}, "billing")])
     draft = drafts.open_draft(world.access, "triage", content=route())
     entry = "/r/support/triage"
     return draft_url(draft), f"{entry}/examples", f"{entry}/decision?id={decided.json()['id']}"

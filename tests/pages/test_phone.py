@@ -1,4 +1,4 @@
-from registry.evaluations.examples import Case, examples_of
+from registry.evaluations.examples import NewExample, examples_of
 from tests.browser import click, sign_in
 from tests.support.world import choice
 
@@ -15,7 +15,7 @@ def test_a_rows_buttons_are_on_a_phones_screen(new_page, world):
         world.person(f"someone-with-a-long-address-{number}@example.com", grant="publisher")
     world.key(name="The production gateway")
     world.publish("route", choice("billing", "delivery"))
-    examples_of(world.access, "route").add([Case({"message": "I was charged twice"}, "billing")])
+    examples_of(world.access, "route").add([NewExample({"message": "I was charged twice"}, "billing")])
     page = new_page(viewport={"width": 320, "height": 700})
     sign_in(page, world.admin)
     for path in ("/o/acme/keys", "/r/support/route/examples", "/o/acme/members", "/r/support/-/settings"):

@@ -89,6 +89,8 @@ REGISTRY_CALLS = [
     ("POST", f"{SCHEMA}/examples", {"examples": [INPUTS]}, EDIT),
     ("PATCH", f"{SCHEMA}/examples/{{example}}", {"expected": "delivery"}, EDIT),
     ("DELETE", f"{SCHEMA}/examples/{{example}}", None, EDIT),
+    ("GET", f"{SCHEMA}/checks", None, EDIT),
+    ("PUT", f"{SCHEMA}/checks", {"expect": {"not_contains": "other"}}, EDIT),
     ("POST", f"{SCHEMA_DRAFT}/try", INPUTS, EDIT),
     ("GET", f"{SCHEMA}/evaluations", None, EDIT),
     ("POST", f"{SCHEMA}/evaluations", {"candidate": "latest"}, EDIT),

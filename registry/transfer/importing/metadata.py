@@ -13,7 +13,7 @@ from imprint_client.references import clean_label
 from registry.catalog import aliases, labels, usage, withdrawals
 from registry.catalog.entries import describe_entry
 from registry.catalog.models import Entry, Version
-from registry.evaluations.examples import Case, examples_of
+from registry.evaluations.examples import NewExample, examples_of
 from registry.events.audit import Action
 from registry.transfer.importing import baselines
 from registry.transfer.importing.baselines import Age, Baseline, Changed, digest, trail, version_subject
@@ -152,18 +152,18 @@ def add_examples(job: Job, entry: Entry) -> None:
         return
     baseline = Baseline(entry, job.item)
     before = baseline.value("examples") or {}
-    now, new, edited = {}, list[Case](), list[Case]()
+    now, new, edited = {}, list[NewExample](), list[NewExample]()
     for number, example in enumerate(job.item.examples, 1):
         key, expected = digest(canonical_bytes(example.inputs)), digest(example.expected)
         now[key] = expected
         if before.get(key) != expected:
-            case = Case(example.inputs, example.expected or None, f"Example {number}")
+            case = NewExample(example.inputs, example.expected or None, f"Example {number}")
             (edited if key in before else new).append(case)
     with _or_warn(job, "Its examples were not added"):
         if new or edited:
             examples = examples_of(job.access, entry.name)
-            added = examples.add(new, overrule=job.options.overwrite)
-            if count := added["added"] + added["changed"] + examples.add(edited)["changed"]:
+            added = examples.add(new, overwrite=job.options.overwrite)
+            if count := added.added + len(added.changes + examples.add(edited).changes):
                 job.changed.append("examples")
                 job.notes.append(f"It brings {count:,} example{'s' * (count > 1)}.")
         baseline.put("examples", now)

@@ -110,7 +110,7 @@ def record(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     found = log.find_record(access, entry, request.GET.get("id", ""))
     if request.method == "POST":
         try:
-            added = examples_of(access, name).add_from_log(found.public_id)["added"]
+            added = examples_of(access, name).keep_from_log(found.public_id).added
             known = "An example has these inputs already, and stays as it is."
             messages.success(request, "Kept as an example." if added else known)
         except (Conflict, Invalid, TooLarge) as error:

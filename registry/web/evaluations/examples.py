@@ -11,12 +11,14 @@ from imprint_core.files import ENCODINGS, UTF8
 from registry.catalog.access import Access, RegistryPermission
 from registry.database.transactions import writing
 from registry.evaluations.example_files import examples_csv, read_examples
-from registry.evaluations.examples import Case, Examples, examples_of
+from registry.evaluations.examples import Added, Examples, NewExample, examples_of
 from registry.responses import download
 from registry.web.entries import drafts_of
 from registry.web.evaluations.inputs import input_fields, posted_inputs
 from registry.web.forms import EditForm, ProseField
 from registry.web.shortcuts import in_registry, paginate, read_number, render_page
+
+NAMED_CHANGES = 5
 
 
 class ExpectedForm(EditForm):
@@ -62,15 +64,15 @@ def add_file(request: HttpRequest, examples: Examples) -> str:
     if encoding not in ENCODINGS:
         raise Invalid(ErrorCode.INVALID_FILE, "Choose one of the encodings in the list.")
     upload = read_examples(examples, file.read(), file.name or "The file", encoding)
-    said = [_added(examples.add(upload.cases))]
+    said = [added_text(examples.add(upload.cases))]
     if unused := upload.unused_columns:
         said.append(f"Not used: the column{pluralize(unused)} {', '.join(unused)}.")
     return " ".join(said + upload.remarks)
 
 
 def _add(request: HttpRequest, examples: Examples) -> str:
-    case = Case(posted_inputs(examples.content, request.POST), _expected(request))
-    return _added(examples.add([case]))
+    case = NewExample(posted_inputs(examples.content, request.POST), _expected(request))
+    return added_text(examples.add([case]))
 
 
 def _expect(request: HttpRequest, examples: Examples) -> str:
@@ -80,7 +82,7 @@ def _expect(request: HttpRequest, examples: Examples) -> str:
         if not form.is_valid():
             raise Invalid(ErrorCode.STALE_FORM, str(form.errors["expected"][0]), {"seen": now})
         if form.edited:
-            examples.expect(_id(request), _expected(request))
+            examples.change(_id(request), _expected(request))
     return "The example is changed."
 
 
@@ -95,12 +97,18 @@ def _clear(request: HttpRequest, examples: Examples) -> str:
     return "All examples are removed."
 
 
-def _added(counts: dict[str, int]) -> str:
-    added, known = counts["added"], counts["known"]
-    there = f" {known:,} {pluralize(known, 'was,were')} there already." if known else ""
-    if changed := counts["changed"]:
-        there += f" {changed:,} of them now expect{pluralize(changed, 's,')} something else."
-    return f"Added {added:,} example{pluralize(added)}.{there}"
+def added_text(result: Added) -> str:
+    """Names the first few examples that were changed."""
+    added, known, changed = result.added, result.known, len(result.changes)
+    said = [f"Added {added:,} example{pluralize(added)}."]
+    if known:
+        said.append(f"{known:,} {pluralize(known, 'was,were')} there already.")
+    if changed:
+        said.append(f"{changed:,} of them now expect{pluralize(changed, 's,')} something else.")
+        said += map(str, result.changes[:NAMED_CHANGES])
+    if changed > NAMED_CHANGES:
+        said.append(f"And {changed - NAMED_CHANGES:,} more.")
+    return " ".join(said)
 
 
 def _expected(request: HttpRequest) -> str:

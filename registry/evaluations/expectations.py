@@ -1,0 +1,133 @@
+"""What one example asks of a reply, how more is added to that, and how it reads in plain words."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import UNSET, to_builtins
+from msgspec.structs import replace
+
+from imprint_core.content.inputs import value_text
+from imprint_core.evaluation.cases import TEXT_CHECKS, Checks, Rubric
+from registry.evaluations.checks import revision_of
+
+WORDS = {
+    "output": "is",
+    "contains": "contains",
+    "icontains": "contains",
+    "not_contains": "does not contain",
+    "not_icontains": "does not contain",
+    "matches": "matches the pattern",
+    "calls": "calls",
+    "rubrics": "meets the rubric",
+}
+
+
+class Check(NamedTuple):
+    """One line in a list of checks: a field of `Checks`, and its value or one item of it."""
+
+    field: str
+    value: Any
+
+    @property
+    def key(self) -> str:
+        return revision_of(self)
+
+    @property
+    def verb(self) -> str:
+        return "calls no tool" if self == ("calls", []) else WORDS[self.field]
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.value, Rubric):
+            return self.value.name
+        return ", ".join(self.value) if self.field == "calls" else value_text(self.value)
+
+    @property
+    def remark(self) -> str:
+        if isinstance(self.value, Rubric):
+            return f"with at least {self.value.threshold * 10:g} of 10"
+        return "in any letter case" if self.field in ("icontains", "not_icontains") else ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.verb, self.text and _quoted(self.text), self.remark]))
+
+
+def each_check(checks: Checks) -> Iterator[Check]:
+    if checks.output is not UNSET:
+        yield Check("output", checks.output)
+    for field in TEXT_CHECKS:
+        yield from (Check(field, text) for text in getattr(checks, field))
+    if checks.calls is not UNSET:
+        yield Check("calls", checks.calls)
+    yield from (Check("rubrics", rubric) for rubric in checks.rubrics)
+
+
+class Expects(NamedTuple):
+    # A decision in the view's names, or a prompt's whole reply, or blank.
+    expected: str
+    checks: Checks
+
+    @property
+    def revision(self) -> str:
+        return revision_of(self)
+
+    def updated(self, given: "Expects") -> "Expects":
+        """Each part that is given replaces its like. What is not given stays."""
+        checks = replace(
+            self.checks, **{field: getattr(given.checks, field) for field in to_builtins(given.checks)}
+        )
+        # Both say what the whole reply is, so only one can hold.
+        if given.expected:
+            return Expects(given.expected, replace(checks, output=UNSET))
+        return Expects(self.expected if given.checks.output is UNSET else "", checks)
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """Each thing that it asks for in words, under a key that changes when that thing does."""
+        expected = {revision_of(self.expected): _quoted(self.expected)} if self.expected else {}
+        return expected | {check.key: f"a reply that {check}" for check in each_check(self.checks)}
+
+    def beyond(self, other: "Expects") -> list[str]:
+        """What it asks for and the other does not, in words."""
+        others = other.parts
+        return [words for key, words in self.parts.items() if key not in others]
+
+
+class Change(NamedTuple):
+    """An example that was there, and that was given something else to expect."""
+
+    example_id: int
+    place: str
+    inputs: dict[str, Any]
+    before: Expects
+    after: Expects
+
+    @property
+    def overwrites(self) -> bool:
+        return bool(self.before.beyond(self.after))
+
+    @property
+    def words(self) -> tuple[str, str]:
+        """What goes and what comes."""
+        gone, new = self.before.beyond(self.after), self.after.beyond(self.before)
+        return _listed(gone), _listed(new)
+
+    @property
+    def question(self) -> str:
+        gone, new = self.words
+        return f"An example has these inputs already, and expects {gone}. Replace that with {new}?"
+
+    def __str__(self) -> str:
+        name = _quoted(" · ".join(map(value_text, self.inputs.values())))
+        gone, new = self.words
+        what = f"expected {gone}, and now expects {new}" if gone else f"now expects {new}"
+        return f"{f'{self.place}: ' if self.place else ''}{name} {what}."
+
+
+def _listed(parts: list[str]) -> str:
+    return " and ".join(parts[:3]) + (f" and {len(parts) - 3} more" if parts[3:] else "") or "nothing"
+
+
+def _quoted(text: str) -> str:
+    short = " ".join(text[:200].split())
+    return f"“{short[:60]}{'…' if short[60:] or text[200:] else ''}”"
