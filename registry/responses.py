@@ -2,7 +2,7 @@
 
 import math
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -111,6 +111,24 @@ def deferred_json(function: Callable[..., Awaitable[Any]], *args: Any, only_wait
         return json_response(await function(*args))
 
     return Deferred(finish, only_waits)
+
+
+class EventStream(HttpResponse):
+    """Frees the view's thread. The server sends each event from its event loop, as JSON, when it is yielded.
+
+    It asks for the next only when the client has taken the last, and closes `events` when the client leaves.
+    None keeps a quiet connection open.
+    """
+
+    def __init__(self, events: AsyncGenerator[Any, None]) -> None:
+        # The second header tells nginx to pass each piece on at once.
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        super().__init__(content_type="text/event-stream", headers=headers)
+        self.events = events
+
+    async def pieces(self) -> AsyncGenerator[bytes, None]:
+        async for event in self.events:
+            yield b":\n\n" if event is None else b"data: " + json_bytes(event) + b"\n\n"
 
 
 @dataclass(slots=True)

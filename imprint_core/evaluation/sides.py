@@ -80,6 +80,15 @@ class Side:
         schema, tools = content.get("outputSchema"), content.get("tools", [])
         return Request("", None, None, standard, schema, messages, tools, optional=extra)
 
+    def misfit(self, answer: Answer) -> str | None:
+        """Why a reply does not fit the output schema. A call to a tool is not held to it."""
+        try:
+            if not answer.calls:
+                self._output.read(answer.text)
+        except Failure as failure:
+            return failure.message
+        return None
+
     async def run(self, case: Case, expected: str, source: ReusingSource) -> Cell:
         """`expected` is a decision or a whole reply, or blank. Raises what the source does."""
         try:

@@ -4,7 +4,7 @@ import asyncio
 import io
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, aclosing, closing, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,7 +17,7 @@ from django.http import HttpResponse
 from registry.database import watchdog
 from registry.database.threads import in_thread
 from registry.events.journal import journal
-from registry.responses import Deferred
+from registry.responses import Deferred, EventStream
 from registry.server import transport
 from registry.server.callers import CallerDirectory, changes
 from registry.server.memory import Reservation
@@ -108,11 +108,14 @@ class Bridge:
         }
 
 
+def _cancelled_on_disconnect(protocol: Any) -> AbstractContextManager[None]:
+    task = asyncio.current_task()
+    assert task
+    return transport.on_disconnect(protocol, task.cancel)
+
+
 async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
-    if deferred.only_waits and (task := asyncio.current_task()):
-        with transport.on_disconnect(protocol, task.cancel):
-            response = await deferred.finish()
-    else:
+    with _cancelled_on_disconnect(protocol) if deferred.only_waits else nullcontext():
         response = await deferred.finish()
     del deferred["Content-Type"]
     for name, value in deferred.items():
@@ -123,6 +126,11 @@ async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
 
 async def _send(response: Any, protocol: Any, reservation: Reservation) -> None:
     status, headers = response.status_code, transport.header_list(response)
+    if isinstance(response, EventStream):
+        reservation.add(DOWNLOAD_BYTES)
+        async with aclosing(response.events):
+            with _cancelled_on_disconnect(protocol):
+                return await transport.stream(protocol, status, headers, response.pieces())
     if not response.streaming:
         body = response.content
         reservation.add(len(body))

@@ -10,7 +10,7 @@ from django.http.multipartparser import MultiPartParserError
 
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
 from registry.database import faults, threads
-from registry.responses import FOR_PROGRAMS, Deferred, error_response, with_retry_after
+from registry.responses import FOR_PROGRAMS, Deferred, EventStream, error_response, with_retry_after
 from registry.web.errors import error_page
 
 log = logging.getLogger("imprint")
@@ -41,6 +41,10 @@ def refuse(request: HttpRequest, error: Exception) -> HttpResponse:
     return error_response(refusal)
 
 
+async def _whole(stream: EventStream) -> bytes:
+    return b"".join([piece async for piece in stream.pieces()])
+
+
 class ErrorMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -62,6 +66,8 @@ class ErrorMiddleware:
             if threads.pool is None:
                 return async_to_sync(finish_or_refuse)()
             response.finish = finish_or_refuse
+        elif isinstance(response, EventStream) and threads.pool is None:
+            response.content = async_to_sync(_whole)(response)
         return response
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:

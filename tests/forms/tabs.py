@@ -52,7 +52,7 @@ class Tab:
         page.on("response", self._answered)
 
     def _answered(self, response):
-        if response.request.resource_type in ("document", "xhr"):
+        if response.request.resource_type in ("document", "xhr") or response.url.endswith("/try"):
             self.answers.append(response)
 
     def settle(self, answered=False):

@@ -1,6 +1,6 @@
 """The form fields in which people type an entry's inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from imprint_client import templates
@@ -42,8 +42,15 @@ def _kind(parser: InputParser, name: str) -> dict[str, Any]:
     return {"type": " or ".join(types), "rows": 1}
 
 
-def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any]) -> dict[str, Any]:
-    """A message history that is left blank is an empty one."""
+def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any], needed: Collection[str] = ()) -> dict[str, Any]:
+    """A blank message history is an empty one. A blank text is too, unless it is `needed`: then it is left out."""
     texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, posted)}
     blank = {name: "[]" for name in templates.placeholders(content) if not texts[name].strip()}
-    return parse_inputs(content, texts | blank)
+    inputs = parse_inputs(content, texts | blank)
+    return {name: value for name, value in inputs.items() if value != "" or name not in needed}
+
+
+def unshared_inputs(draft: dict[str, Any], other: dict[str, Any]) -> set[str]:
+    """When a draft renames or drops an input, those that only one side takes, which are easily overlooked."""
+    own, others = (set(templates.declared_inputs(each)) for each in (draft, other))
+    return own ^ others if others - own else set()

@@ -5,6 +5,7 @@ import "./panels.js";
 import { startPrompt } from "./prompt.js";
 import "./saving.js";
 import { formState } from "./state.js";
+import "./try.js";
 import "./watching.js";
 
 if (formState.type === "decision") startDecision();

@@ -1,7 +1,5 @@
 // Try, Examples and Replay run on the server's copy of the draft, so they wait for it to be saved.
 
-import { on } from "../dom.js";
-import { sampleText } from "./samples.js";
 import { events, save } from "./state.js";
 
 const panels = document.getElementById("workbench");
@@ -23,13 +21,6 @@ panels.addEventListener("htmx:sendError", ({ detail }) => {
 
 events.addEventListener("edit", () => {
   for (const outcome of panels.querySelectorAll(".outcome")) outcome.classList.add("outdated");
-});
-
-on("click", "[data-use-samples]", ({ form }) => {
-  for (const field of form.querySelectorAll("[data-input]")) {
-    const text = sampleText(field.dataset.input);
-    if (text) field.value = field.options ? (text === "true" ? "yes" : "no") : text;
-  }
 });
 
 function say(place, textContent) {
