@@ -6,7 +6,7 @@ from django.views.generic import RedirectView
 from registry.web import draft_history, drafts, editor, entries, home, labels, registries, rollouts, transfer
 from registry.web.accounts import joining, oidc, profile, sessions, setup
 from registry.web.decisions import log, statistics
-from registry.web.evaluations import examples, panels, trying
+from registry.web.evaluations import examples, keeping, panels, trying
 from registry.web.settings import audit, keys, members, organization, rules, sharing, teams
 
 # allauth's own URLs are not included: there is no page for signing up, or for anything that takes mail.
@@ -72,6 +72,7 @@ draft_pages = [
     path("history/<int:revision>/copy", draft_history.copy, name="revision_copy"),
     path("workbench", panels.overview, name="draft_panels"),
     path("try", trying.try_once, name="draft_try"),
+    path("try/keep", keeping.keep, name="draft_try_keep"),
     path("try/fields", trying.fields, name="draft_try_fields"),
     path("examples", panels.upload, name="draft_examples"),
 ]

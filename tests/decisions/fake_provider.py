@@ -83,6 +83,9 @@ class _Handler(BaseHTTPRequestHandler):
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         reply = reply(body) if callable(reply) else reply
         reply = reply if isinstance(reply, Raw) else Raw(body=reply)
+        if callable(reply.body):
+            self._stream(reply)
+            return
         data = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in {
@@ -93,6 +96,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
+
+    def _stream(self, reply):
+        """The body is a function that writes to the connection, at its own pace."""
+        self.send_response(reply.status)
+        for name, value in {"Connection": "close", **reply.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        reply.body(self.connection)
 
     def log_message(self, *_):
         pass

@@ -256,5 +256,6 @@ PAGES = [
     (GET, f"{WORKBENCH}/workbench", EDIT),
     (POST, f"{WORKBENCH}/try", EDIT),
     (POST, f"{WORKBENCH}/try/fields", EDIT),
+    (POST, f"{WORKBENCH}/try/keep", EDIT),
     (POST, f"{WORKBENCH}/examples", EDIT),
 ]

@@ -42,8 +42,10 @@ def _kind(parser: InputParser, name: str) -> dict[str, Any]:
     return {"type": " or ".join(types), "rows": 1}
 
 
-def posted_inputs(content: dict[str, Any], posted: Mapping[str, Any], needed: Collection[str] = ()) -> dict[str, Any]:
-    """A blank message history is an empty one. A blank text is too, unless it is `needed`: then it is left out."""
+def posted_inputs(
+    content: dict[str, Any], posted: Mapping[str, Any], needed: Collection[str] = ()
+) -> dict[str, Any]:
+    """A blank message history is an empty one. So is a blank text, but one that is `needed` is left out."""
     texts = {field["name"]: field["value"].replace("\r\n", "\n") for field in input_fields(content, posted)}
     blank = {name: "[]" for name in templates.placeholders(content) if not texts[name].strip()}
     inputs = parse_inputs(content, texts | blank)

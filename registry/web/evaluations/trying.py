@@ -17,10 +17,10 @@ from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
 from registry.evaluations import trying
 from registry.evaluations.candidates import PRODUCTION, default_baseline
-from registry.evaluations.examples import examples_for, written_out
+from registry.evaluations.examples import written_out
 from registry.responses import EventStream
-from registry.web.evaluations import keeping
 from registry.web.evaluations.inputs import input_fields, posted_inputs, unshared_inputs
+from registry.web.evaluations.keeping import render_offer
 from registry.web.shortcuts import in_registry
 
 # Text is gathered for this long and sent as one piece.
@@ -80,10 +80,10 @@ def try_once(request: HttpRequest, access: Access, draft: Draft) -> EventStream:
     for attempt in attempts:
         attempt.take(lambda content: posted_inputs(content, request.POST, needed))
     cards = [*map(Card, ["tried-draft", "tried-baseline"], [f"Draft {draft.number}", title], attempts)]
-    return EventStream(_events(cards, keeping.Offer(examples_for(access, draft), attempts)))
+    return EventStream(_events(draft, cards))
 
 
-async def _events(cards: list[Card], offer: keeping.Offer) -> AsyncGenerator[dict[str, str] | None, None]:
+async def _events(draft: Draft, cards: list[Card]) -> AsyncGenerator[dict[str, str] | None, None]:
     """Each event replaces an element's `html`, or adds `text` to the reply in it.
 
     Nothing queues for a slow reader: it gets, in one piece, whatever was written since it last read.
@@ -104,7 +104,7 @@ async def _events(cards: list[Card], offer: keeping.Offer) -> AsyncGenerator[dic
             if time.monotonic() - last_sign > QUIET_SECONDS:
                 last_sign = time.monotonic()
                 yield None
-        yield {"id": "keep", "html": offer.render()}
+        yield {"id": "keep", "html": render_offer(draft, [card.attempt for card in cards])}
     finally:
         for task in running:
             task.cancel()

@@ -86,6 +86,11 @@ on("htmx:afterSwap", "#try-fields", (holder) => {
   }
 });
 
+on("click", "[data-leave-example]", () => {
+  byId("kept").replaceChildren();
+  byId("keep").querySelector("button").focus();
+});
+
 on("click", "[data-use-samples]", ({ form }) => {
   for (const field of inputs(form)) {
     const text = sampleText(field.dataset.input);
