@@ -46,7 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         time.sleep(self.server.delay)
         if self.server.down:
-            return self.send_error(503)
+            self.send_error(503)
+            return
         self.server.answered += 1
         token = {"token": "A", "logprob": -0.1}
         logprobs = {"content": [{**token, "top_logprobs": [token, {"token": "B", "logprob": -2.4}]}]}

@@ -1,4 +1,4 @@
-"""An entry's examples on a provider that takes its time, beside promptfoo. Each time is of a whole command."""
+"""An entry's examples on a slow provider, beside promptfoo. Each time is of a whole command."""
 
 import json
 from collections.abc import Iterator

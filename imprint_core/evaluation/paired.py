@@ -20,10 +20,6 @@ class PairedTest(NamedTuple):
     def interval(self) -> tuple[float, float]:
         return round(self.change - self.half_width, 4), round(self.change + self.half_width, 4)
 
-    def beyond(self, margin: float = 0) -> bool:
-        """Whether the whole interval is further from zero than this."""
-        return abs(self.change) - self.half_width > margin
-
 
 def paired_test(differences: Sequence[float], tests: int = 1) -> PairedTest | None:
     """One difference for each case, in one of `tests` that are made together. None if they are too few."""

@@ -77,11 +77,10 @@ class Tally(Model):
     def difference(self, side: int) -> Difference:
         steps = [step for row, count in self.rows.items() for step in [*_steps(row.split(), side)] * count]
         test = paired_test(steps, tests=len(self.sides) - 1)
-        verdict: Verdict = (
-            "unclear" if not test or not test.beyond() else "better" if test.change > 0 else "worse"
-        )
+        low, high = test.interval if test else (0, 0)
+        verdict: Verdict = "better" if low > 0 else "worse" if high < 0 else "unclear"
         change = round(sum(steps) / len(steps), 4) if steps else None
-        interval = (max(test.interval[0], -1), min(test.interval[1], 1)) if test else None
+        interval = (max(low, -1), min(high, 1)) if test else None
         return Difference(len(steps), steps.count(1), steps.count(-1), change, interval, verdict)
 
 

@@ -79,7 +79,6 @@ def start(access: Access, name: str, choices: list[Choice], options: Options) ->
         entry=entry,
         source=options.source,
         kind=candidate.content.get("kind", ""),
-        checks=Checks() if replay else entry_checks(entry),
         examples_digest="" if replay else examples_digest(results),
         started_by=access.actor.name,
         fresh=options.fresh,
@@ -88,13 +87,14 @@ def start(access: Access, name: str, choices: list[Choice], options: Options) ->
         total=len(results),
         tally_text=as_text(Tally(sides=[SideTotals() for _ in sides])),
     )
+    evaluation.checks = Checks() if replay else entry_checks(entry)
     used |= _judges(access, evaluation, results, options.judge or next(iter(used)))
     for provider in used.values() if options.cost is not None else ():
         provider.require_prices()
     evaluation.provider_models = {name: provider.model for name, provider in used.items()}
     asked = [(side.selector, side.content_hash, side.provider) for side in sides]
     terms = [evaluation.checks_text, evaluation.examples_digest, evaluation.provider_models, evaluation.judge]
-    evaluation.request_digest = _digest([asked, terms, options._replace(source=replay, judge=None)])
+    evaluation.request_digest = _digest([asked, terms, replay, options.tokens, options.cost, options.fresh])
     return _join_or_save(evaluation, sides, results)
 
 

@@ -43,6 +43,6 @@ def _test(name: str, pairs: list[tuple[float, float]], tested: int) -> ScoreChan
     if test := paired_test(differences, tested):
         margin = max(before * SECONDS_MARGIN_SHARE, SECONDS_MARGIN_FLOOR) if name == "seconds" else 0.0
         result.interval, result.p_value, result.verdict = test.interval, test.p_value, "unchanged"
-        if test.beyond(margin):
+        if abs(change) - test.half_width > margin:
             result.verdict = "better" if (change < 0) == (name in CEILINGS) else "worse"
     return result
