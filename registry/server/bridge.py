@@ -127,10 +127,9 @@ async def _finish(deferred: Deferred, protocol: Any) -> HttpResponse:
 async def _send(response: Any, protocol: Any, reservation: Reservation) -> None:
     status, headers = response.status_code, transport.header_list(response)
     if isinstance(response, EventStream):
-        reservation.add(DOWNLOAD_BYTES)
         async with aclosing(response.events):
             with _cancelled_on_disconnect(protocol):
-                return await transport.stream(protocol, status, headers, response.pieces())
+                return await transport.stream(protocol, status, headers, _charged(response, reservation))
     if not response.streaming:
         body = response.content
         reservation.add(len(body))
@@ -141,6 +140,13 @@ async def _send(response: Any, protocol: Any, reservation: Reservation) -> None:
         # Before the status is sent, so that a download that cannot begin is refused.
         first = await in_thread(_next_piece, chunks)
         return await transport.stream(protocol, status, headers, _pieces(first, chunks))
+
+
+async def _charged(stream: EventStream, reservation: Reservation) -> AsyncIterator[bytes]:
+    """A stream may keep what it has sent, as Try keeps a reply, so all of it counts until the end."""
+    async for piece in stream.pieces():
+        reservation.add(len(piece))
+        yield piece
 
 
 def _next_piece(chunks: Iterator[bytes]) -> bytes:

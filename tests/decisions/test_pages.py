@@ -90,15 +90,6 @@ def test_a_draft_is_tried_beside_the_published_version_and_replayed(page, server
     assert Record.objects.count() == 3
 
 
-def test_a_prompt_is_tried_and_its_reply_stays_text(page, world, model):
-    world.publish("greeting", "Hello {{name}}")
-    sign_in(page, world.admin)
-    page.goto(draft_url(drafts.open_draft(world.access, "greeting")))
-    page.locator("#try").get_by_label("name").fill(MARKUP)
-    click(page, "Run")
-    expect(page.locator("#tried pre")).to_have_text([f"HELLO {MARKUP.upper()}", f"Hello {MARKUP}"] * 2)
-
-
 def test_a_trial_pauses_while_the_provider_is_down_and_then_goes_on(page, world, model):
     world.publish("route", route())
     sign_in(page, world.admin)

@@ -21,10 +21,10 @@ def expectations(api):
     }
 
 
-def evaluate(api, candidate, **options):
+def evaluate(api, candidate, entry=ENTRY, **options):
     """Runs an evaluation to its end in this process. A draft may be given by its path."""
     body = {"candidate": candidate.replace("/drafts/", "draft:"), **options}
-    started = api.post(f"{ENTRY}/evaluations", json=body)
+    started = api.post(f"{entry}/evaluations", json=body)
     assert started.status_code == 201, started.json()
     run_jobs()
     return api.get(f"/evaluations/{started.json()['id']}").json()

@@ -8,8 +8,9 @@ from registry.evaluations.example_files import examples_csv, read_examples
 from registry.evaluations.examples import examples_for, examples_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import chat_reply
-from tests.examples.support import open_draft
+from tests.examples.support import cases_of, evaluate, open_draft, score
 from tests.pages.scenery import MARKUP, draft_url
+from tests.support.jobs import run_jobs
 from tests.support.world import prompt
 from tests.vectors import RENDERING, check_rendering
 
@@ -47,10 +48,11 @@ def test_a_sheet_gives_lists_and_flags_and_a_failing_case_fails_alone(api, world
     download = "".join(examples_csv(examples)).encode()
     assert examples.add(read_examples(examples, download, "again.csv").cases).known == 3
 
-    result = run(api, open_draft(api, REPLY | {"template": TEXT + " "}, ENTRY))
-    assert (result["draft"]["right"], result["draft"]["of"]) == (2, 2)
-    (failure,) = result["failures"]
-    assert failure["inputs"]["docs"] == [{}] and "doc.title" in failure["error"]
+    draft = open_draft(api, REPLY | {"template": TEXT + " "}, ENTRY)
+    evaluation = evaluate(api, draft, entry=ENTRY)
+    assert score(evaluation["candidate"]) == (2, 3)
+    failure = cases_of(api, evaluation)[-1]
+    assert failure["inputs"]["docs"] == [{}] and "doc.title" in failure["sides"][-1]["reasons"][0]
 
 
 @pytest.mark.parametrize(
@@ -69,10 +71,14 @@ def test_no_draft_makes_a_panel_fail(client, api, world, model, broken):
     typed = {"input.docs": "[]", "input.vip": "no", "input.tags": "a"}
     assert client.get(f"{draft_url(draft)}/workbench").status_code == 200
     assert client.post("/r/support/reply/examples", typed | {"do": "add"}).status_code in (302, 400)
-    started = api.post(f"/drafts/{draft.pk}/trials", json={})
+    for page in ("try", "try/fields"):
+        assert client.post(f"{draft_url(draft)}/{page}", typed).status_code in (200, 400)
+    started = api.post(f"{ENTRY}/evaluations", json={"candidate": f"draft:{draft.pk}"})
     assert started.status_code < 500
     if started.status_code == 201:
-        assert run(api, f"/drafts/{draft.pk}")["failures"]
+        run_jobs()
+        assert score(api.get(f"/evaluations/{started.json()['id']}").json()["candidate"]) == (0, 1)
+    assert not model.requests
 
 
 def test_try_takes_the_sample_values_so_that_a_list_needs_no_json(page, world, model):
