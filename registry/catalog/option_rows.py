@@ -62,7 +62,7 @@ class OptionRows:
         places = {key: at for at, key in reversed(list(enumerate(keys)))} if len(keys) == len(names) else {}
         for key, at in places.items():
             if _KEY.fullmatch(key):
-                found[at] = free.pop(key, None) or Row(key)
+                found[at] = free.pop(key, Row(key))
         origins = {row.was for row in self.all}
         by_name = {row.was: row for row in free.values()} | {row.name: row for row in reversed(free.values())}
         # A row that has the name now comes before one that had it in the base.
@@ -90,7 +90,8 @@ class OptionRows:
     def with_origins(self, renames: Mapping[str, str], base: Mapping[str, Any]) -> "OptionRows":
         """For renames that are stated when the content has the new names already."""
         origins = {row.name: row.was for row in self.removed if row.name and row.was}
-        origins |= {name: name for name in [*option_names(base), *(row.was for row in self.all)] if name}
+        given_up = [row.was for row in self.all if row.was != row.name]
+        origins |= {name: name for name in [*option_names(base), *given_up] if name}
         _check_names(renames, list(self.named))
         if unknown := renames.keys() - origins.keys():
             raise _refusal(f"there was no option or level “{shortened(min(unknown))}”")

@@ -224,6 +224,7 @@ def test_a_program_states_renames_with_a_save_or_afterwards(world, api, tab, ste
     ("renames", "cause"),
     [
         ({"biling": "payments"}, "there was no option or level “biling”"),
+        ({"payments": "delivery"}, "there was no option or level “payments”"),
         ({"billing": "payment"}, "the content has no option or level “payment”"),
         ({"billing": "payments", "delivery": "payments"}, "cannot get the same name"),
         ({"billing": 1}, "renames"),

@@ -1,11 +1,12 @@
 import json
+from typing import Any
 
 from django.db import migrations, models
 
 from registry.catalog.option_rows import option_names
 
 
-def as_shown(expected, written_for, steps, target):
+def as_shown(expected: str, written_for: str, steps: list[tuple[str, dict[str, str]]], target: str) -> str:
     """Release 0.1.0 followed renames in the order of the versions' numbers, and let two names become one."""
     for position, renames in steps:
         if written_for < position <= target:
@@ -16,7 +17,7 @@ def as_shown(expected, written_for, steps, target):
     return expected
 
 
-def keep_what_was_shown(apps, _):
+def keep_what_was_shown(apps: Any, _: Any) -> None:
     """Writes each example in the names of the version in which it was shown."""
     Entry, VersionRenames = (apps.get_model("catalog", name) for name in ("Entry", "VersionRenames"))
     for entry in Entry.objects.filter(type="decision", examples__isnull=False).distinct():
