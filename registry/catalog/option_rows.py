@@ -58,19 +58,14 @@ class OptionRows:
         """The rows of the next content. `keys` says which row each is. One with no key goes by its name."""
         names = option_names(content)
         free = {row.key: row for row in self.all}
-        found: dict[int, Row] = {}
-        places = {key: at for at, key in reversed(list(enumerate(keys)))} if len(keys) == len(names) else {}
-        for key, at in places.items():
-            if _KEY.fullmatch(key):
-                found[at] = free.pop(key, Row(key))
-        origins = {row.was for row in self.all}
-        by_name = {row.was: row for row in free.values()} | {row.name: row for row in reversed(free.values())}
+        found = _take_by_key(free, keys) if len(keys) == len(names) else {}
         # A row that has the name now comes before one that had it in the base.
-        for by_origin in (False, True):
+        for field in ("name", "was"):
+            by_name = {getattr(row, field): row for row in reversed(free.values())}
             for at, name in enumerate(names):
-                row = by_name.get(name) if name and at not in found else None
-                if row and row.key in free and (by_origin or row.name == name):
-                    found[at] = free.pop(row.key)
+                if name and at not in found and name in by_name:
+                    found[at] = free.pop(by_name.pop(name).key)
+        origins = {row.was for row in self.all}
         for at, name in enumerate(names):
             if at not in found:
                 found[at] = Row(secrets.token_hex(8), was=name if name and name not in origins else None)
@@ -113,6 +108,12 @@ class OptionRows:
         """From the names in another revision of the same draft to those in this one."""
         names = {row.key: name for name, row in self.named.items()}
         return {old: names[row.key] for old, row in earlier.named.items() if names.get(row.key, old) != old}
+
+
+def _take_by_key(free: dict[str, Row], keys: Sequence[str]) -> dict[int, Row]:
+    """By their places. A key that is not known is that of a row which was added in the form."""
+    places = {key: at for at, key in reversed(list(enumerate(keys))) if _KEY.fullmatch(key)}
+    return {at: free.pop(key, Row(key)) for key, at in places.items()}
 
 
 def _named(rows: list[Row], names: list[str]) -> list[Row]:

@@ -71,10 +71,8 @@ def fork_draft(
         # The text is as old as its source, so the review must name what was published since then.
         draft.base_id, draft.created_at = source.base_id, source.created_at
         draft.writers |= source.writers
-        kept = revisions.list_revisions(access, source)
-        rows = OptionRows.load(
-            (kept[0] if revision is None else revisions.get_revision(access, source, revision)).rows
-        )
+        last = revisions.list_revisions(access, source)[0]
+        rows = OptionRows.load(revisions.get_revision(access, source, revision or last.revision).rows)
         draft.rows = rows.saved(content, row_keys if revision is None else rows.keys).dump()
         draft.save(update_fields=["base", "created_at", "writers", "rows"])
         DraftRevision.objects.filter(draft_id=draft.pk).update(rows=draft.rows)
