@@ -88,3 +88,10 @@ def test_what_cannot_be_an_example_is_refused(client, world, version, sent):
     client.force_login(world.admin)
     refused = client.post(f"{draft_url(drafts.open_draft(world.access, 'route'))}/try/keep", sent)
     assert (refused.status_code, Example.objects.count()) == (400, 0)
+
+
+def test_a_stream_gives_signs_of_life_while_nothing_is_written(client, world, model, monkeypatch):
+    monkeypatch.setattr("registry.web.evaluations.trying.QUIET_SECONDS", -1)
+    client.force_login(world.admin)
+    draft = drafts.open_draft(world.access, "route", content=route())
+    assert "\n\n:\n\n" in client.post(f"{draft_url(draft)}/try", {"input.message": "late"}).text

@@ -13,10 +13,13 @@ on("submit", "#try-form", async (form, event) => {
   current?.abort();
   const controller = (current = new AbortController());
   byId("try-stop").hidden = false;
+  // Or the page would jump when the last result goes.
+  byId("try").style.minHeight = `${byId("try").offsetHeight}px`;
   const trouble = await run(form, controller.signal).catch(() => "The server did not answer. Try again.");
   if (current !== controller) return;
   if (document.activeElement === byId("try-stop")) form.querySelector("button").focus();
   byId("try-stop").hidden = true;
+  byId("try").style.minHeight = "";
   end(controller.signal.aborted ? null : trouble);
 });
 
@@ -39,7 +42,7 @@ async function run(form, signal) {
     const notice = new DOMParser().parseFromString(await response.text(), "text/html").querySelector("body > .notice");
     return notice ? outcome.append(notice) : `The server answered ${response.status}. Try again.`;
   }
-  await readEvents(response, show).catch(() => {});
+  await readEvents(response, (event) => signal.aborted || show(event)).catch(() => {});
   if (outcome.querySelector("[aria-busy]") || !outcome.hasChildNodes()) return "The connection to the server broke. Try again.";
 }
 
@@ -63,6 +66,7 @@ function show({ id, html, text }) {
     place.innerHTML = html;
     place.removeAttribute("aria-busy");
     htmx.process(place);
+    if (id === "tried") place.scrollIntoView({ block: "nearest" });
   }
 }
 
