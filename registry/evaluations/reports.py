@@ -1,5 +1,6 @@
 """Finds evaluations, and says what each one found."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import UUID
 
@@ -32,11 +33,15 @@ def list_evaluations(access: Access, name: str) -> QuerySet[Evaluation]:
 
 
 def latest_evaluation(
-    access: Access, entry: Entry, content_hash: str, draft: Draft | None = None
+    access: Access,
+    entry: Entry,
+    content_hash: str | None,
+    draft: Draft | None = None,
+    source: str = Source.EXAMPLES,
 ) -> Evaluation | None:
     """The one that speaks for this content, or else for an earlier state of this draft."""
     access.require(RegistryPermission.EDIT)
-    newest = entry.evaluations.filter(source=Source.EXAMPLES).order_by("-created_at")
+    newest = entry.evaluations.filter(source=source).order_by("-created_at")
     subjects = [Q(sides__content_hash=content_hash), *([Q(sides__draft_id=draft.pk)] if draft else [])]
     for subject in subjects:
         found = newest.filter(subject, sides__is_baseline=False)
@@ -62,7 +67,7 @@ class Headline(NamedTuple):
 
 class SideReport:
     def __init__(self, report: "Report", side: EvaluationSide, position: int) -> None:
-        self._report, self.side, self.position = report, side, position
+        self.report, self.side, self.position = report, side, position
         tally = report.evaluation.tally
         self.totals = tally.sides[position]
         self.model = report.evaluation.provider_models.get(side.provider)
@@ -72,6 +77,10 @@ class SideReport:
         self.unchecked, self.unanswered, self.skipped = (
             tally.count(position, status) for status in ("unchecked", "unanswered", "skipped")
         )
+
+    @property
+    def not_scored(self) -> int:
+        return self.unanswered + self.skipped
 
     @property
     def is_draft(self) -> bool:
@@ -84,7 +93,7 @@ class SideReport:
             return "Logged"
         name = f"Draft {side.number}" if self.is_draft else side.number
         name = name if self.is_draft or side.selector == side.number else f"{name} ({side.selector})"
-        providers = {each.side.provider for each in self._report.sides} - {""}
+        providers = {each.side.provider for each in self.report.sides} - {""}
         return f"{name} on {side.provider}" if len(providers) > 1 else name
 
     @property
@@ -100,7 +109,7 @@ class SideReport:
         """From the baseline. A run that is not done has no verdict: it could be stopped at a lucky moment."""
         if not self.position:
             return None
-        evaluation = self._report.evaluation
+        evaluation = self.report.evaluation
         difference = evaluation.tally.difference(self.position)
         return difference if evaluation.status == Status.DONE else difference._replace(verdict="unclear")
 
@@ -109,8 +118,15 @@ class SideReport:
         return self.difference.verdict if self.difference else "unclear"
 
     @property
+    def has_verdict(self) -> bool:
+        """Whether it was tested against the baseline, on enough cases."""
+        return self.report.evaluation.status == Status.DONE and bool(
+            self.difference and self.difference.interval
+        )
+
+    @property
     def headline(self) -> Headline:
-        evaluation, difference = self._report.evaluation, self.difference
+        evaluation, difference = self.report.evaluation, self.difference
         if evaluation.status != Status.DONE:
             progress = f"{evaluation.tally.finished:,} of {evaluation.total:,} cases have run."
             return Headline(Status(evaluation.status).label, f"{progress} {evaluation.reason}".strip())
@@ -125,7 +141,7 @@ class SideReport:
             return Headline(passes, "")
         if not difference.cases:
             return Headline("Nothing to compare", f"No example counts on both sides. {passes}.")
-        return _compared(difference, self._report.sides[0].label)
+        return _compared(difference, self.report.sides[0].label)
 
     def _replay_headline(self) -> Headline:
         matrix = self.totals.matrix
@@ -139,22 +155,42 @@ def _compared(difference: Difference, baseline: str) -> Headline:
         return Headline("Too few cases to tell", f"{moves} A verdict takes at least {MINIMUM_CASES}.")
     if not (difference.better or difference.worse):
         return Headline("No difference found", f"All {difference.cases:,} went as they do on {baseline}.")
-    change, low, high = (_points(share) for share in (difference.change, *difference.interval))
+    change, low, high = (points(share) for share in (difference.change, *difference.interval))
     titles = {"better": f"Better than {baseline}", "worse": f"Worse than {baseline}"}
     detail = f"The pass rate moves by {change} points, and likely by {low} to {high}. {moves}"
     return Headline(titles.get(difference.verdict, "Too few cases to tell"), detail)
 
 
-def _points(share: float) -> str:
+def points(share: float) -> str:
     return f"{share * 100:+.1f}".removesuffix(".0").replace("-", "−") if share else "0"
 
 
 class Report:
     """An evaluation's sides with their totals. The first of two or more is the baseline."""
 
-    def __init__(self, evaluation: Evaluation) -> None:
+    def __init__(self, evaluation: Evaluation, sides: Iterable[EvaluationSide] | None = None) -> None:
         self.evaluation = evaluation
-        sides = evaluation.sides.defer("canonical")
+        sides = sides or evaluation.sides.defer("canonical")
         self.sides = [SideReport(self, side, position) for position, side in enumerate(sides)]
         self.baseline = self.sides[0] if len(self.sides) > 1 else None
-        self.candidate, *self.others = self.sides[1:] or self.sides
+        self.candidates = self.sides[1:] or self.sides
+        self.candidate, *self.others = self.candidates
+
+    @property
+    def rubrics(self) -> list[str]:
+        """The names of those that gave a grade."""
+        return list(dict.fromkeys(name for side in self.sides for name in side.totals.grades))
+
+    @property
+    def has_unanswered(self) -> bool:
+        return any(side.unanswered for side in self.sides)
+
+    @property
+    def has_costs(self) -> bool:
+        return any(side.totals.cost is not None for side in self.sides)
+
+
+def reports_of(evaluations: list[Evaluation]) -> list[Report]:
+    """With one query for all their sides."""
+    sides = EvaluationSide.objects.filter(evaluation__in=evaluations).defer("canonical")
+    return [Report(each, [side for side in sides if side.evaluation_id == each.pk]) for each in evaluations]

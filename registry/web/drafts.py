@@ -17,6 +17,7 @@ from registry.catalog.publishing import Publication
 from registry.catalog.resolving import get_version
 from registry.web import syntax
 from registry.web.entries import drafts_of, version_numbers
+from registry.web.evaluations.cards import card_for
 from registry.web.forms import PageForm, ProseField
 from registry.web.highlighting import with_logic
 from registry.web.shortcuts import in_registry, render_page, submitted
@@ -71,7 +72,9 @@ def review(request: HttpRequest, access: Access, draft: Draft) -> HttpResponse:
             form.errors["accept_literal"] = form.error_class(["Tick this, or run the tags as logic."])
     # The page shows the current revision, so that is the one that the next POST publishes.
     form.data["revision"] = str(draft.revision)  # type: ignore[index]
-    context = {"entry": draft.entry, "draft": draft, "form": form}
+    # A number is checked as it is typed, and that answer has no use for the evaluation.
+    card = None if "HX-Request" in request.headers else card_for(access, draft)
+    context = {"entry": draft.entry, "draft": draft, "form": form, "card": card}
     return render_page(request, "catalog/review.html", **context, **_review_context(access, draft, form))
 
 

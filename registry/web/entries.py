@@ -21,6 +21,7 @@ from registry.catalog.resolving import get_version, list_versions
 from registry.catalog.withdrawals import withdrawal_history
 from registry.database.transactions import writing
 from registry.web import snippets
+from registry.web.evaluations.cards import card_for
 from registry.web.forms import EditForm, ProseField
 from registry.web.highlighting import with_logic
 from registry.web.shortcuts import UncountedPaginator, in_registry, paginate, render_page, submitted
@@ -74,6 +75,7 @@ def version(request: HttpRequest, access: Access, name: str, selector: str | Non
         inputs=_inputs(shown.content),
         settings=[(title, shown.content[key]) for key, title in _SETTINGS.items() if key in shown.content],
         labels=labels,
+        card=card_for(access, shown),
         recent=recent,
         references=snippets.references(request, access, shown, labels),
         includes=includes.includes_of(access, shown),

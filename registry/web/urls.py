@@ -6,7 +6,7 @@ from django.views.generic import RedirectView
 from registry.web import draft_history, drafts, editor, entries, home, labels, registries, rollouts, transfer
 from registry.web.accounts import joining, oidc, profile, sessions, setup
 from registry.web.decisions import log, statistics
-from registry.web.evaluations import examples, keeping, panels, trying
+from registry.web.evaluations import cards, examples, keeping, panels, runs, trying
 from registry.web.settings import audit, keys, members, organization, rules, sharing, teams
 
 # allauth's own URLs are not included: there is no page for signing up, or for anything that takes mail.
@@ -74,7 +74,7 @@ draft_pages = [
     path("try", trying.try_once, name="draft_try"),
     path("try/keep", keeping.keep, name="draft_try_keep"),
     path("try/fields", trying.fields, name="draft_try_fields"),
-    path("examples", panels.upload, name="draft_examples"),
+    path("examples", panels.examples, name="draft_examples"),
 ]
 
 entry_pages: list[URLPattern | URLResolver] = [
@@ -92,7 +92,11 @@ entry_pages: list[URLPattern | URLResolver] = [
     path("decision", log.record, name="decision"),
     path("statistics", statistics.overview, name="entry_statistics"),
     path("examples", examples.overview, name="entry_examples"),
-    path("evaluations/<id>", examples.overview, name="evaluation"),
+    path("evaluations", runs.overview, name="entry_evaluations"),
+    path("evaluations/latest", cards.contents, name="evaluation_card"),
+    path("evaluations/<id>", runs.detail, name="evaluation"),
+    path("evaluations/<id>/stop", runs.stop, name="evaluation_stop"),
+    path("evaluations/<id>/again", runs.again, name="evaluation_again"),
     path("drafts", draft_history.overview, name="entry_drafts"),
     path("drafts/new", drafts.new, name="new_draft"),
     path("drafts/<id>", editor.editor, name="draft"),

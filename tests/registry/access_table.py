@@ -257,5 +257,10 @@ PAGES = [
     (POST, f"{WORKBENCH}/try", EDIT),
     (POST, f"{WORKBENCH}/try/fields", EDIT),
     (POST, f"{WORKBENCH}/try/keep", EDIT),
-    (POST, f"{WORKBENCH}/examples", EDIT),
+    (BOTH, f"{WORKBENCH}/examples", EDIT),
+    (BOTH, "/r/support/triage/evaluations", EDIT),
+    (BOTH, "/r/support/triage/evaluations/latest", EDIT),
+    (GET, "/r/support/triage/evaluations/{evaluation}", EDIT),
+    (POST, "/r/support/triage/evaluations/{evaluation}/stop", EDIT),
+    (POST, "/r/support/triage/evaluations/{evaluation}/again", EDIT),
 ]
