@@ -1,10 +1,12 @@
 """Starting an evaluation, which lines up its cases for a background job, and stopping one."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid
@@ -54,10 +56,13 @@ class Options(NamedTuple):
     fresh: bool = False
 
 
-def start(access: Access, name: str, choices: list[Choice], options: Options) -> tuple[Evaluation, bool]:
+def start(
+    access: Access, name: str, choices: list[Choice], options: Options, since: datetime | None = None
+) -> tuple[Evaluation, bool]:
     """The first of two or more choices is the baseline.
 
-    Gives the evaluation, and whether it is new: the same one that is under way is joined.
+    Gives the evaluation, and whether it is new: the same one that is under way is joined. So is one that
+    has finished `since` the asker last looked, which makes a second click or an old tab harmless.
     """
     access.require(RegistryPermission.EDIT)
     replay = options.source == Source.LOG
@@ -95,7 +100,7 @@ def start(access: Access, name: str, choices: list[Choice], options: Options) ->
     asked = [(side.selector, side.content_hash, side.provider) for side in sides]
     terms = [evaluation.checks_text, evaluation.examples_digest, evaluation.provider_models, evaluation.judge]
     evaluation.request_digest = _digest([asked, terms, replay, options.tokens, options.cost, options.fresh])
-    return _join_or_save(evaluation, sides, results)
+    return _join_or_save(evaluation, sides, results, since)
 
 
 def stop(access: Access, evaluation: Evaluation) -> Evaluation:
@@ -184,11 +189,12 @@ def _judges(
 
 
 def _join_or_save(
-    evaluation: Evaluation, sides: list[EvaluationSide], results: list[Result]
+    evaluation: Evaluation, sides: list[EvaluationSide], results: list[Result], since: datetime | None
 ) -> tuple[Evaluation, bool]:
     same = evaluation.entry.evaluations.filter(request_digest=evaluation.request_digest)
-    if running := same.filter(status=Status.RUNNING).first():
-        return running, False
+    unseen = Q(status=Status.DONE, ended_at__gte=since) if since else Q()
+    if joined := same.filter(Q(status=Status.RUNNING) | unseen).order_by("created_at").last():
+        return joined, False
     for position, side in enumerate(sides):
         side.evaluation, side.is_baseline = evaluation, position == 0 and len(sides) > 1
     for result in results:

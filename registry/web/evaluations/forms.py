@@ -16,7 +16,7 @@ _GONE = {"invalid_choice": "What you chose is no longer there. Choose again."}
 
 
 def shown_at(posted: Mapping[str, Any]) -> datetime | None:
-    """When the page was drawn. The same run, if it was started since, is what its sender is asking for."""
+    """When the page was drawn. The same run, if it has finished since, is what its sender is asking for."""
     try:
         return forms.DateTimeField(required=False).clean(posted.get("shown_at"))
     except ValidationError:
@@ -58,7 +58,7 @@ class EvaluationForm(PageForm):
                 error_messages=_GONE,
             )
             self.fields[f"{name}_provider"] = forms.ChoiceField(
-                choices=names,
+                choices=[(each, f"on {each}") for each in providers.names],
                 initial=providers.default,
                 required=False,
                 error_messages=_GONE,

@@ -28,10 +28,14 @@ def interval(side: SideReport) -> dict[str, Any]:
 
 @register.filter
 def marked(excerpt: Excerpt) -> SafeString:
-    pieces = (
-        format_html("<mark>{}</mark>", text) if differs else escape(text) for text, differs in excerpt.pieces
-    )
+    pieces = (_mark(text) if differs else escape(text) for text, differs in excerpt.pieces)
     return SafeString("…" * excerpt.cut_before + "".join(pieces) + "…" * excerpt.cut_after)
+
+
+def _mark(text: str) -> str:
+    words = text.strip(" ") or text
+    before, _, after = text.partition(words)
+    return format_html("{}<mark>{}</mark>{}", before, words, after)
 
 
 @register.filter
