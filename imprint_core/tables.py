@@ -2,8 +2,10 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -22,6 +24,14 @@ csv.field_size_limit(MAX_FILE_BYTES)
 
 Columns = Sequence[str] | Mapping[str, Sequence[str]]
 Record = tuple[int, list[str]]
+
+
+class Rank(IntEnum):
+    """How strongly a cell suggests that its row is the header."""
+
+    NONE = 0
+    KNOWN = 1
+    KEY = 2  # A sheet with such a column is read.
 
 
 class Row(NamedTuple):
@@ -77,15 +87,17 @@ def read_table(
     optional: Columns = (),
     encoding: str = UTF8,
     keep_unsolved: bool = False,
+    rank: Callable[[str], Rank] = lambda cell: Rank.NONE,
 ) -> Table:
     """The rows beneath the header, which is the first row that has all of `columns`, on each sheet with one.
 
     Columns are names, or a mapping from each name to the other headings that mean it, best first.
     They match in any case and spacing, and come back under the name asked for.
+    `rank` knows further headings, which come back as they are written.
     A formula with no value stops the file, unless the caller keeps it and asks each `Row.unsolved`.
     """
     check_size(len(data), name)
-    wanted = _WantedColumns(_headings(columns), _headings(optional))
+    wanted = _WantedColumns(_headings(columns), _headings(optional), rank)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise _invalid(f"{name} is an .xls workbook, or has a password. Save it as .xlsx with no password.")
     if data.startswith(b"PK\x03\x04") or name.lower().endswith(".xlsx"):
@@ -107,8 +119,9 @@ def _invalid(message: str) -> Invalid:
     return Invalid(ErrorCode.INVALID_TABLE, message)
 
 
-def _fold(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "", heading).casefold()
+def fold(heading: str) -> str:
+    """A heading without its letter case and spacing. Underscores before it make it another heading."""
+    return "_" * heading.lstrip().startswith("__") + re.sub(r"[\s_-]+", "", heading).casefold()
 
 
 def _headings(columns: Columns) -> dict[str, list[str]]:
@@ -118,25 +131,37 @@ def _headings(columns: Columns) -> dict[str, list[str]]:
 class _WantedColumns(NamedTuple):
     required: dict[str, list[str]]
     optional: dict[str, list[str]]
+    rank: Callable[[str], Rank]
 
     def places(self, cells: list[str]) -> dict[str, int]:
         """Where each wanted column is in a row that may be the header."""
         trimmed = [cell.strip() for cell in cells]
-        folded = [_fold(cell) for cell in cells]
+        folded = [fold(cell) for cell in cells]
         columns = self.required | self.optional
         found = {name: trimmed.index(name) for name in columns if name in trimmed}
         for name, headings in columns.items():
-            matches = (i for h in map(_fold, headings) for i, cell in enumerate(folded) if cell == h)
+            matches = (i for h in map(fold, headings) for i, cell in enumerate(folded) if cell == h)
             place = next((i for i in matches if i not in found.values()), None)
             if place is not None:
                 found.setdefault(name, place)
         return found
 
-    def header_score(self, cells: list[str]) -> tuple[int, int, int]:
-        """How much a row looks like the header. Higher is better."""
+    def header_score(self, cells: list[str]) -> "_Score":
         places = self.places(cells)
-        filled = 0 if places else sum(bool(cell.strip()) for cell in cells)
-        return len(places.keys() & self.required.keys()), len(places), filled
+        filled = [text for cell in cells if (text := cell.strip())]
+        ranks = Counter(map(self.rank, filled))
+        keys, known = len(places) + ranks[Rank.KEY], ranks[Rank.KNOWN]
+        required = len(places.keys() & self.required.keys())
+        return _Score(required, keys, known, 0 if keys or known else len(filled))
+
+
+class _Score(NamedTuple):
+    """How much a row looks like the header. Higher is better."""
+
+    required: int
+    keys: int
+    known: int
+    filled: int
 
 
 @dataclass
@@ -202,10 +227,10 @@ class _TableReader:
             seen = ", ".join(repr(heading[:40]) for heading in islice(names.values(), 12))
             raise _invalid(f"{self.name} needs a column headed {needed}. Row {self.header_row} has {seen}.")
         names.update({place: name for name, place in self.places.items()})
-        known = {_fold(self.header[place]) for place in self.places.values()}
+        known = {fold(self.header[place]) for place in self.places.values()}
         used: set[str] = set()
         for place, name in names.items():
-            if name in used or (name not in self.places and _fold(self.header[place]) in known):
+            if name in used or (name not in self.places and fold(self.header[place]) in known):
                 raise _invalid(f"{self.name} has two columns headed {name!r}. Rename or remove one.")
             used.add(name)
         return names
@@ -273,7 +298,7 @@ def _read_workbook(data: bytes, name: str, wanted: _WantedColumns) -> Table:
         visible = {each.title: sheet for each, sheet in sheets.items() if not each.hidden and sheet.top}
         if not visible:
             raise _invalid(f"{name} is empty.")
-        fitting = {title: sheet for title, sheet in visible.items() if sheet.places and not sheet.missing}
+        fitting = {title: sheet for title, sheet in visible.items() if sheet.score.keys and not sheet.missing}
         chosen = fitting or dict([max(visible.items(), key=lambda pair: pair[1].score)])
         tables = [sheet.table(title if len(chosen) > 1 else "") for title, sheet in chosen.items()]
     rows = [row for table in tables for row in table.rows]
@@ -287,5 +312,6 @@ def _read_workbook(data: bytes, name: str, wanted: _WantedColumns) -> Table:
 def _unread(worksheet: workbooks.Worksheet, sheet: _TableReader) -> Unread:
     if worksheet.hidden:
         return Unread(worksheet.title, "it is hidden")
-    cause = f"it has no column headed {sheet.missing[0]!r}" if sheet.missing else "it has none of the columns"
-    return Unread(worksheet.title, cause, suspect=bool(sheet.places))
+    lacks = "no id and no input" if sheet.score.known else "none of the columns"
+    cause = f"it has no column headed {sheet.missing[0]!r}" if sheet.missing else f"it has {lacks}"
+    return Unread(worksheet.title, cause, suspect=bool(sheet.score.keys or sheet.score.known))

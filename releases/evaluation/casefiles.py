@@ -1,81 +1,107 @@
-"""Cases from JSON Lines, or from a table whose headings are paths such as `expect.output.action`."""
+"""A suite's cases from a file: the columns that only suites have, and ids for cases that have none."""
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from msgspec import inspect
 
+from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, ImprintError
 from imprint_core import files, jsontext, tables
-from imprint_core.evaluation.cases import Case
+from imprint_core.evaluation import promptfoo
+from imprint_core.evaluation.casefiles import JSON_SUFFIXES, CaseTable, json_cases
+from imprint_core.evaluation.cases import Case, Checks
+from imprint_core.evaluation.cells import CellType, read_names
+from imprint_core.evaluation.checks import texts
+from imprint_core.evaluation.columns import Column, Columns, fields_of
 from releases import documents
 from releases.evaluation.agent import Agent
 
-_NAME_LISTS = ("tags", "deny", "forbid", "expect.calls")
-_BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks")
 _JSON_TYPES = {
     inspect.StrType: "string",
     inspect.IntType: "number",
     inspect.FloatType: "number",
-    inspect.ListType: "array",
     inspect.DictType: "object",
 }
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,\d{1,2})")
 
 
 def read_cases(path: Path, name: str, agent: Agent, encoding: str) -> Iterator[tuple[str, Any]]:
     """Each case as a suite would hold it, with its place in the file."""
     suffix = path.suffix.lower()
     try:
-        if suffix in (".jsonl", ".ndjson"):
-            yield from _json_lines(files.decode(files.read_bytes(path, name), name, encoding))
+        if suffix in JSON_SUFFIXES:
+            yield from json_cases(files.decode(files.read_bytes(path, name), name, encoding), name)
         elif suffix in tables.SUFFIXES:
-            yield from _rows(files.read_bytes(path, name), name, agent, encoding)
+            yield from _rows(CaseTable(files.read_bytes(path, name), name, _columns(agent), encoding), name)
         else:
             raise ValueError(f"a file of cases must end in .jsonl, {', '.join(tables.SUFFIXES)}")
     except (ValueError, ImprintError) as error:
-        raise documents.unreadable(name, str(error), ErrorCode.SUITE_INVALID) from None
+        cause = str(error).removeprefix(f"{name}, ").removeprefix(f"{name}: ")
+        raise documents.unreadable(name, cause, ErrorCode.SUITE_INVALID) from None
 
 
-def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                yield f"line {number}", jsontext.loads(line)
-            except ImprintError as error:
-                raise ValueError(f"line {number}: {error}") from None
+def give_ids(cases: list[Any]) -> None:
+    """Names each case that has no id after what it sends, so that neither its row nor its checks matter.
+
+    Recordings' names, samples and drift depend on these ids, so the way they are made must not change.
+    """
+    unnamed = [case for case in cases if isinstance(case, dict) and "id" not in case]
+    names = [_name(case) for case in unnamed]
+    twins, seen = Counter(names), Counter[str]()
+    for case, name in zip(unnamed, names, strict=True):
+        if twins[name] > 1:
+            name += "-" + _digest(jsontext.without(case, "description"))[:6]
+        seen[name] += 1
+        case["id"] = f"{name}-{seen[name]}" if seen[name] > 1 else name
 
 
-def _rows(data: bytes, name: str, agent: Agent, encoding: str) -> Iterator[tuple[str, Any]]:
-    known = _columns(agent)
-    aliases = {column: _other_headings(column, known) for column in known if column != "id"}
-    table = tables.read_table(data, name, ["id"], aliases, encoding)
-    for unread in table.unread:
+def _name(case: dict[str, Any]) -> str:
+    given = case.get("input")
+    values = [given[key] for key in sorted(given)] if isinstance(given, dict) else given
+    words = re.findall(r"[a-z0-9]+", max(texts(values), key=len, default="")[:32].lower())
+    sent = jsontext.without(case, "description", "tags", "expect", "forbid")
+    return "-".join([*words[:5], _digest(sent)[:8]])
+
+
+def _digest(value: Any) -> str:
+    return sha256(canonical_bytes(value)).hexdigest()
+
+
+def _rows(file: CaseTable, name: str) -> Iterator[tuple[str, Any]]:
+    for unread in file.table.unread:
         if unread.suspect:
             raise ValueError(f"the sheet {unread.sheet} cannot be read: {unread.cause}")
-    for remark in table.remarks():
+    notes = [heading for heading in file.table.header if tables.fold(heading) in _NOTES]
+    columns = {heading: column for each in file.headers.values() for heading, column in each.columns.items()}
+    notes = [heading for heading in notes if heading in columns and columns[heading].path == ("description",)]
+    for remark in file.remarks() + [f"The column {heading} only describes its cases." for heading in notes]:
         print(f"{name}: {remark}", file=sys.stderr)
-    for row in table.rows:
-        case: dict[str, Any] = {}
-        for column, cell in row.cells.items():
-            if cell := cell.strip():
-                try:
-                    _put(case, column, _value(column, cell, known.get(column)))
-                except (ValueError, ImprintError) as error:
-                    raise ValueError(f"{row.place}, column {column}: {error}") from None
-        if case:
-            yield row.place, case
+    return ((row.place, case) for row, case in file.cases() if case.keys() - {"description"})
 
 
-def _columns(agent: Agent) -> dict[str, Any]:
-    """The schema of each column that is known by name."""
-    columns = dict(_paths(_schema(inspect.type_info(Case)), ""))
-    columns |= _paths({"properties": agent.input_fields()}, "input.")
-    columns |= _paths(agent.output_schema or {}, "expect.output.")
-    return columns | {"input": agent.input_schema, "expect.output": agent.output_schema}
+def _columns(agent: Agent) -> Columns:
+    inputs = {
+        ".".join(path): Column(("input", *path), CellType(schema).read)
+        for path, schema in fields_of({"properties": agent.input_fields()})
+    }
+    own = {
+        ".".join(path): Column(path, CellType(schema).read)
+        for path, schema in fields_of(_schema(inspect.type_info(Case)))
+        if path[0] != "expect" or (path[1:] and path[1] not in Checks.__struct_fields__)
+    }
+    own |= {name: Column((name,), read_names) for name in ("deny", "forbid")}
+    own["tags"] = Column(("tags",), lambda cell: read_names(cell if "[" in cell else cell.lower()))
+    own["input"] = Column(("input",), CellType(agent.input_schema).read)
+    taken = set(map(tables.fold, inputs))
+    own |= {name: own["description"] for name in (*_NOTES, promptfoo.DESCRIPTION) if name not in taken}
+    expected = Column(("expect", "output"), CellType(agent.output_schema).read)
+    return Columns(inputs, agent.output_schema, expected, own)
 
 
 def _schema(kind: inspect.Type) -> dict[str, Any]:
@@ -85,75 +111,10 @@ def _schema(kind: inspect.Type) -> dict[str, Any]:
             return {"type": "object", "properties": {field.name: _schema(field.type) for field in fields}}
         case inspect.DictType(key_type=inspect.LiteralType(values=keys), value_type=member):
             return {"type": "object", "properties": dict.fromkeys(keys, _schema(member))}
+        case inspect.ListType(item_type=item):
+            return {"type": "array", "items": _schema(item)}
         case inspect.UnionType(types=members):
-            return {"type": [_JSON_TYPES[type(member)] for member in members]}
+            return {"type": [_schema(member)["type"] for member in members]}
         case inspect.LiteralType(values=values):
-            return {"enum": values}
+            return {"enum": list(values)}
     return {"type": _JSON_TYPES.get(type(kind), [])}
-
-
-def _paths(schema: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, member in schema.get("properties", {}).items():
-        yield prefix + key, member
-        if isinstance(member, dict):
-            yield from _paths(member, f"{prefix}{key}.")
-
-
-def _other_headings(column: str, known: dict[str, Any]) -> list[str]:
-    if column == "description":
-        return ["note", "notes", "comment", "comments", "remark", "remarks"]
-    field = column.removeprefix("input.")
-    if field != column:
-        return [] if field in known else [field]
-    field = column.removeprefix("expect.output.")
-    return [] if field == column else [f"expected {field}"]
-
-
-def _put(case: dict[str, Any], column: str, value: Any) -> None:
-    *parents, last = keys = column.split(".")
-    # Skipping a column could drop a check without a word.
-    if keys[0] not in Case.__struct_fields__:
-        raise ValueError("no such column. Use headings such as input.NAME, expect.output.NAME and notes")
-    for key in parents:
-        case = case.setdefault(key, {})
-        if not isinstance(case, dict):
-            raise ValueError(f"another column already gives {key}")
-    if last in case:
-        raise ValueError(f"another column already gives {last}")
-    case[last] = value
-
-
-def _value(column: str, cell: str, schema: Any) -> Any:
-    """A cell has no type of its own: the contract says whether `17` is text or a number."""
-    schema = schema if isinstance(schema, dict) else {}
-    if column in _NAME_LISTS and not cell.startswith("["):
-        return [name for name in re.split(r"[\s,;|]+", cell.lower() if column == "tags" else cell) if name]
-    choices = [choice for choice in schema.get("enum", ()) if isinstance(choice, str)]
-    if choices:
-        spelt = [choice for choice in choices if choice.casefold() == cell.casefold()]
-        return spelt[0] if len(spelt) == 1 else cell
-    stated = schema.get("type", [])
-    kinds = {stated} if isinstance(stated, str) else set(stated)
-    if "string" in kinds:
-        return cell
-    if "boolean" in kinds and cell.lower() in _BOOLEANS:
-        return _BOOLEANS[cell.lower()]
-    if kinds & {"number", "integer"}:
-        return _number(cell)
-    try:
-        return jsontext.loads(cell)
-    except ImprintError:
-        if kinds:
-            raise
-        return cell
-
-
-def _number(cell: str) -> int | float:
-    text = cell.removesuffix("%").strip()
-    try:
-        number = jsontext.loads(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
-    except ImprintError:
-        number = None
-    if isinstance(number, bool) or not isinstance(number, int | float):
-        raise ValueError(f"{cell} is not a plain number. Write it like 1234.5")
-    return round(number / 100, 12) if cell.endswith("%") else number
