@@ -150,7 +150,7 @@ class _WantedColumns(NamedTuple):
         places = self.places(cells)
         filled = [text for cell in cells if (text := cell.strip())]
         ranks = Counter(map(self.rank, filled))
-        keys, known = len(places) + ranks[Rank.KEY], ranks[Rank.KNOWN]
+        keys, known = max(len(places), Rank.KEY in ranks), ranks[Rank.KEY] + ranks[Rank.KNOWN]
         required = len(places.keys() & self.required.keys())
         return _Score(required, keys, known, 0 if keys or known else len(filled))
 

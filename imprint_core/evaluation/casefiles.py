@@ -119,12 +119,16 @@ class Header:
     def read(self, cells: Mapping[str, str]) -> WrittenCase:
         case: WrittenCase = {}
         # A row that gives its inputs as JSON leaves out those whose cells are blank.
-        as_json = any(cells[each].strip() for each, column in self.columns.items() if column.path == ("input",))
+        as_json = any(
+            cells[each].strip() for each, column in self.columns.items() if column.path == ("input",)
+        )
         for heading, column in self.columns.items():
             cell = unescaped(cells[heading])
             if cell.strip() or (column.reads_blank and not as_json):
                 if self.promptfoo and column.path[0] == "input" and cell.startswith("file://"):
-                    raise _CellError(heading, cell, "names a file, which is not read. Write its text in the cell")
+                    raise _CellError(
+                        heading, cell, "names a file, which is not read. Write its text in the cell"
+                    )
                 try:
                     _put(case, column.path, column.read(cell))
                 except ValueError as error:

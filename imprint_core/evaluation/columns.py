@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from imprint_core.evaluation.cases import TEXT_CHECKS
 from imprint_core.evaluation.cells import CellType, read_names, read_texts, read_threshold
-from imprint_core.tables import fold
+from imprint_core.tables import SEPARATORS, fold
 
 _CHECK_HEADINGS = {
     "contains": "contains, must contain, should contain, must include, should include",
@@ -24,6 +24,7 @@ _CHECK_HEADINGS = {
 }
 # The headings of each check. A download has the first.
 CHECK_HEADINGS = {check: headings.split(", ") for check, headings in _CHECK_HEADINGS.items()}
+CHECKS_AS_JSON = "expect (JSON)"
 # These two have always held one text, of any number of lines.
 _NOT_BY_LINE = ("contains", "matches")
 _RUBRIC = re.compile(r"(?:expect\.)?rubrics?(?:\s*[:.]|[\s_-]+(?=[\d(])|(?=[\d(])|$)(.*)", re.I | re.S)
@@ -72,16 +73,15 @@ class Columns:
         if len(heading) > _LONGEST_HEADING:
             return None
         folded = fold(heading)
-        return (
-            self._folded.get(folded) or self._numbered(folded) or _rubric(heading) or self._path(heading)
-        )
+        return self._folded.get(folded) or self._numbered(folded) or _rubric(heading) or self._path(heading)
 
     def _checks(self, output_schema: Any) -> Iterator[tuple[str, Column]]:
         checks = {check: Column(("expect", check), read_texts) for check in TEXT_CHECKS}
         checks["calls"] = Column(("expect", "calls"), read_names)
         checks["rubrics"] = Column(("expect", "rubrics"), _read_rubrics)
         checks["output"] = self.expected
-        yield "expect", Column(("expect",), CellType({"type": "object"}).read)
+        as_json = Column(("expect",), CellType({"type": "object"}).read)
+        yield from (("expect", as_json), (CHECKS_AS_JSON, as_json))
         for check in _NOT_BY_LINE:
             yield f"expect.{check}", Column(("expect", check), partial(read_texts, by_line=False))
         fields = {
@@ -102,7 +102,8 @@ class Columns:
         """A field that no schema lists, as in `input.NAME` or `expect.output.NAME`."""
         root, *steps = heading.split(".")
         root = root.lower()
-        if root not in self._roots or not steps or not all(steps):
+        # A header that is split at the wrong separator must not pass for one heading.
+        if root not in self._roots or not steps or not all(steps) or set(heading) & set(SEPARATORS):
             return None
         if root == "expect":
             return Column((root, "output", *steps[1:])) if steps[0].lower() == "output" else None

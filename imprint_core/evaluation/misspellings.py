@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from os.path import commonprefix
 
 from imprint_core.evaluation.columns import CHECK_HEADINGS, Columns
 from imprint_core.tables import fold
@@ -15,17 +14,17 @@ _OTHER_WORDS = (
 )
 _VERBS = {"include", "match", "mention", "say", "equal", "be", "have"}
 # Each is a slip away from a check's name.
-_ORDINARY_WORDS = {"expert", "matched", "matcher", "call", "cells", "equal", "dent", "denny", "rubicon"}
+_ORDINARY_WORDS = {"expert", "matched", "matcher", "call", "cells", "dent", "denny", "rubicon"}
 
 
 def meant_check(heading: str, columns: Columns) -> str | None:
     """The check that an unknown heading was probably meant to be, if it looks like one."""
-    if len(heading) > 200 or fold(heading) in _ORDINARY_WORDS:
+    if heading.startswith("#") or len(heading) > 200 or fold(heading) in _ORDINARY_WORDS:
         return None
     checks = [known for known, column in columns.known.items() if column.is_check] + ["rubric"]
     if meant := slip_of(heading, checks):
         return meant
-    start, mark, rest = re.match(r"([^.:]*)([.:]?)(.*)", heading, re.DOTALL).groups()  # type: ignore[union-attr]
+    start, mark, rest = (*re.split("([.:])", heading, maxsplit=1), "", "")[:3]
     if mark and slip_of(start, ["rubric"]):
         return f"rubric: {rest.strip()}"
     paths = [known for known in columns.known if "." in known and not known.startswith("input.")]
@@ -48,7 +47,8 @@ def _is_slip(typed: str, name: str) -> bool:
     # Another first letter usually makes another word, as in `batches`.
     if abs(len(typed) - len(name)) > 1 or (typed[:1] != name[:1] and len(typed) == len(name) < 8):
         return False
-    same = len(commonprefix([typed, name]))
+    pairs = zip(typed, name, strict=False)
+    same = next((at for at, (a, b) in enumerate(pairs) if a != b), min(len(typed), len(name)))
     a, b = typed[same:], name[same:]
     return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[:2][::-1] and a[2:] == b[2:])
 

@@ -28,9 +28,9 @@ class InputType(CellType):
         if self.for_jinja and {"[": "array", "{": "object"}.get(start) in self.types:
             with suppress(Invalid):
                 return jsontext.loads(cell)
-        if self.for_jinja and not start and not self.types & {"string", "null"}:
-            if self.types & {"array", "boolean"}:
-                return [] if "array" in self.types else False
+        may_be_blank = self.types & {"string", "null"}
+        if self.for_jinja and not start and not may_be_blank and self.types & {"array", "boolean"}:
+            return [] if "array" in self.types else False
         if "string" in self._allowed and not self.enum:
             return cell
         if type_of(value := super().read(cell)) not in self._allowed:

@@ -42,8 +42,7 @@ def read_cases(path: Path, name: str, agent: Agent, encoding: str) -> Iterator[t
         else:
             raise ValueError(f"a file of cases must end in .jsonl, {', '.join(tables.SUFFIXES)}")
     except (ValueError, ImprintError) as error:
-        cause = str(error).removeprefix(f"{name}, ").removeprefix(f"{name}: ")
-        raise documents.unreadable(name, cause, ErrorCode.SUITE_INVALID) from None
+        raise documents.unreadable(name, str(error), ErrorCode.SUITE_INVALID) from None
 
 
 def give_ids(cases: list[Any]) -> None:
@@ -77,9 +76,9 @@ def _rows(file: CaseTable, name: str) -> Iterator[tuple[str, Any]]:
     for unread in file.table.unread:
         if unread.suspect:
             raise ValueError(f"the sheet {unread.sheet} cannot be read: {unread.cause}")
-    notes = [heading for heading in file.table.header if tables.fold(heading) in _NOTES]
     columns = {heading: column for each in file.headers.values() for heading, column in each.columns.items()}
-    notes = [heading for heading in notes if heading in columns and columns[heading].path == ("description",)]
+    described = (heading for heading, column in columns.items() if column.path == ("description",))
+    notes = [heading for heading in described if tables.fold(heading) in _NOTES]
     for remark in file.remarks() + [f"The column {heading} only describes its cases." for heading in notes]:
         print(f"{name}: {remark}", file=sys.stderr)
     return ((row.place, case) for row, case in file.cases() if case.keys() - {"description"})

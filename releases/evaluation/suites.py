@@ -1,7 +1,6 @@
 """Reads a suite and its cases, and refuses one that could not show a fault."""
 
 import re
-from collections.abc import Iterator
 from math import inf
 from pathlib import Path
 from typing import Annotated, Any
@@ -116,12 +115,13 @@ class SuiteFile:
         sizes = int(suite.sample), int(suite.repeats), int(suite.concurrency)
         return Suite(Path(self._label).stem, agent, list(cases.values()), *sizes, limits)
 
-    def _written_cases(self, agent: Agent) -> Iterator[tuple[str, str, Any]]:
+    def _written_cases(self, agent: Agent) -> list[tuple[str, str, Any]]:
+        cases, from_files = [], list[Any]()
         for number, entry in enumerate(listed(self._suite.cases), 1):
             if isinstance(entry, dict):
-                yield self._label, f"case {number}", entry
+                cases.append((self._label, f"case {number}", entry))
                 continue
-            from releases.evaluation.casefiles import read_cases
+            from releases.evaluation.casefiles import give_ids, read_cases
 
             path = self._project.path(entry)
             if not path.exists():
@@ -129,7 +129,11 @@ class SuiteFile:
             found = list(read_cases(path, entry, agent, self._suite.encoding))
             if not found:
                 raise _invalid(entry, "it has no case")
-            yield from ((entry, place, written) for place, written in found)
+            cases += [(entry, place, written) for place, written in found]
+            from_files += [written for _, written in found]
+        if from_files:
+            give_ids(from_files)
+        return cases
 
 
 def _suite_paths(project: Project) -> list[Path]:

@@ -105,12 +105,12 @@ def test_a_table_gives_the_same_report_as_cases_in_the_suite(project, text):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("cases.csv", "id,question,expct.error\na,b,c\n", "row 2, column expct.error: no such column"),
-        ("cases.csv", "id,question,limits.steps\na,b,many\n", "row 2, column limits.steps: many is not"),
+        ("cases.csv", "id,question,expct.error\na,b,c\n", "Did you mean 'expect.error'?"),
+        ("cases.csv", "id,question,limits.steps\na,b,many\n", "row 2, column limits.steps: 'many' must be"),
         ("cases.csv", "id,question,expect.output.action\na,b,ask\nc,d,\n", "row 3 (c): it expects nothing"),
         ("cases.csv", "id,question\n", "no case"),
         ("cases.jsonl", json.dumps(case()) + "\n{oops\n", "line 2"),
-        ("cases.jsonl", "[1]\n", "line 1"),
+        ("cases.jsonl", "1\n", "line 1"),
         ("cases.txt", "", "must end in"),
     ],
 )

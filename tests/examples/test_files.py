@@ -5,7 +5,8 @@ import openpyxl
 import pytest
 
 from imprint_client.errors import Invalid
-from registry.evaluations.example_files import examples_csv, read_examples
+from registry.evaluations.example_downloads import examples_csv
+from registry.evaluations.example_files import read_examples
 from registry.evaluations.examples import examples_of
 from registry.evaluations.parsing import parse_inputs
 from tests.decisions.schemas import URGENT

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from registry.catalog import drafts
-from registry.evaluations.example_files import examples_csv, read_examples
+from registry.evaluations.example_downloads import examples_csv
+from registry.evaluations.example_files import read_examples
 from registry.evaluations.examples import examples_for, examples_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import chat_reply

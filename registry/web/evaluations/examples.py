@@ -10,7 +10,8 @@ from imprint_client.errors import ErrorCode, Invalid, TooLarge
 from imprint_core.files import ENCODINGS, UTF8
 from registry.catalog.access import Access, RegistryPermission
 from registry.database.transactions import writing
-from registry.evaluations.example_files import examples_csv, read_examples
+from registry.evaluations.example_downloads import examples_csv
+from registry.evaluations.example_files import read_examples
 from registry.evaluations.examples import Added, Examples, NewExample, examples_of
 from registry.responses import download
 from registry.web.entries import drafts_of
@@ -64,10 +65,7 @@ def add_file(request: HttpRequest, examples: Examples) -> str:
     if encoding not in ENCODINGS:
         raise Invalid(ErrorCode.INVALID_FILE, "Choose one of the encodings in the list.")
     upload = read_examples(examples, file.read(), file.name or "The file", encoding)
-    said = [added_text(examples.add(upload.cases))]
-    if unused := upload.unused_columns:
-        said.append(f"Not used: the column{pluralize(unused)} {', '.join(unused)}.")
-    return " ".join(said + upload.remarks)
+    return " ".join([added_text(examples.add(upload.cases)), *upload.remarks])
 
 
 def _add(request: HttpRequest, examples: Examples) -> str:
