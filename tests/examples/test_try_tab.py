@@ -1,5 +1,7 @@
 """The editor's Try tab, in a browser."""
 
+import re
+
 import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
@@ -61,8 +63,9 @@ def test_replies_show_as_text_before_they_end_and_then_say_what_they_took(page, 
     reply.go_on.set()
     expect(page.locator("#tried .reply")).to_have_text([f"{half} and the rest." for half in halves])
     draft, published = page.locator("#tried-draft"), page.locator("#tried-baseline")
-    for words in ("1,234 tokens", "0.00274", " ms", "cut off", "does not fit the output schema"):
+    for words in ("1,234 tokens", "cost 0.0027", "cut off", "does not fit the output schema"):
         expect(draft).to_contain_text(words)
+    expect(draft).to_contain_text(re.compile(r"· [\d.]+ m?s"))
     expect(published).to_contain_text("cut off")
     expect(published).not_to_contain_text("output schema")
     expect(page.get_by_role("button", name="Keep as an example")).to_be_visible()
@@ -182,3 +185,5 @@ def test_the_decision_to_expect_can_be_changed(page, world, model):
     press(page, "Keep as an example")
     expect(page.locator("#kept")).to_contain_text("Kept as an example.")
     assert kept() == [({"message": "yes"}, "false")]
+    click(page, "Examples", "tab")
+    expect(page.get_by_role("button", name="Run 1 example")).to_be_visible()
