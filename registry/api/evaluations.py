@@ -39,6 +39,11 @@ class BudgetSerializer(Serializer):
     cost = FloatField(default=None, allow_null=True, min_value=0, help_text="Needs the providers' prices.")
 
 
+class SpentSerializer(Serializer):
+    tokens = IntegerField(help_text="Judges included, and reused answers not.")
+    cost = FloatField()
+
+
 class EvaluationRequestSerializer(Serializer):
     candidate = ChoiceSerializer()
     baseline = ChoiceSerializer(
@@ -104,7 +109,7 @@ class EvaluationSerializer(Serializer):
         help_text="What has changed since. Left out in a list and while it runs.",
     )
     budget = BudgetSerializer()
-    spent = BudgetSerializer()
+    spent = SpentSerializer()
     startedBy = Text(source="started_by")
     createdAt = Time(source="created_at")
     endedAt = Time(source="ended_at", allow_null=True)
