@@ -157,7 +157,7 @@ def _compared(difference: Difference, baseline: str) -> Headline:
         return Headline("No difference found", f"All {difference.cases:,} went as they do on {baseline}.")
     change, low, high = (points(share) for share in (difference.change, *difference.interval))
     titles = {"better": f"Better than {baseline}", "worse": f"Worse than {baseline}"}
-    detail = f"The pass rate moves by {change} points, and likely by {low} to {high}. {moves}"
+    detail = f"{moves} That is {change} points of pass rate, with a likely range of {low} to {high}."
     return Headline(titles.get(difference.verdict, "Too few cases to tell"), detail)
 
 

@@ -1,10 +1,9 @@
-"""The log, statistics, examples and trials, as people use them."""
+"""The log, statistics and examples, as people use them."""
 
 import csv
 import io
 from datetime import timedelta
 
-import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -12,7 +11,6 @@ from registry.catalog import drafts, registries
 from registry.decisions import retention
 from registry.decisions.models import Record
 from registry.evaluations.examples import NewExample, examples_of
-from registry.evaluations.models import Trial
 from tests.admin.helpers import client_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import Raw
@@ -21,19 +19,6 @@ from tests.pages.scenery import MARKUP, draft_url
 from tests.support.world import Api, World
 
 ENTRY = "/r/support/route"
-CASES = [
-    ("I was charged twice", "billing"),
-    ("my parcel is late", "delivery"),
-    ("the courier never came", "delivery"),
-]
-PLAIN = "message,expected\n" + "".join(f"{message},{expected}\n" for message, expected in CASES)
-FROM_A_SPREADSHEET = "\ufeffCases;\r\n\r\nMessage;Expected\r\n" + "".join(
-    f'"{message}";{expected.upper()}\r\n;\r\n' for message, expected in CASES
-)
-
-
-def as_file(text):
-    return {"name": "cases.csv", "mimeType": "text/csv", "buffer": text.encode()}
 
 
 def decide(api, *messages):
@@ -49,64 +34,6 @@ def report_days(api, version, decisions):
         for n, decision in enumerate(decisions)
     ]
     assert api.post("/decision-log", json={"decisions": batch}).json()["accepted"] == len(batch)
-
-
-@pytest.mark.parametrize("file", [PLAIN, FROM_A_SPREADSHEET], ids=["plain", "from a spreadsheet"])
-def test_an_editor_uploads_examples_rewords_an_option_and_sees_what_flips(page, world, model, file):
-    world.publish("route", route())
-    sign_in(page, world.person("editor@acme.example", grant="editor"))
-    page.goto(draft_url(drafts.open_draft(world.access, "route")))
-    click(page, "Examples", "tab")
-    page.get_by_label("Upload a file").set_input_files(as_file(file))
-    expect(page.get_by_text("Added 3 examples.")).to_be_visible()
-
-    page.get_by_label("Description of option 2").fill("parcel late lost courier")
-    click(page, "Run 3 examples")
-    expect(page.get_by_text("1 of 3 examples flips")).to_be_visible()
-    expect(page.get_by_role("table", name="Cases that flip").locator("td")).to_have_text(
-        ["the courier never came", "delivery", "billing", "delivery Now right"]
-    )
-    expect(page.locator("#examples-trial .stat strong")).to_have_text(["100%", "66.7%"])
-    check_accessibility(page)
-    assert not Record.objects.exists()
-
-    page.get_by_label("Description of option 2").fill("parcel")
-    expect(page.get_by_text("The draft has changed since this run.")).to_be_visible()
-
-
-def test_a_draft_is_tried_beside_the_published_version_and_replayed(page, server, world, model):
-    registries.update_registry(world.access, keep_inputs_days=7)
-    world.publish("route", route())
-    decide(server.api(world.key("decide")), *(message for message, _ in CASES))
-    sign_in(page, world.admin)
-    page.goto(draft_url(drafts.open_draft(world.access, "route")))
-    page.get_by_label("Description of option 2").fill("parcel courier")
-    page.locator("#try").get_by_label("message").fill("the courier never came")
-    click(page, "Run")
-    expect(page.locator("#tried .verdict")).to_have_text(["delivery", "billing"])
-    click(page, "Replay", "tab")
-    click(page, "Replay the last 3 decisions")
-    expect(page.get_by_text("1 of the last 3 would change")).to_be_visible()
-    assert Record.objects.count() == 3
-
-
-def test_a_trial_pauses_while_the_provider_is_down_and_then_goes_on(page, world, model):
-    world.publish("route", route())
-    sign_in(page, world.admin)
-    page.goto(draft_url(drafts.open_draft(world.access, "route")))
-    click(page, "Examples", "tab")
-    page.get_by_label("Upload a file").set_input_files(as_file(PLAIN))
-    working = model.replies
-    model.says(Raw(503, headers={"Retry-After": "0"}))
-    click(page, "Run 3 examples")
-    expect(page.get_by_text("No case could be run")).to_be_visible()
-    more = "message\n" + "".join(f"parcel {n}\n" for n in range(17))
-    page.get_by_label("Upload a file").set_input_files(as_file(more))
-    click(page, "Run 20 examples")
-    expect(page.get_by_text("Paused")).to_be_visible()
-    model.says(*working)
-    click(page, "Go on")
-    expect(page.get_by_text("0 of 20 examples flip")).to_be_visible()
 
 
 def test_each_bar_opens_exactly_the_records_that_it_counts(page, server, world):
@@ -189,32 +116,6 @@ def test_the_pages_say_when_records_were_pruned(world, api):
     assert say_so() == [False, False, False]
     retention.prune_log(8)
     assert say_so() == [True, True, False]
-
-
-@pytest.mark.parametrize(
-    ("tab", "button"), [("Examples", "Run 3 examples"), ("Replay", "Replay the last 3 decisions")]
-)
-def test_a_second_click_and_a_second_tab_join_the_run(new_page, server, world, model, tab, button):
-    registries.update_registry(world.access, keep_inputs_days=7)
-    world.publish("route", route())
-    decide(server.api(world.key("decide")), *(message for message, _ in CASES))
-    examples_of(world.access, "route").add(
-        [NewExample({"message": text}, expected) for text, expected in CASES]
-    )
-    url = draft_url(drafts.open_draft(world.access, "route"))
-    model.requests.clear()
-    model.says(model.hang)
-    pages = [new_page(), new_page()]
-    for page in pages:
-        sign_in(page, world.admin)
-        page.goto(url)
-        click(page, tab, "tab")
-        page.get_by_role("button", name=button).dblclick()
-        expect(page.get_by_text("0 of 3", exact=True)).to_be_visible()
-    model.release.set()
-    for page in pages:
-        expect(page.locator("h3.verdict")).to_contain_text("0 of ")
-    assert (Trial.objects.count(), len(model.requests)) == (1, 3)
 
 
 def test_keeping_a_logged_decision_never_replaces_what_an_example_expects(server, world, model):

@@ -2,13 +2,18 @@
 
 from contextlib import contextmanager
 
+from django.db import transaction
+
 from registry.accounts import organizations, teams
 from registry.accounts.actors import Actor
 from registry.accounts.models import User
 from registry.catalog import drafts, grants, registries
 from registry.catalog.access import Access
 from registry.catalog.models import Draft
+from registry.evaluations import starting
 from registry.evaluations.examples import NewExample, examples_of
+from registry.evaluations.starting import Choice, Options
+from registry.events import jobs
 from registry.transfer.models import Upload
 from tests.admin.helpers import invitation, reset_path
 from tests.browser import sign_in
@@ -56,7 +61,19 @@ def _decisions(world, server):
     examples_of(world.access, "triage").add([NewExample({"message": "charged"}, "billing")])
     draft = drafts.open_draft(world.access, "triage", content=route())
     entry = "/r/support/triage"
-    return draft_url(draft), f"{entry}/examples", f"{entry}/decision?id={decided.json()['id']}"
+    logged = f"{entry}/decision?id={decided.json()['id']}"
+    return draft_url(draft), f"{entry}/examples", logged, *_evaluations(world)
+
+
+def _evaluations(world):
+    """One that was stopped, and one that stays running because it has no job."""
+    for number in ("1.0.0", "1.0.1"):
+        with transaction.atomic():
+            evaluation, _ = starting.start(world.access, "triage", [Choice(number)], Options())
+            jobs.cancel(starting.JOB, str(evaluation.pk))
+        if number == "1.0.0":
+            starting.stop(world.access, evaluation)
+        yield evaluation.get_absolute_url()
 
 
 def _drafts(world):

@@ -26,6 +26,8 @@ from tests.support.server import free_port
 PAGES_OF_A_KIND = 2
 # They change on every visit, or say nothing of what a form did.
 NOISE = ("django_session", "web_submission", "signin_attempt", "catalog_usage", "sqlite_")
+# Background jobs write these at their own pace.
+NOISE += ("events_job", "evaluations_storedanswer")
 # Sent from two tabs, each of these is meant to make a thing of its own.
 REPEATABLE = {("/keys", "create"), ("/members", "invite"), ("/import", "")}
 
