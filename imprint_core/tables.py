@@ -16,6 +16,7 @@ from imprint_core.files import MAX_FILE_BYTES, OR_CHOOSE_ENCODING, UTF8, check_s
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
+RANKED_CELLS = 1000
 MAX_ROWS = 200_000
 MAX_CELLS = 2_000_000
 SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*[\r\n]', re.IGNORECASE)
@@ -149,7 +150,7 @@ class _WantedColumns(NamedTuple):
     def header_score(self, cells: list[str]) -> "_Score":
         places = self.places(cells)
         filled = [text for cell in cells if (text := cell.strip())]
-        ranks = Counter(map(self.rank, filled))
+        ranks = Counter(map(self.rank, filled[:RANKED_CELLS]))
         keys, known = max(len(places), Rank.KEY in ranks), ranks[Rank.KEY] + ranks[Rank.KNOWN]
         required = len(places.keys() & self.required.keys())
         return _Score(required, keys, known, 0 if keys or known else len(filled))

@@ -52,10 +52,10 @@ class CaseTable:
         """`required` and `optional` are as in `read_table`."""
         self._name, self._columns = name, columns
         self.table = tables.read_table(data, name, required, optional, encoding, rank=self._rank)
-        if len(self.table.header) > MAX_COLUMNS:
-            raise Invalid(ErrorCode.INVALID_TABLE, f"{name} has more than {MAX_COLUMNS:,} columns.")
         # Each sheet has headings of its own.
         sheets = {row.sheet: row.cells for row in self.table.rows}
+        if sum(map(len, sheets.values())) > MAX_COLUMNS:
+            raise Invalid(ErrorCode.INVALID_TABLE, f"{name} has more than {MAX_COLUMNS:,} columns.")
         with _faults_at(name):
             self.headers = {sheet: Header(headings, columns) for sheet, headings in sheets.items()}
 
@@ -98,7 +98,7 @@ class Header:
             try:
                 column = columns.find(heading)
             except ValueError as error:
-                raise ValueError(f"the brackets of the heading {shorten(heading)!r}: it {error}") from None
+                raise ValueError(f"what {shorten(heading)!r} has in brackets {error}") from None
             if column:
                 self.columns[heading] = column
             elif promptfoo.is_read(heading):

@@ -6,7 +6,7 @@ from imprint_client import templates
 from imprint_client.errors import ErrorCode, Invalid
 from imprint_core import files
 from imprint_core.evaluation import promptfoo
-from imprint_core.evaluation.casefiles import JSON_SUFFIXES, CaseTable, json_cases, not_used
+from imprint_core.evaluation.casefiles import JSON_SUFFIXES, MAX_COLUMNS, CaseTable, json_cases, not_used
 from imprint_core.evaluation.cells import FLAGS, CellType, Choices
 from imprint_core.evaluation.columns import Column, Columns
 from imprint_core.evaluation.misspellings import meant_check
@@ -117,6 +117,8 @@ def _read_lines(examples: Examples, text: str, name: str) -> ExampleFile:
             for key in sorted(item.keys() & keys - harmless):
                 _refuse_a_check(key, columns)
                 harmless.add(key)
+                if len(harmless) > MAX_COLUMNS:
+                    raise Invalid(ErrorCode.INVALID_FILE, f"There are more than {MAX_COLUMNS:,} keys.")
             unused |= dict.fromkeys(item if nested else ())
             cases.append(_example(inputs, expected, expect, place))
     return ExampleFile(cases, not_used("key", list(unused)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from msgspec import inspect
 
@@ -63,7 +64,8 @@ def give_ids(cases: list[Any]) -> None:
 def _name(case: dict[str, Any]) -> str:
     given = case.get("input")
     values = [given[key] for key in sorted(given)] if isinstance(given, dict) else given
-    words = re.findall(r"[a-z0-9]+", max(texts(values), key=len, default="")[:32].lower())
+    start = max(texts(values), key=len, default="")[:32].casefold()
+    words = re.findall(r"[a-z0-9]+", normalize("NFKD", start).encode("ascii", "ignore").decode().lower())
     sent = jsontext.without(case, "description", "tags", "expect", "forbid")
     return "-".join([*words[:5], _digest(sent)[:8]])
 
