@@ -28,7 +28,8 @@ def meant_check(heading: str, columns: Columns) -> str | None:
     if mark and slip_of(start, ["rubric"]):
         return f"rubric: {rest.strip()}"
     paths = [known for known in columns.known if "." in known and not known.startswith("input.")]
-    if mark == "." and slip_of(start, {"expected", *(path.partition(".")[0] for path in paths)}):
+    starts = {"expected", "output", "scores", *(path.partition(".")[0] for path in paths)}
+    if mark == "." and rest[:1].isalpha() and slip_of(start, starts):
         return _closest(heading, paths)
     words = re.findall(r"[^\W\d_]+", heading.lower())
     if _speaks_of_a_check(words):

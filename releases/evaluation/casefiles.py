@@ -86,6 +86,13 @@ def _rows(file: CaseTable, name: str) -> Iterator[tuple[str, Any]]:
     return ((row.place, case) for row, case in file.cases() if case.keys() - {"description"})
 
 
+class _OutputType(CellType):
+    def how_to_write(self) -> str:
+        field = next((path[0] for path, _ in fields_of(self.schema)), None)
+        advice = f". For one field, use a heading such as 'expected {field}'" if field else ""
+        return super().how_to_write() + advice
+
+
 def _columns(agent: Agent) -> Columns:
     inputs = {
         ".".join(path): Column(("input", *path), CellType(schema).read)
@@ -101,7 +108,7 @@ def _columns(agent: Agent) -> Columns:
     own["input"] = Column(("input",), CellType(agent.input_schema).read)
     taken = set(map(tables.fold, inputs))
     own |= {name: own["description"] for name in (*_NOTES, promptfoo.DESCRIPTION) if name not in taken}
-    expected = Column(("expect", "output"), CellType(agent.output_schema).read)
+    expected = Column(("expect", "output"), _OutputType(agent.output_schema).read)
     return Columns(inputs, agent.output_schema, expected, own)
 
 

@@ -109,6 +109,8 @@ def test_a_table_gives_the_same_report_as_cases_in_the_suite(project, text):
         ("cases.csv", "id,question,limits.steps\na,b,many\n", "row 2, column limits.steps: 'many' must be"),
         ("cases.csv", "id,question,expect.output.action\na,b,ask\nc,d,\n", "row 3 (c): it expects nothing"),
         ("cases.csv", "id,question\n", "no case"),
+        ("cases.csv", "question,expected\nb,ask\n", "use a heading such as 'expected reply'"),
+        ("cases.csv", "question,forbidd\nb,x\n", "Did you mean 'forbid'?"),
         ("cases.jsonl", json.dumps(case()) + "\n{oops\n", "line 2"),
         ("cases.jsonl", "1\n", "line 1"),
         ("cases.txt", "", "must end in"),

@@ -6,6 +6,8 @@ import json
 import random
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Invalid
@@ -179,6 +181,7 @@ def test_a_misspelt_input_is_pointed_out(read):
         ("expect.contians", "expect.contains"),
         ("expct.contains", "expect.contains"),
         ("expect.ouput.action", "expect.output.action"),
+        ("output.action", "expect.output.action"),
         ("contians", "contains"),
         ("Contain", "contains"),
         ("not contain", "not contains"),
@@ -268,6 +271,20 @@ def test_json_lines_of_examples_take_expect_and_lose_no_check(world):
             read({"question": "a", key: "b"})
     with pytest.raises(Invalid, match=r"line 1: expect\.contians"):
         read({"question": "a", "expect": {"contians": "b"}})
+
+
+def test_the_page_says_what_an_upload_left_out_and_a_refused_one_adds_nothing(world, client):
+    world.publish("reply", prompt("{{question}}"))
+    client.force_login(world.admin)
+
+    def upload(text):
+        form = {"do": "upload", "file": SimpleUploadedFile("cases.csv", text.encode())}
+        return client.post(reverse("entry_examples", args=["support", "reply"]), form, follow=True).text
+
+    assert "assertion is-json" in upload("question,__expected\nWhy?,a\nHow?,is-json\n")
+    assert not examples_of(world.access, "reply").rows
+    assert "Not used: the column Remarks." in upload("question,contains,Remarks\nWhy?,a,seen twice\n")
+    assert examples_of(world.access, "reply").rows.get().checks.contains == ["a"]
 
 
 def test_a_file_may_carry_the_inputs_of_the_draft_and_of_the_version(world):
