@@ -307,6 +307,7 @@ def _close(access: Access, draft: Draft, published_as: Version | None = None) ->
 def _discard_entry(access: Access, entry: Entry) -> None:
     columns = [field.name for field in entry.examples.model._meta.fields if field.name not in ("id", "entry")]
     about = model_to_dict(entry, ["type", "title", "description", "tags"])
+    about["checks_text"] = entry.example_checks.checks_text if hasattr(entry, "example_checks") else ""
     gone = DiscardedEntry.objects.create(**about, examples=[*entry.examples.order_by("pk").values(*columns)])
     list_closed(access, entry.name).filter(discarded_entry=None).update(discarded_entry=gone)
     entry.delete()

@@ -270,6 +270,8 @@ class DiscardedEntry(models.Model):
     tags = models.JSONField(default=list)
     # The columns of each example.
     examples = models.JSONField(default=list)
+    # The checks for all of them, as they were stored.
+    checks_text = models.TextField(blank=True)
 
 
 class ClosedDraft(AbstractDraft):

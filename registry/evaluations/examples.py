@@ -1,7 +1,6 @@
 """The cases that an entry keeps, to try drafts on."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from imprint_client import templates
-from imprint_client.canonical import canonical_bytes, fingerprint
+from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound, TooLarge
 from imprint_client.references import parse_number
 from imprint_client.templates import ContentJson
@@ -25,19 +24,22 @@ from registry.catalog.drafts import get_draft
 from registry.catalog.entries import get_entry
 from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Entry, EntryType, Version
+from registry.database.batches import in_batches
 from registry.database.transactions import writing
 from registry.decisions import log
 from registry.evaluations.checks import refuse_unfit
 from registry.evaluations.expectations import Change, Expects
 from registry.evaluations.joined_inputs import check_fit_one, joined_inputs
-from registry.evaluations.models import Example
+from registry.evaluations.models import Example, inputs_digest, save_columns
 from registry.evaluations.parsing import parse_expected
 from registry.evaluations.renames import Naming
+from registry.evaluations.twins import find_twins
 from registry.events.audit import Action
 
 PRODUCTION = "production"
 MAX_EXAMPLES = 5000
 MAX_EXAMPLE_BYTES = 256 * 1024
+_EXPECTING = (*Naming.COLUMNS, "checks_text")
 
 
 class NewExample(NamedTuple):
@@ -48,6 +50,8 @@ class NewExample(NamedTuple):
     # Names it in a message: "cases.csv, row 7".
     place: str = ""
     checks: Checks | None = None
+    # It is all that the example expects, so that a blank erases.
+    whole: bool = False
 
 
 class Added(NamedTuple):
@@ -117,42 +121,46 @@ class Examples:
         """Adds all or none. Known inputs take what is given, but lose nothing without `overwrite`."""
         refuse_too_many(len(given))
         wanted = self._distinct(given)
+        inputs = {digest: new.inputs for digest, (new, _) in wanted.items()}
+        twins = find_twins(self.contents, inputs, in_batches(self.rows))
         with writing():
             known = {each.inputs_digest: each for each in self.rows.defer("inputs_text")}
-            refuse_too_many(len(known.keys() | wanted.keys()))
-            saved, changes, held_back = [], list[Change](), list[Change]()
+            created, changed, grown = list[Example](), list[Example](), list[Example]()
+            changes, held_back = list[Change](), list[Change]()
             for digest, (new, expects) in wanted.items():
-                if there := known.get(digest):
-                    before = self.expects(there)
-                    change = Change(there.pk, new.place, new.inputs, before, before.updated(expects))
-                    if change.after.parts.keys() == before.parts.keys():
+                twin = None if digest in known else twins.get(digest)
+                there = known.get(twin.inputs_digest if twin else digest)
+                example = Example(pk=there and there.pk, entry=self.entry)
+                example.inputs = max(new.inputs, twin.inputs, key=len) if there and twin else new.inputs
+                with errors_at(new.place):
+                    if there is None:
+                        created.append(self._expecting(example, expects, None))
                         continue
+                    before = self.expects(there)
+                    after = expects if new.whole else before.updated(expects)
+                    change = Change(there.pk, new.place, new.inputs, before, after)
                     if change.overwrites and not overwrite:
                         held_back.append(change)
                         continue
+                    self._expecting(example, after, there)
+                if after.parts.keys() != before.parts.keys():
                     changes.append(change)
-                    expects = change.after
-                example = Example(entry=self.entry, inputs_digest=digest)
-                example.inputs_text = json.dumps(new.inputs, ensure_ascii=False)
-                with errors_at(new.place):
-                    saved.append(self._expecting(example, expects, there))
-            Example.objects.bulk_create(
-                saved,
-                batch_size=500,
-                update_conflicts=True,
-                unique_fields=["entry", "inputs_digest"],
-                update_fields=[*Naming.COLUMNS, "checks_text"],
-            )
-            added = len(saved) - len(changes)
+                    changed.append(example)
+                if example.inputs_digest != there.inputs_digest:
+                    grown.append(example)
+            refuse_too_many(len(known) + (added := len(created)))
+            Example.objects.bulk_create(created, batch_size=500)
+            save_columns(changed, _EXPECTING)
+            save_columns(grown, Example.INPUT_COLUMNS)
             self.record(Action.EXAMPLES_ADDED, added)
-            self.record(Action.EXAMPLES_CHANGED, len(changes))
+            self.record(Action.EXAMPLES_CHANGED, len({*changed, *grown}))
         return Added(added, len(given) - added, changes, held_back)
 
     def keep(self, new: NewExample, replacing: str = "") -> Added:
         """Adds one. It overwrites only what a person was asked about: `replacing` is its revision."""
         with writing():
             kept = self.add([new], overwrite=False)
-            if kept.held_back and kept.held_back[0].before.revision == replacing:
+            if kept.held_back and kept.held_back[0].revision == replacing:
                 return self.add([new])
         return kept
 
@@ -178,9 +186,13 @@ class Examples:
                 before.expected if expected is UNSET else "", before.checks if checks is None else Checks()
             )
             if (after := kept.updated(given)).revision != before.revision:
-                self._expecting(example, after, example).save(update_fields=[*Naming.COLUMNS, "checks_text"])
+                self._expecting(example, after, example).save(update_fields=_EXPECTING)
                 self.record(Action.EXAMPLES_CHANGED, 1)
         return example
+
+    def change_checks(self, example_id: int, change: Callable[[Checks], Checks]) -> Example:
+        with writing():
+            return self.change(example_id, checks=change(self.find(example_id).checks))
 
     def remove(self, example_id: int) -> None:
         with writing():
@@ -223,7 +235,7 @@ class Examples:
         if not self._takes_inputs:
             message = "There are no inputs yet, so an example would have nothing to hold."
             raise Invalid(ErrorCode.INVALID_INPUTS, message)
-        return fingerprint(canonical_bytes(inputs))
+        return inputs_digest(inputs)
 
     @cached_property
     def _takes_inputs(self) -> bool:
@@ -233,10 +245,10 @@ class Examples:
         """A decision's `output` becomes what is expected, so that it follows renames."""
         if faults := jsontext.faults(expected):
             raise Invalid(ErrorCode.INVALID_EXPECTED, f"What is expected {faults[0]['message']}.")
-        outcome = self._outcome(expected)
+        outcome = self.outcome(expected)
         if checks.output is UNSET or (self.allowed is None and not outcome):
             return Expects(outcome, checks)
-        output = value_text(checks.output).strip() if self.allowed is None else self._outcome(checks.output)
+        output = value_text(checks.output).strip() if self.allowed is None else self.outcome(checks.output)
         if outcome not in ("", output):
             message = "`expected` and the check `output` say different things. Give only one of them."
             raise Invalid(ErrorCode.INVALID_EXPECTED, message)
@@ -254,7 +266,7 @@ class Examples:
         refuse_too_large(example)
         return example
 
-    def _outcome(self, expected: Any) -> str:
+    def outcome(self, expected: Any) -> str:
         """In the view's names. An option that the draft renames may be given by its published name."""
         former = self.naming.former_names
         outcome = parse_expected(expected, None if self.allowed is None else [*self.allowed, *former])

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
+from imprint_client.errors import Conflict, ErrorCode, Invalid
 from imprint_core.content.inputs import value_text
-from imprint_core.evaluation.cases import TEXT_CHECKS, Checks, Rubric
+from imprint_core.evaluation.cases import MOST_RUBRICS, TEXT_CHECKS, Checks, Rubric
 from registry.evaluations.checks import revision_of
 
 WORDS = {
@@ -20,6 +21,8 @@ WORDS = {
     "calls": "calls",
     "rubrics": "meets the rubric",
 }
+# The fields of `Checks` that hold one check, where the others hold a list.
+_SINGLE = ("output", "calls")
 
 
 class Check(NamedTuple):
@@ -45,8 +48,13 @@ class Check(NamedTuple):
     @property
     def remark(self) -> str:
         if isinstance(self.value, Rubric):
-            return f"with at least {self.value.threshold * 10:g} of 10"
+            judged = f", judged by {self.value.judge}" if self.value.judge else ""
+            return f"with at least {self.out_of_ten} of 10{judged}"
         return "in any letter case" if self.field in ("icontains", "not_icontains") else ""
+
+    @property
+    def out_of_ten(self) -> str:
+        return f"{self.value.threshold * 10:g}"
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.verb, self.text and _quoted(self.text), self.remark]))
@@ -60,6 +68,47 @@ def each_check(checks: Checks) -> Iterator[Check]:
     if checks.calls is not UNSET:
         yield Check("calls", checks.calls)
     yield from (Check("rubrics", rubric) for rubric in checks.rubrics)
+
+
+def with_check(checks: Checks, new: Check, replacing: str = "") -> Checks:
+    """`replacing` is the key of a check that gives way to the new one. No other does."""
+    listed = list(each_check(checks))
+    if new.key in (keys := [check.key for check in listed]):
+        return without_check(checks, replacing) if replacing != new.key else checks
+    place = keys.index(replacing) if replacing in keys else len(listed)
+    others = listed[:place] + listed[place + 1 :]
+    if rival := next((check for check in others if check.field == new.field and _rivals(check, new)), None):
+        raise _in_the_way(rival, changed=bool(replacing) and replacing not in keys)
+    if new.field == "rubrics" and sum(check.field == "rubrics" for check in others) >= MOST_RUBRICS:
+        raise Invalid(ErrorCode.INVALID_CHECKS, f"There can be at most {MOST_RUBRICS} rubrics.")
+    return _as_checks([*listed[:place], new, *listed[place + 1 :]])
+
+
+def without_check(checks: Checks, key: str) -> Checks:
+    return _as_checks([check for check in each_check(checks) if check.key != key])
+
+
+def _rivals(one: Check, other: Check) -> bool:
+    return one.text == other.text if one.field == "rubrics" else one.field in _SINGLE
+
+
+def _in_the_way(rival: Check, changed: bool) -> Conflict:
+    if changed:
+        now = f"It now asks for {_quoted(rival.value.rubric)}, {rival.remark}."
+        message = f"Someone changed this rubric since you opened the page. {now} Save again to replace that."
+        return Conflict(ErrorCode.CHECKS_CHANGED, message, {"replacing": rival.key})
+    if rival.field == "rubrics":
+        message = f"There is a rubric {_quoted(rival.text)} already. Change that one, or choose another name."
+    else:
+        message = f"There is a check already that the reply {rival}. Remove that first."
+    return Conflict(ErrorCode.CHECKS_CHANGED, message)
+
+
+def _as_checks(listed: list[Check]) -> Checks:
+    fields: dict[str, Any] = {}
+    for field, value in listed:
+        fields[field] = value if field in _SINGLE else [*fields.get(field, ()), value]
+    return Checks(**fields)
 
 
 class Expects(NamedTuple):
@@ -101,6 +150,11 @@ class Change(NamedTuple):
     inputs: dict[str, Any]
     before: Expects
     after: Expects
+
+    @property
+    def revision(self) -> str:
+        """Stands for the example as a person was asked about it."""
+        return revision_of([self.example_id, self.before])
 
     @property
     def overwrites(self) -> bool:

@@ -31,6 +31,14 @@ def joined_inputs(contents: Sequence[ContentJson]) -> ContentJson:
     return {**first, "inputs": inputs} | ({"messages": messages} if histories else {})
 
 
+def only_input(content: ContentJson, name: str) -> ContentJson:
+    """A content to read that one input by, in which a blank is a value."""
+    shape = shaped_inputs(content).get(name, {})
+    return {
+        "inputs": {name: {key: value for key, value in shape.items() if key not in ("default", ONE_SIDED)}}
+    }
+
+
 def required_inputs(content: ContentJson) -> list[str]:
     return [name for name, spec in templates.declared_inputs(content).items() if "default" not in spec]
 

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import cached_property
 
+from imprint_client.canonical import canonical_bytes, fingerprint
 from imprint_core.evaluation.cases import Checks
 from imprint_core.evaluation.sides import Cell
 from imprint_core.evaluation.tally import Tally
@@ -47,6 +49,8 @@ class EntryChecks(WithChecks):
 class Example(WithChecks):
     """A case to evaluate drafts and versions on."""
 
+    INPUT_COLUMNS = ("inputs_text", "inputs_digest")
+
     entry = models.ForeignKey(Entry, models.CASCADE, related_name="examples")
     inputs_text = models.TextField()
     inputs_digest = models.CharField(max_length=71)
@@ -65,6 +69,22 @@ class Example(WithChecks):
     @property
     def inputs(self) -> dict[str, Any]:
         return json.loads(self.inputs_text)
+
+    @inputs.setter
+    def inputs(self, inputs: dict[str, Any]) -> None:
+        self.inputs_text = json.dumps(inputs, ensure_ascii=False)
+        self.inputs_digest = inputs_digest(inputs)
+
+
+def inputs_digest(inputs: dict[str, Any]) -> str:
+    return fingerprint(canonical_bytes(inputs))
+
+
+def save_columns(examples: list[Example], columns: Sequence[str]) -> None:
+    """Updates stored examples. Call inside `writing()`. `bulk_update` is far slower on thousands of rows."""
+    Example.objects.bulk_create(
+        examples, batch_size=500, update_conflicts=True, unique_fields=["id"], update_fields=columns
+    )
 
 
 class Source(models.TextChoices):

@@ -49,6 +49,7 @@ class Example(Model, omit_defaults=True):
 
     inputs: dict[str, Any]
     expected: Annotated[str, _doc("The exact reply, if one is expected.")] = ""
+    expect: Maybe[Annotated[dict[str, Any], _doc("Its own checks, as for any example.")]] = UNSET
 
 
 class Item(Model, rename="camel", omit_defaults=True):
@@ -93,6 +94,7 @@ class Item(Model, rename="camel", omit_defaults=True):
     remark: Annotated[str, _doc("Repeated in the report.", 5000)] = ""
     history: Maybe[History] = UNSET
     examples: Annotated[list[Example], _doc("To add to the entry's examples.", 5000)] = []
+    checks: Maybe[Annotated[dict[str, Any], _doc("The checks for all of the entry's examples.")]] = UNSET
 
     @property
     def called(self) -> str:

@@ -92,6 +92,7 @@ entry_pages: list[URLPattern | URLResolver] = [
     path("decision", log.record, name="decision"),
     path("statistics", statistics.overview, name="entry_statistics"),
     path("examples", examples.overview, name="entry_examples"),
+    path("examples/<int:id>", examples.detail, name="example"),
     path("evaluations", runs.overview, name="entry_evaluations"),
     path("evaluations/latest", cards.contents, name="evaluation_card"),
     path("evaluations/<id>", runs.detail, name="evaluation"),

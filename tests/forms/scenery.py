@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
+from imprint_core.evaluation.cases import Checks
 from registry.accounts import organizations, teams
 from registry.accounts.actors import Actor
 from registry.accounts.models import User
@@ -11,6 +12,7 @@ from registry.catalog import drafts, grants, registries
 from registry.catalog.access import Access
 from registry.catalog.models import Draft
 from registry.evaluations import starting
+from registry.evaluations.checks import replace_checks
 from registry.evaluations.examples import NewExample, examples_of
 from registry.evaluations.starting import Choice, Options
 from registry.events import jobs
@@ -37,6 +39,7 @@ def furnished(server, page, folder, monkeypatch):
         (server.data / "providers.toml").write_text(provider.table())
         # A form is tried on the first page that has it, so a light page comes first.
         starts = ["/account", *_decisions(world, server), *furnish(world).values(), *_drafts(world)]
+        starts += _examples(world)
         starts += [*_imports(world, page), _plan(world, server, folder, monkeypatch)]
         starts += [invited, "/r/sales", "/o/acme/members?q=a"]
         yield [(world.admin, starts), (outsider, [invited]), (None, strangers)]
@@ -74,6 +77,18 @@ def _evaluations(world):
         if number == "1.0.0":
             starting.stop(world.access, evaluation)
         yield evaluation.get_absolute_url()
+
+
+def _examples(world):
+    """Enough examples to search, a check, an input that they lack and a decision that is no option."""
+    world.publish("answer", prompt("{{question}}"))
+    examples_of(world.access, "answer").add([NewExample({"question": str(n)}, None) for n in range(11)])
+    world.publish("answer", prompt("{{text}}"))
+    replace_checks(world.access, "answer", Checks(contains=["Acme"]), None)
+    world.publish("sorting", route())
+    examples_of(world.access, "sorting").add([NewExample({"message": "charged"}, "billing")])
+    world.publish("sorting", route(legal="court", delivery="parcel"))
+    return "/r/support/answer/examples", "/r/support/sorting/examples"
 
 
 def _drafts(world):

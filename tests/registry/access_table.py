@@ -237,6 +237,7 @@ PAGES = [
     (POST, "/r/support/triage/decision?id={decision}", EDIT),
     (GET, "/r/support/triage/statistics", OBSERVE),
     (BOTH, "/r/support/triage/examples", EDIT),
+    (BOTH, "/r/support/triage/examples/{example}", EDIT),
     (GET, EDITOR, EDIT),
     (POST, f"{EDITOR}/save", EDIT),
     (GET, f"{EDITOR}/status", EDIT),

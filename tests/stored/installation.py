@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
+import time
 import tomllib
 from contextlib import closing
 from pathlib import Path
@@ -40,6 +41,7 @@ ASKED = [
     *(f"{ENTRIES}/tone/{part}" for part in ("labels", "label-history", "drafts")),
     *(f"/resolve/support/{ref}" for ref in ("tone@production", "tone@^1", "tone@1.0.2", "advisor", "route")),
     *(f"{ENTRIES}/route/examples", f"{ENTRIES}/route/statistics", "/decisions", "/agents", "/agents/advisor"),
+    *(f"{ENTRIES}/advisor/examples", f"{ENTRIES}/advisor/checks", f"{ENTRIES}/route/evaluations"),
 ]
 
 
@@ -51,8 +53,18 @@ def run(*arguments, cwd=None, program=MANAGE, **env):
     return json.loads(done.stdout) if done.stdout.startswith("{") else done.stdout
 
 
-def answers(api):
-    return {path: api.get(path).raise_for_status().json() for path in ASKED}
+def answers(api, paths=ASKED):
+    return {path: api.get(path).raise_for_status().json() for path in paths}
+
+
+def evaluated(api):
+    """Runs the schema's examples to their end."""
+    started = api.post(f"{ENTRIES}/route/evaluations", json={"candidate": "latest"}).raise_for_status()
+    deadline = time.monotonic() + 60
+    while (found := api.get(f"/evaluations/{started.json()['id']}").json())["status"] == "running":
+        assert time.monotonic() < deadline, found
+        time.sleep(0.05)
+    return found
 
 
 def submit(url, path, **fields):
@@ -102,6 +114,11 @@ def _fill_registry(api):
     api.post(f"{ENTRIES}/route/versions", json={"content": route()})
     example = {"inputs": {"message": "parcel late"}, "expected": "delivery"}
     api.post(f"{ENTRIES}/route/examples", json={"examples": [example]})
+    example = {"inputs": {"history": []}, "expect": {"icontains": ["größe"]}}
+    api.post(f"{ENTRIES}/advisor/examples", json={"examples": [example]})
+    rubric = {"name": "warm", "rubric": "It is warm."}
+    api.put(f"{ENTRIES}/advisor/checks", json={"expect": {"rubrics": [rubric]}})
+    evaluated(api)
     for message in ("parcel late", "charged twice"):
         api.post("/decisions", json={"schema": "support/route@^1", "inputs": {"message": message}})
 

@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 from imprint_client import Client
-from tests.stored.installation import EDITOR, ENTRIES, HERE, PASSWORD, answers, make, run, submit
+from tests.decisions.fake_provider import FakeProvider
+from tests.stored.installation import EDITOR, ENTRIES, HERE, PASSWORD, answers, evaluated, make, run, submit
 from tests.support.postgres import Cluster, find_binaries
 from tests.support.server import MANAGE, Server, free_port
 
@@ -43,7 +44,11 @@ def as_then(now, then):
 
 def check_whole(server, facts):
     api = server.api(facts["key"])
-    assert as_then(answers(api), facts["answers"]) == facts["answers"]
+    assert as_then(answers(api, facts["answers"]), facts["answers"]) == facts["answers"]
+    with FakeProvider() as model:
+        (server.data / "providers.toml").write_text(model.table())
+        scored = evaluated(api)["candidate"]
+    assert (scored["passed"], scored["total"]) == (1, 1)
     assert server.command("verify")["verified"] == 5
     assert server.api(facts["revoked"]).get("/resolve/support/tone").status_code == 401
     assert submit(server.url, "/accounts/login/", login=EDITOR, password=PASSWORD).status_code == 302

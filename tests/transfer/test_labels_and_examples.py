@@ -2,8 +2,12 @@
 
 import pytest
 
+from imprint_client import schemas
+from imprint_core.evaluation.cases import Checks
+from imprint_core.models import to_json
 from registry.catalog import labels, withdrawals
 from registry.catalog.models import Label, Registry
+from registry.evaluations.checks import change_checks, checks_of
 from registry.evaluations.examples import examples_of
 from registry.evaluations.models import Example
 from tests.support.world import Api
@@ -76,3 +80,43 @@ def test_examples_are_added_once_and_follow_their_source(world, send):
     assert kept() == {"a": "A2", "c": "C"}
     lacking = run(({"q": "d"}, ""), ({}, ""))
     assert lacking["warning"] and "Example 2: Missing input: q" in lacking["message"]
+
+
+EVALUATED = """\
+messages: [{role: user, content: "{{q}}"}]
+testData: [{q: a, expected: Paris}, {q: b, expected: Rome}]
+evaluators:
+  - {string: {contains: "{{expected}}"}}
+  - {string: {startsWith: "It's (so)"}}
+  - {string: {endsWith: "."}}
+"""
+
+
+def test_evaluators_become_checks_that_follow_the_file_and_overwrite_no_edit(world):
+    def run(text=EVALUATED, **options):
+        return run_import(world.access, {"a.prompt.yml": text}, **options)[0]
+
+    def own():
+        return [(each.expected, to_json(each.checks)) for each in Example.objects.order_by("pk")]
+
+    run()
+    assert own() == [("", {"icontains": ["Paris"]}), ("", {"icontains": ["Rome"]})]
+    patterns = [schemas.validator({"pattern": each}) for each in checks_of(world.access, "a").matches]
+    for text, passes in ((" IT'S (so) far.\n", True), ("So it's (so).", False), ("It's (so). Far", False)):
+        assert all(pattern.is_valid(text) for pattern in patterns) is passes
+    assert run().status == "unchanged"
+
+    examples_of(world.access, "a").change(
+        Example.objects.earliest("pk").pk, checks=Checks(icontains=["mine"])
+    )
+    change_checks(world.access, "a", lambda _: Checks(contains=["ours"]))
+    assert (run().status, run().warning) == ("unchanged", False)
+    edited = EVALUATED.replace("Paris", "Lyon").replace("Rome", "Milan").replace('"."', '"!"')
+    for _ in range(2):
+        assert run(edited).remedies == ["overwrite"]
+        assert own() == [("", {"icontains": ["mine"]}), ("", {"icontains": ["Milan"]})]
+        assert checks_of(world.access, "a").contains == ["ours"]
+    assert not run(edited, overwrite=True).warning
+    assert own()[0] == ("", {"icontains": ["Lyon"]}) and not checks_of(world.access, "a").contains
+    run(edited.replace("contains", "equals"))
+    assert own() == [("Lyon", {}), ("Milan", {})]

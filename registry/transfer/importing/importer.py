@@ -22,7 +22,7 @@ from registry.catalog.models import Entry, Label, Version, VersionAlias
 from registry.database.statistics import analyze_outgrown
 from registry.database.transactions import writing
 from registry.transfer import langfuse_tags
-from registry.transfer.importing import baselines, matching, metadata
+from registry.transfer.importing import baselines, examples, matching, metadata
 from registry.transfer.importing.baselines import Baseline, digest, was_imported
 from registry.transfer.importing.dry_run import DryRun
 from registry.transfer.importing.jobs import EntryState, ImportConflict, Job
@@ -162,7 +162,8 @@ class _Importer:
         if job.item.is_by_title or not job.state.described:
             metadata.sync_details(job, version.entry, self.details[self._history_key(index)])
         moved = metadata.sync_labels(job, version)
-        metadata.add_examples(job, version.entry)
+        examples.add_examples(job, version.entry)
+        examples.sync_checks(job, version.entry)
         if exported and not job.state.described:
             baselines.remember_export(version.entry, job.item, job.state.age, self.options.overwrite)
         if exported and (job.changed or (job.created and job.item.is_withdrawn)):

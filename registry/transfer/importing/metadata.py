@@ -7,16 +7,14 @@ from typing import Any
 from django.db.models import Q
 from msgspec import UNSET
 
-from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import Conflict, ErrorCode, ImprintError
 from imprint_client.references import clean_label
 from registry.catalog import aliases, labels, usage, withdrawals
 from registry.catalog.entries import describe_entry
 from registry.catalog.models import Entry, Version
-from registry.evaluations.examples import NewExample, examples_of
 from registry.events.audit import Action
 from registry.transfer.importing import baselines
-from registry.transfer.importing.baselines import Age, Baseline, Changed, digest, trail, version_subject
+from registry.transfer.importing.baselines import Age, Baseline, Changed, trail, version_subject
 from registry.transfer.importing.jobs import Job
 from registry.transfer.items import ACCEPT_BREAKING, MAX_TITLE, OVERWRITE, Item
 
@@ -35,7 +33,7 @@ def sync_withdrawal(job: Job, version: Version) -> None:
         if job.created or (_is_trusted(job) and not item.is_by_title):
             baseline.put(subject, there)
     elif changed is Changed.AT_SOURCE or job.options.overwrite:
-        with _or_warn(job, f"It was not {'withdrawn' if there else 'restored'}"):
+        with or_warn(job, f"It was not {'withdrawn' if there else 'restored'}"):
             if there:
                 withdrawals.withdraw(job.access, job.name, version.number, there)
             else:
@@ -56,11 +54,11 @@ def sync_labels(job: Job, version: Version) -> dict[str, str | None]:
         kept = {label.strip().lower() for label in history.labels}
         wanted |= dict.fromkeys(label for label in baseline.labels() if label not in kept)
     for label, number in wanted.items():
-        with _or_warn(job, f"It did not get the label {label}" if number else f"The label {label} stays"):
+        with or_warn(job, f"It did not get the label {label}" if number else f"The label {label} stays"):
             if _sync_label(job, baseline, clean_label(label), number):
                 moved[clean_label(label)] = number
     if (label := job.options.label) and (job.item.current or not history):
-        with _or_warn(job, f"It did not get the label {label}"):
+        with or_warn(job, f"It did not get the label {label}"):
             if _sync_label(job, baseline, label, version.number, asked=True):
                 moved[label] = version.number
     return moved
@@ -146,29 +144,6 @@ def add_aliases(job: Job, entry: Entry) -> list[str]:
     return added
 
 
-def add_examples(job: Job, entry: Entry) -> None:
-    """Adds those that the source did not have at its last import, so one that was removed here stays away."""
-    if not job.item.examples:
-        return
-    baseline = Baseline(entry, job.item)
-    before = baseline.value("examples") or {}
-    now, new, edited = {}, list[NewExample](), list[NewExample]()
-    for number, example in enumerate(job.item.examples, 1):
-        key, expected = digest(canonical_bytes(example.inputs)), digest(example.expected)
-        now[key] = expected
-        if before.get(key) != expected:
-            case = NewExample(example.inputs, example.expected or None, f"Example {number}")
-            (edited if key in before else new).append(case)
-    with _or_warn(job, "Its examples were not added"):
-        if new or edited:
-            examples = examples_of(job.access, entry.name)
-            added = examples.add(new, overwrite=job.options.overwrite)
-            if count := added.added + len(added.changes + examples.add(edited).changes):
-                job.changed.append("examples")
-                job.notes.append(f"It brings {count:,} example{'s' * (count > 1)}.")
-        baseline.put("examples", now)
-
-
 def _compare(job: Job, baseline: Baseline, subject: str, here: Any, there: Any, edits: Q) -> Changed:
     if job.state.new and there and not here:
         return Changed.AT_SOURCE
@@ -198,7 +173,7 @@ def _report_kept(job: Job, changed: Changed, what: str) -> None:
 
 
 @contextmanager
-def _or_warn(job: Job, what: str) -> Iterator[None]:
+def or_warn(job: Job, what: str) -> Iterator[None]:
     try:
         yield
     except ImprintError as error:

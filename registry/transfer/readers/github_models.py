@@ -9,11 +9,11 @@ from msgspec import UNSET
 from imprint_client import templates
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
-from imprint_core.content.inputs import value_text
 from imprint_core.tables import shorten
 from registry.transfer.items import Example, Found
 from registry.transfer.readers import fstring, plain_or_jinja, settings
 from registry.transfer.readers.base import Folder, file_item
+from registry.transfer.readers.github_evaluators import TAG, Evaluators, scalar_text
 from registry.transfer.readers.remarks import Remarks
 from registry.transfer.readers.yaml_nodes import Node, Source
 
@@ -22,9 +22,6 @@ MAX_EXAMPLES = 5000
 _OWN_KEYS = ("modelParameters", "responseFormat", "jsonSchema", "testData", "evaluators")
 _KEYS = ("name", "description", "model", "messages", *_OWN_KEYS)
 _ROLES = ("system", "developer", "user", "assistant")
-# Of an `equals` evaluator, which is written out for every row.
-_LONGEST_REPLY, _MOST_TAGS = 2000, 10
-_TAG = re.compile(r"\{\{([^{}]+)\}\}")
 _NAME = re.compile(r"[\w.-]+")
 _ENDING = re.compile(r"(?<=[^/])\.prompt(?=\.ya?ml$)", re.IGNORECASE)
 
@@ -44,12 +41,14 @@ def read_document(folder: Folder, path: str, document: Any) -> Iterator[Found]:
         raise root["messages"].fault("is missing or empty.")
     content = fstring.to_content({"type": "prompt", "messages": messages})
     content |= settings.to_fields(_parameters(root), remarks)
-    examples = _examples(root, content, variables, remarks)
+    evaluators = Evaluators(root, remarks)
+    examples = _examples(root, content, variables, evaluators, remarks)
     remarks.name("These keys are left out", *document.keys() - _KEYS)
     description = root["description"].text("") or UNSET
     item = file_item(path, content, remarks, examples, description=description, accept_literal=True)
     item.title = _ENDING.sub("", path).rpartition(".")[0]
-    item.entry_title = _scalar_text(root["name"]) or UNSET
+    item.entry_title = scalar_text(root["name"]) or UNSET
+    item.checks = evaluators.general
     yield item
 
 
@@ -62,9 +61,9 @@ class _Variables:
         self.keys_by_name: dict[str, str] = {}
 
     def convert(self, text: Node) -> str:
-        source = _scalar_text(text)
+        source = scalar_text(text)
         pieces, position = [], 0
-        for tag in _TAG.finditer(source):
+        for tag in TAG.finditer(source):
             if tag[1] in self.columns or _NAME.fullmatch(tag[1]):
                 pieces += [source[position : tag.start()], self._name(tag[1], text)]
                 position = tag.end()
@@ -81,11 +80,6 @@ class _Variables:
         if name != key:
             self.remarks.name("These variables are renamed", f"{key} to {name}")
         return name
-
-
-def _scalar_text(node: Node) -> str:
-    """YAML reads `content: 42` as a number, and an unquoted `content: {{input}}` as a mapping."""
-    return node.as_written() if isinstance(node.value, int | float) else node.text("")
 
 
 def _message(message: Node, variables: _Variables) -> dict[str, str]:
@@ -116,36 +110,17 @@ def _json_schema(node: Node) -> dict[str, Any]:
     return node.mapping()
 
 
-def _examples(root: Node, content: ContentJson, variables: _Variables, remarks: Remarks) -> list[Example]:
-    expected = _expected_reply(root["evaluators"], remarks)
+def _examples(
+    root: Node, content: ContentJson, variables: _Variables, evaluators: Evaluators, remarks: Remarks
+) -> list[Example]:
     keys = {name: variables.keys_by_name[name] for name in templates.variables(content)}
     examples = []
     for number, row in enumerate((each.mapping() for each in root["testData"]), 1):
         if keys and all(key in row for key in keys.values()):
             inputs = {name: row[key] for name, key in keys.items()}
-            examples.append(Example(inputs=inputs, expected=_filled(expected, row)))
+            examples.append(evaluators.example(inputs, row))
         else:
             remarks.name("These rows of testData do not fill the variables, and are left out", str(number))
     if examples[MAX_EXAMPLES:]:
         remarks.add(f"Only the first {MAX_EXAMPLES:,} rows of testData become examples.")
     return examples[:MAX_EXAMPLES]
-
-
-def _expected_reply(evaluators: Node, remarks: Remarks) -> str:
-    """An example can expect one exact reply: that of an `equals` evaluator, or else the row's `expected`."""
-    reply = ""
-    for evaluator in evaluators:
-        exact = _scalar_text(evaluator["string"]["equals"])
-        if exact and not reply and len(exact) <= _LONGEST_REPLY and exact.count("{{") <= _MOST_TAGS:
-            reply = exact
-            continue
-        heading = "These evaluators are left out, because an example can expect only an exact reply"
-        remarks.name(heading, _scalar_text(evaluator["name"]) or evaluator.name)
-    return reply or "{{expected}}"
-
-
-def _filled(reply: str, row: dict[str, Any]) -> str:
-    """Empty if the row lacks a value for it."""
-    if any(row.get(key) is None for key in _TAG.findall(reply)):
-        return ""
-    return _TAG.sub(lambda tag: value_text(row[tag[1]]), reply)

@@ -108,14 +108,18 @@ def record(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     log.observing_organization(access)
     entry = get_entry(access, name)
     found = log.find_record(access, entry, request.GET.get("id", ""))
+    asking = None
     if request.method == "POST":
         try:
-            added = examples_of(access, name).keep_from_log(found.public_id).added
-            known = "An example has these inputs already, and stays as it is."
-            messages.success(request, "Kept as an example." if added else known)
+            kept = examples_of(access, name).keep_from_log(found.public_id, request.POST.get("replacing", ""))
+            if not (asking := next(iter(kept.held_back), None)):
+                known = str(kept.changes[0]) if kept.changes else "This is an example already."
+                messages.success(request, "Kept as an example." if kept.added else known)
         except (Conflict, Invalid, TooLarge) as error:
             messages.error(request, error.message)
-        return redirect(request.get_full_path())
+        if not asking:
+            return redirect(request.get_full_path())
     version = log.schemas_of([found])[found.version_id]
     shown = log.record_json(found, version) | {"time": clock.moment(found.time)}
-    return render_page(request, "decisions/record.html", entry=entry, tab="entry_decisions", record=shown)
+    context = {"entry": entry, "tab": "entry_decisions", "record": shown, "asking": asking}
+    return render_page(request, "decisions/record.html", **context)
