@@ -124,7 +124,7 @@ def _expects(examples: Examples, expects: Expects) -> dict[str, Any]:
     expected, checks = expects
     kind = examples.content.get("kind", "") if expected in ("true", "false") else ""
     typed = typed_outcome(kind, expected) if expected else None
-    return {"expected": typed} | ({} if checks.blank else {"expect": to_json(checks)})
+    return {"expected": typed, "expect": None if checks.blank else to_json(checks)}
 
 
 def _entry_checks(checks: Checks) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def test_a_patch_changes_only_what_it_names(api, reply):
 
     def patched(**body):
         example = api.patch(path, json=body).json()
-        return example["expected"], example.get("expect")
+        return example["expected"], example["expect"]
 
     assert patched() == ("Yes", {"contains": ["Y"]})
     assert patched(expect={"rubrics": [POLITE]}) == ("Yes", {"rubrics": [POLITE]})
@@ -111,9 +111,9 @@ def test_the_output_of_a_decision_is_what_it_expects(api, world, version):
     assert post(api, both | {"expect": {"output": "delivery"}}).json()["added"] == 1
     renamed = route(payments="charged", delivery="parcel")
     world.publish("route", renamed, renames={"billing": "payments"})
-    assert [(each["expected"], "expect" in each) for each in listed(api)] == [
-        ("payments", False),
-        ("delivery", False),
+    assert [(each["expected"], each["expect"]) for each in listed(api)] == [
+        ("payments", None),
+        ("delivery", None),
     ]
     assert api.put(f"{ENTRY}/checks", json={"expect": {"output": "payments"}}).status_code == 400
 

@@ -89,6 +89,8 @@ def test_keeping_a_logged_decision_asks_and_asks_again_if_the_example_has_change
     click(page, "Replace")
     expect(page.get_by_text("expects “legal”. Replace that with “delivery”?")).to_be_visible()
     assert examples.rows.get().expected == "legal"
+    # Or the click would count as the second half of a double click.
+    page.keyboard.press("Shift")
     click(page, "Replace")
     expect(page.get_by_text("expected “legal”, and now expects “delivery”")).to_be_visible()
     assert examples.rows.get().expected == "delivery"
