@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from imprint_client.errors import Conflict, ErrorCode, Invalid, TooLarge
 from imprint_core import jsontext, providers
-from imprint_core.evaluation.cases import Checks
+from imprint_core.evaluation.cases import MOST_RUBRICS, Checks
 from imprint_core.models import ModelError, parse
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.entries import get_entry
@@ -93,6 +93,8 @@ def refuse_unfit(access: Access, entry: Entry, checks: Checks, before: Checks | 
         raise Invalid(ErrorCode.INVALID_CHECKS, f"A check {faults[0]['message']}.")
     if entry.type == EntryType.DECISION and checks.calls is not UNSET:
         raise Invalid(ErrorCode.INVALID_CHECKS, "A decision calls no tools, so `calls` cannot be checked.")
+    if len(checks.rubrics) > MOST_RUBRICS:
+        raise Invalid(ErrorCode.INVALID_CHECKS, f"There can be at most {MOST_RUBRICS} rubrics.")
     named = {rubric.judge for rubric in checks.rubrics} - {""}
     named -= {rubric.judge for rubric in before.rubrics} if before else set()
     if named and (unknown := named.difference(listed := judges_for(access))):

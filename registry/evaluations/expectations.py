@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
-from imprint_client.errors import Conflict, ErrorCode, Invalid
+from imprint_client.errors import Conflict, ErrorCode
 from imprint_core.content.inputs import value_text
-from imprint_core.evaluation.cases import MOST_RUBRICS, TEXT_CHECKS, Checks, Rubric
+from imprint_core.evaluation.cases import TEXT_CHECKS, Checks, Rubric
 from registry.evaluations.checks import revision_of
 
 WORDS = {
@@ -57,7 +57,8 @@ class Check(NamedTuple):
         return f"{self.value.threshold * 10:g}"
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.verb, self.text and _quoted(self.text), self.remark]))
+        asks = f"({_quoted(self.value.rubric)})" if isinstance(self.value, Rubric) else ""
+        return " ".join(filter(None, [self.verb, self.text and _quoted(self.text), asks, self.remark]))
 
 
 def each_check(checks: Checks) -> Iterator[Check]:
@@ -79,8 +80,6 @@ def with_check(checks: Checks, new: Check, replacing: str = "") -> Checks:
     others = listed[:place] + listed[place + 1 :]
     if rival := next((check for check in others if check.field == new.field and _rivals(check, new)), None):
         raise _in_the_way(rival, changed=bool(replacing) and replacing not in keys)
-    if new.field == "rubrics" and sum(check.field == "rubrics" for check in others) >= MOST_RUBRICS:
-        raise Invalid(ErrorCode.INVALID_CHECKS, f"There can be at most {MOST_RUBRICS} rubrics.")
     return _as_checks([*listed[:place], new, *listed[place + 1 :]])
 
 
@@ -122,9 +121,13 @@ class Expects(NamedTuple):
 
     def updated(self, given: "Expects") -> "Expects":
         """Each part that is given replaces its like. What is not given stays."""
-        checks = replace(
-            self.checks, **{field: getattr(given.checks, field) for field in to_builtins(given.checks)}
-        )
+        old, new = self.checks, given.checks
+        fields = {field: getattr(new, field) for field in to_builtins(new)}
+        # A table has a column for each rubric and for each field of the output, and a blank erases none.
+        fields["rubrics"] = list({each.name: each for each in (*old.rubrics, *new.rubrics)}.values())
+        if isinstance(old.output, dict) and isinstance(new.output, dict):
+            fields["output"] = old.output | new.output
+        checks = replace(old, **fields)
         # Both say what the whole reply is, so only one can hold.
         if given.expected:
             return Expects(given.expected, replace(checks, output=UNSET))

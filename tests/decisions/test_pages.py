@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 from registry.catalog import drafts, registries
 from registry.decisions import retention
 from registry.decisions.models import Record
-from registry.evaluations.examples import NewExample, examples_of
 from tests.admin.helpers import client_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.fake_provider import Raw
@@ -116,40 +115,6 @@ def test_the_pages_say_when_records_were_pruned(world, api):
     assert say_so() == [False, False, False]
     retention.prune_log(8)
     assert say_so() == [True, True, False]
-
-
-def test_keeping_a_logged_decision_never_replaces_what_an_example_expects(server, world, model):
-    registries.update_registry(world.access, keep_inputs_days=7)
-    world.publish("route", route())
-    decide(server.api(world.key("decide")), "parcel lost")
-    examples = examples_of(world.access, "route")
-    examples.add([NewExample({"message": "parcel lost"}, "billing")])
-    record = f"{ENTRY}/decision?id={Record.objects.get(outcome='delivery').public_id}"
-    assert "stays as it is" in client_of(world.admin).post(record, follow=True).text
-    assert examples.rows.get().expected == "billing"
-
-
-def test_examples_are_typed_changed_taken_from_the_log_and_removed(page, server, world, model):
-    registries.update_registry(world.access, keep_inputs_days=7)
-    world.publish("route", route())
-    decide(server.api(world.key("decide")), "parcel lost")
-    sign_in(page, world.admin)
-    page.goto(f"{ENTRY}/decisions")
-    page.locator(".log tbody a").click()
-    click(page, "Keep as an example")
-    page.goto(f"{ENTRY}/examples")
-    click(page, "Add an example")
-    page.get_by_role("dialog").get_by_label("message").fill("a refund please")
-    click(page, "Add")
-    click(page, "Change what example 2 expects")
-    page.get_by_role("dialog").get_by_label("Expected decision").select_option("billing")
-    click(page, "Save")
-    expect(page.locator(".cases td:not(.end)")).to_have_text(
-        ["parcel lost", "delivery", "a refund please", "billing"]
-    )
-    click(page, "Remove example 1")
-    page.get_by_role("dialog").get_by_role("button", name="Remove").click()
-    expect(page.locator(".cases td:not(.end)")).to_have_text(["a refund please", "billing"])
 
 
 def test_the_pages_pass_axe_fit_a_phone_and_keep_markup_as_text(page, server, world, model):

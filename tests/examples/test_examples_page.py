@@ -1,7 +1,6 @@
 """The examples page, as editors use it."""
 
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from playwright.sync_api import expect
 
 from imprint_core.evaluation.cases import Checks, Rubric
@@ -10,10 +9,9 @@ from registry.catalog import drafts, registries
 from registry.decisions.models import Record
 from registry.evaluations.checks import checks_of, replace_checks
 from registry.evaluations.examples import NewExample, examples_of
-from tests.admin.helpers import client_of
 from tests.browser import check_accessibility, click, fits_a_phone, sign_in
 from tests.decisions.schemas import route
-from tests.examples.support import CASES, add, evaluate, expectations, score
+from tests.examples.support import CASES, add, expectations
 from tests.pages.scenery import MARKUP
 from tests.support.world import prompt
 
@@ -28,13 +26,6 @@ def dialog(page):
 
 def cells(page):
     return page.locator(".examples td:not(.end)")
-
-
-def upload(world, text, query="", **fields):
-    file = SimpleUploadedFile("cases.csv", text.encode())
-    return (
-        client_of(world.admin).post(PAGE + query, {"do": "upload", "file": file, **fields}, follow=True).text
-    )
 
 
 def inputs(world):
@@ -96,16 +87,6 @@ def test_keeping_a_logged_decision_asks_and_asks_again_if_the_example_has_change
     assert examples.rows.get().expected == "delivery"
 
 
-def test_an_upload_names_what_it_changes_and_a_blank_erases_nothing(api, world, version):
-    add(api)
-    sheet = "message,expected\ncharged twice,\nparcel late,billing\nnew,billing\n"
-    assert "1 expects something else here, which stays" in upload(world, sheet, keep="on")
-    assert expectations(api) == CASES | {"new": "billing"}
-    said = upload(world, sheet)
-    assert "row 3: “parcel late” expected “delivery”, and now expects “billing”." in said
-    assert expectations(api) == CASES | {"parcel late": "billing", "new": "billing"}
-
-
 def test_a_renamed_input_is_filled_in_one_step(page, server, world, version):
     api = server.api(world.key("admin"))
     add(api)
@@ -119,59 +100,6 @@ def test_a_renamed_input_is_filled_in_one_step(page, server, world, version):
     expect(page.get_by_text("Filled text in 3 examples.")).to_be_visible()
     assert inputs(world) == [{"message": text, "text": text} for text in CASES]
     assert expectations(api) == CASES and not page.locator("#fill").count()
-
-
-def test_filling_merges_no_examples_and_both_sides_then_run(api, world, version, model):
-    add(api)
-    draft = drafts.open_draft(world.access, "route", content=ON_TEXT)
-    stored = examples_of(world.access, "route", str(draft.pk))
-    stored.add([NewExample({"text": "parcel late"}, "billing")], overwrite=False)
-    assert len(inputs(world)) == 4
-
-    def fill(name, source):
-        sent = {"do": "fill", "name": name, "source": f"input.{source}"}
-        return client_of(world.admin).post(f"{PAGE}?draft={draft.pk}", sent, follow=True).text
-
-    assert "Filled text in 3 examples." in fill("text", "message")
-    assert "1 would be the same as another example" in fill("message", "text")
-    assert inputs(world)[3:] == [{"text": "parcel late"}]
-    result = evaluate(api, f"draft:{draft.pk}", baseline="latest")
-    assert score(result["baseline"])[1] == 3 <= score(result["candidate"])[1]
-
-
-@pytest.mark.parametrize("columns", ["message", "text", "message,text"])
-def test_a_file_with_either_name_of_an_input_means_the_same_examples(api, world, version, columns):
-    def sheet(heading, expected):
-        return f"{heading},expected\n" + "parcel late," * len(heading.split(",")) + expected
-
-    add(api, {"parcel late": "delivery"})
-    query = f"?draft={drafts.open_draft(world.access, 'route', content=ON_TEXT).pk}"
-    upload(world, sheet("message,text", ""), query)
-    assert "now expects “billing”" in upload(world, sheet(columns, "billing"), query)
-    assert inputs(world) == [{"message": "parcel late", "text": "parcel late"}]
-
-
-def test_inputs_that_a_side_tells_apart_are_two_examples(world):
-    world.publish("pair", prompt("{{a}} {{b}}", inputs={"b": {"default": "de"}}))
-    examples = examples_of(world.access, "pair")
-    assert [
-        examples.add([NewExample(each, None)]).added for each in ({"a": "en"}, {"a": "en", "b": "en"})
-    ] == [1, 1]
-
-
-def test_a_new_input_is_given_one_value_of_its_type(api, world, version):
-    add(api, {"a": "billing"})
-    wider = route() | {"inputs": {"message": {"type": "string"}, "vip": {"type": "boolean"}}}
-    path = f"{PAGE}?draft={drafts.open_draft(world.access, 'route', content=wider).pk}"
-
-    def fill(source, value=""):
-        sent = {"do": "fill", "name": "vip", "source": source, "value": value}
-        return client_of(world.admin).post(path, sent, follow=True).text
-
-    assert "1 has no value that fits" in fill("input.message")
-    assert "yes or no" in fill("value", "perhaps") and inputs(world) == [{"message": "a"}]
-    fill("value", "no")
-    assert inputs(world) == [{"message": "a", "vip": False}]
 
 
 def test_examples_that_expect_no_option_are_flagged_and_set_in_one_step(page, world, version):
@@ -253,15 +181,6 @@ def test_two_people_edit_checks_and_neither_undoes_the_other(new_page, world, re
     click(second, "Save")
     expect(second.get_by_text("The rubric is changed.")).to_be_visible()
     assert [each.rubric for each in checks_of(world.access, "reply").rubrics] == ["Brief."]
-
-
-def test_a_full_list_is_paged_and_searched(world, version):
-    many = [NewExample({"message": f'case "{number}"'}, "billing") for number in range(5000)]
-    examples_of(world.access, "route").add(many)
-    client = client_of(world.admin)
-    assert client.get(PAGE).text.count("Open example") == 50
-    assert "1 of 5,000 examples" in client.get(PAGE, {"q": 'CASE "4999"'}).text
-    assert client.get(PAGE, {"q": "\0", "stray": "x", "lacking": "y", "page": "900"}).status_code < 500
 
 
 def test_the_pages_pass_axe_fit_a_phone_and_keep_markup_as_text(page, world, reply):

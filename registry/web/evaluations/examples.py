@@ -20,7 +20,7 @@ from registry.evaluations import repairs
 from registry.evaluations.checks import change_checks, entry_checks
 from registry.evaluations.example_downloads import examples_csv
 from registry.evaluations.example_files import read_examples
-from registry.evaluations.examples import Added, Examples, NewExample, examples_of
+from registry.evaluations.examples import Added, Examples, NewExample, examples_for, examples_of
 from registry.evaluations.expectations import each_check
 from registry.evaluations.joined_inputs import only_input
 from registry.evaluations.models import Example
@@ -73,6 +73,9 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponseBas
         "stray": stray if flagged and not lacking else "",
         "gaps": gaps,
         "strays": strays,
+        "drafted_options": {
+            name for each in drafts if strays for name in examples_for(access, each).allowed or ()
+        },
         "inputs": input_fields(examples.inputs_content, request.POST),
         "drafts": drafts,
         "encodings": ENCODINGS,

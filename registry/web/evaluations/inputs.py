@@ -7,6 +7,7 @@ from imprint_client import templates
 from imprint_client.input_types import named_types
 from imprint_core.content.inputs import value_text
 from imprint_core.content.shapes import sample
+from registry.evaluations.joined_inputs import ONE_SIDED
 from registry.evaluations.parsing import InputParser, parse_inputs
 
 # Keeps an input's field apart from the form's own.
@@ -21,11 +22,18 @@ def input_fields(content: dict[str, Any], posted: Mapping[str, Any]) -> list[dic
             "field": FIELD_PREFIX + name,
             "value": posted.get(FIELD_PREFIX + name, ""),
             **_kind(parser, name),
-            "default": value_text(declared["default"]) if "default" in declared else None,
-            "description": declared.get("description", ""),
+            **_about(declared),
         }
         for name, declared in parser.shapes.items()
     ]
+
+
+def _about(declared: dict[str, Any]) -> dict[str, Any]:
+    description = declared.get("description", "")
+    if ONE_SIDED in declared:
+        return {"default": "", "description": f"{description} Only some versions need it.".lstrip()}
+    default = value_text(declared["default"]) if "default" in declared else None
+    return {"default": default, "description": description}
 
 
 def _kind(parser: InputParser, name: str) -> dict[str, Any]:
