@@ -93,7 +93,7 @@ def test_each_case_runs_to_its_end_once_however_often_it_meets_an_outage(outages
 
 
 def verdicts(cases, *rates):
-    """Of 2,000 comparisons, the share in which some side got each verdict. The first rate is the baseline's."""
+    """The share of 2,000 comparisons in which some side got each verdict. The baseline comes first."""
     random, found = Random(14), Counter()
     cells = {True: Cell(status="passed"), False: Cell(status="failed")}
     for _ in range(2000):
