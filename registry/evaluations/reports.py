@@ -135,7 +135,7 @@ class SideReport:
         if not self.total:
             if self.unchecked:
                 return Headline("Nothing was checked", "Add a check or a rubric, or say what is expected.")
-            return Headline("No example could be scored", "Each one says why.")
+            return Headline("No example could be scored", "The cases say why.")
         passes = f"{self.label} passes {self.passed:,} of {self.total:,}"
         if difference is None:
             return Headline(passes, "")
@@ -154,7 +154,7 @@ def _compared(difference: Difference, baseline: str) -> Headline:
     if difference.interval is None or difference.change is None:
         return Headline("Too few cases to tell", f"{moves} A verdict takes at least {MINIMUM_CASES}.")
     if not (difference.better or difference.worse):
-        return Headline("No difference found", f"All {difference.cases:,} went as they do on {baseline}.")
+        return Headline("No difference found", f"All {difference.cases:,} pass or fail as on {baseline}.")
     change, low, high = (points(share) for share in (difference.change, *difference.interval))
     titles = {"better": f"Better than {baseline}", "worse": f"Worse than {baseline}"}
     detail = f"{moves} That is {change} points of pass rate, with a likely range of {low} to {high}."
@@ -182,8 +182,9 @@ class Report:
         return list(dict.fromkeys(name for side in self.sides for name in side.totals.grades))
 
     @property
-    def has_unanswered(self) -> bool:
-        return any(side.unanswered for side in self.sides)
+    def has_gaps(self) -> bool:
+        """Whether running it again would ask for something that is missing."""
+        return self.evaluation.status == Status.STOPPED or any(side.unanswered for side in self.sides)
 
     @property
     def has_costs(self) -> bool:

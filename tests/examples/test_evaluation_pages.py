@@ -69,7 +69,7 @@ def test_the_page_opens_on_what_got_worse_and_says_why(editor, draft):
     assert shown(page) == ("worse", 8)
     for said in (
         "Worse than 1.0.0 (production)",
-        'Why they got worse 8 The output does not contain "tracking page". 8 The grade for tone is too low.',
+        'Why cases got worse 8 The output does not contain "tracking page". 8 The grade for tone is too low.',
         "20 of 20 9 of 10",
         "12 of 20 6.6 of 10",
         "tone 3 of 10 , needs 7. It states the delay without an apology.",

@@ -152,7 +152,7 @@ def causes(access: Access, report: Report, counts: dict[str, int]) -> Causes | N
         found.update(dict.fromkeys(said, 1))
     if not found:
         return None
-    title = "Why they got worse" if show == "worse" else "Why cases fail"
+    title = "Why cases got worse" if show == "worse" else "Why cases fail"
     if counts[show] > _CASES_READ_FOR_CAUSES:
         title += f", in the first {_CASES_READ_FOR_CAUSES}"
     return Causes(title, found.most_common(_CAUSES_SHOWN), max(0, len(found) - _CAUSES_SHOWN))
