@@ -1,6 +1,5 @@
 """Starting an evaluation, which lines up its cases for a background job, and stopping one."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -26,6 +25,7 @@ from registry.evaluations.examples import Examples
 from registry.evaluations.models import (
     Evaluation,
     EvaluationSide,
+    Example,
     Result,
     Source,
     Status,
@@ -77,14 +77,15 @@ def start(
         provider = provider_for(access, each.content, choice.provider)
         used[provider.name] = provider
         sides.append(_side(choice, each, provider, examples))
-    results = _logged_cases(examples) if replay else example_cases(examples)
+    cases = [] if replay else example_cases(examples)
+    results = _logged_cases(examples) if replay else [_result(*case) for case in cases]
     if not results:
         raise Conflict(ErrorCode.NO_EXAMPLES, "This entry has no examples yet. Add some first.")
     evaluation = Evaluation(
         entry=entry,
         source=options.source,
         kind=candidate.content.get("kind", ""),
-        examples_digest="" if replay else examples_digest(results),
+        examples_digest="" if replay else examples_digest(cases),
         started_by=access.actor.name,
         fresh=options.fresh,
         token_limit=options.tokens,
@@ -121,18 +122,13 @@ def end(evaluation: Evaluation, status: Status, reason: str = "", **more: Any) -
         evaluation.sides.update(canonical="")
 
 
-def example_cases(examples: Examples) -> list[Result]:
-    return [
-        Result(example=example, expected=examples.expected(example), checks_text=example.checks_text)
-        for example in examples.rows.defer("inputs_text")
-    ]
+def example_cases(examples: Examples) -> list[tuple[Example, str]]:
+    """Each example, with what it expects in the view's names."""
+    return [(example, examples.expected(example)) for example in examples.rows.defer("inputs_text")]
 
 
-def examples_digest(results: Iterable[Result]) -> str:
-    cases = (
-        (each.example and each.example.inputs_digest, each.expected, each.checks_text) for each in results
-    )
-    return _digest(sorted(cases))
+def examples_digest(cases: list[tuple[Example, str]]) -> str:
+    return _digest(sorted((each.inputs_digest, expected, each.checks_text) for each, expected in cases))
 
 
 def replayable(access: Access, entry: Entry) -> list[tuple[int, str, int]]:
@@ -144,6 +140,10 @@ def replayable(access: Access, entry: Entry) -> list[tuple[int, str, int]]:
     # Only the registry's own organization ever has inputs stored.
     records = Record.objects.filter(entry=entry, inputs__gt="", time__gte=since).exclude(outcome=FAILED)
     return list(records.order_by("-time", "-pk").values_list("pk", "outcome", "version")[:REPLAYED])
+
+
+def _result(example: Example, expected: str) -> Result:
+    return Result(example=example, expected=expected, checks_text=example.checks_text)
 
 
 def _logged_cases(examples: Examples) -> list[Result]:

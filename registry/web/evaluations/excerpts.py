@@ -24,6 +24,7 @@ class Size(NamedTuple):
 
 SHORT = Size(600, 10, 2_000)
 INPUT = Size(280, 5, 0)
+BRIEF = Size(110, 2, 0)
 WHOLE = Size(200_000, 200_000, 20_000)
 
 

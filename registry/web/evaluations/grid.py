@@ -12,7 +12,7 @@ from registry.evaluations.models import Result, Source, Status
 from registry.evaluations.reports import Report, SideReport
 from registry.evaluations.results import inputs_of, list_results
 from registry.web.decisions.charts import outcome_label
-from registry.web.evaluations.excerpts import INPUT, SHORT, WHOLE, Excerpt, Size, compared, excerpt
+from registry.web.evaluations.excerpts import BRIEF, INPUT, SHORT, WHOLE, Excerpt, compared, excerpt
 
 PAGE_SIZE = 25
 # The page opens on the first of these that has cases.
@@ -102,15 +102,19 @@ def _row(report: Report, result: Result, inputs: dict[str, Any] | None, whole: b
         [str(check) for check in each_check(result.checks)],
         [
             GridCell(
-                side, cell, reply, _faults(cell, result, kind), _grades(cell, size), _change(cells[0], cell)
+                side, cell, reply, _faults(cell, result, kind), _grades(cell, whole), _change(cells[0], cell)
             )
             for side, cell, reply in zip(report.sides, cells, replies, strict=False)
         ],
     )
 
 
-def _grades(cell: Cell, size: Size) -> list[tuple[Grade, Excerpt]]:
-    return [(grade, excerpt(grade.reason, size)) for grade in cell.grades]
+def _grades(cell: Cell, whole: bool) -> list[tuple[Grade, Excerpt]]:
+    """The reason for a failure gets more room than that for a pass."""
+    return [
+        (each, excerpt(each.reason, WHOLE if whole else BRIEF if each.passed else INPUT))
+        for each in cell.grades
+    ]
 
 
 def _change(baseline: Cell, cell: Cell) -> str:
