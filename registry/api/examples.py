@@ -15,8 +15,9 @@ from registry.api.openapi import operation, page_of
 from registry.api.serializers import Json, Serializer, Text
 from registry.catalog.access import RegistryPermission
 from registry.evaluations.checks import checks_of, read_checks, replace_checks, revision_of
-from registry.evaluations.examples import MAX_EXAMPLES, Examples, NewExample, errors_at, examples_of
+from registry.evaluations.examples import Examples, NewExample, examples_of
 from registry.evaluations.expectations import Expects
+from registry.evaluations.limits import MAX_EXAMPLES, errors_at
 from registry.evaluations.models import Example
 
 LISTED_CHANGES = 100

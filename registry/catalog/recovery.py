@@ -121,7 +121,8 @@ def _entry_for(access: Access, closed: ClosedDraft, name: str | None = None) -> 
     entry.examples.bulk_create([entry.examples.model(entry=entry, **row) for row in gone.examples], 500)
     if gone.checks_text:
         # Evaluations build on the catalog, so their model is reached through the relation.
-        Entry.example_checks.related.related_model.objects.create(entry=entry, checks_text=gone.checks_text)
+        model: Any = Entry.example_checks.related.related_model
+        model.objects.create(entry=entry, checks_text=gone.checks_text)
     gone.drafts.update(discarded_entry=None, name=name)
     gone.delete()
     return describe_entry(access, name, gone.title, gone.description, gone.tags)

@@ -12,8 +12,9 @@ from imprint_core.evaluation.columns import Column, Columns
 from imprint_core.evaluation.misspellings import meant_check
 from imprint_core.tables import Row, fold
 from registry.evaluations.checks import read_checks
-from registry.evaluations.examples import Examples, NewExample, errors_at, refuse_too_many
+from registry.evaluations.examples import Examples, NewExample
 from registry.evaluations.joined_inputs import required_inputs
+from registry.evaluations.limits import errors_at, refuse_too_many
 from registry.evaluations.parsing import InputParser
 
 # No input can have this name, as it is not an identifier.

@@ -1,7 +1,6 @@
 """The cases that an entry keeps, to try drafts on."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,8 +10,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from imprint_client import templates
-from imprint_client.canonical import canonical_bytes
-from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound, TooLarge
+from imprint_client.errors import Conflict, ErrorCode, ImprintError, Invalid, NotFound
 from imprint_client.references import parse_number
 from imprint_client.templates import ContentJson
 from imprint_core import jsontext
@@ -30,6 +28,7 @@ from registry.decisions import log
 from registry.evaluations.checks import refuse_unfit
 from registry.evaluations.expectations import Change, Expects
 from registry.evaluations.joined_inputs import check_fit_one, joined_inputs
+from registry.evaluations.limits import errors_at, refuse_too_large, refuse_too_many
 from registry.evaluations.models import Example, inputs_digest, save_columns
 from registry.evaluations.parsing import parse_expected
 from registry.evaluations.renames import Naming
@@ -37,8 +36,6 @@ from registry.evaluations.twins import find_twins
 from registry.events.audit import Action
 
 PRODUCTION = "production"
-MAX_EXAMPLES = 5000
-MAX_EXAMPLE_BYTES = 256 * 1024
 _EXPECTING = (*Naming.COLUMNS, "checks_text")
 
 
@@ -130,7 +127,7 @@ class Examples:
             for digest, (new, expects) in wanted.items():
                 twin = None if digest in known else twins.get(digest)
                 there = known.get(twin.inputs_digest if twin else digest)
-                example = Example(pk=there and there.pk, entry=self.entry)
+                example = Example(pk=there.pk if there else None, entry=self.entry)
                 example.inputs = max(new.inputs, twin.inputs, key=len) if there and twin else new.inputs
                 with errors_at(new.place):
                     if there is None:
@@ -301,27 +298,3 @@ def published_beside(draft: Draft) -> Version | None:
     if latest and parse_number(draft.number) > parse_number(latest.number):
         return latest
     return draft.base or latest
-
-
-def refuse_too_many(count: int) -> None:
-    if count > MAX_EXAMPLES:
-        message = f"An entry keeps at most {MAX_EXAMPLES:,} examples; this would make {count:,}."
-        raise TooLarge(ErrorCode.TOO_LARGE, message)
-
-
-def refuse_too_large(example: Example) -> None:
-    size = len(canonical_bytes(example.inputs)) + len((example.expected + example.checks_text).encode())
-    if size > MAX_EXAMPLE_BYTES:
-        message = f"An example is at most {MAX_EXAMPLE_BYTES // 1024} KiB, with what it expects."
-        raise TooLarge(ErrorCode.TOO_LARGE, message)
-
-
-@contextmanager
-def errors_at(place: str) -> Iterator[None]:
-    """Adds the case's place to the message of a refusal."""
-    try:
-        yield
-    except (Invalid, TooLarge) as error:
-        if not place:
-            raise
-        raise error.reworded(f"{place}: {error.message}", place=place) from None

@@ -7,8 +7,9 @@ from imprint_client import input_types, templates
 from imprint_client.errors import ErrorCode, Invalid
 from registry.database.batches import in_batches
 from registry.database.transactions import writing
-from registry.evaluations.examples import Examples, refuse_too_large
+from registry.evaluations.examples import Examples
 from registry.evaluations.joined_inputs import required_inputs
+from registry.evaluations.limits import refuse_too_large
 from registry.evaluations.models import Example, save_columns
 from registry.evaluations.renames import Naming
 from registry.events.audit import Action

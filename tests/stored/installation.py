@@ -54,7 +54,9 @@ def run(*arguments, cwd=None, program=MANAGE, **env):
 
 
 def answers(api, paths=ASKED):
-    return {path: api.get(path).raise_for_status().json() for path in paths}
+    """Without the server's address, which differs from one start to the next."""
+    address = f"http://{api.base_url.netloc.decode()}"
+    return {path: json.loads(api.get(path).raise_for_status().text.replace(address, "")) for path in paths}
 
 
 def evaluated(api):

@@ -5,8 +5,9 @@ from msgspec import UNSET
 from imprint_core.evaluation.cases import Checks
 from registry.catalog.models import Entry
 from registry.evaluations.checks import change_checks, entry_checks, read_checks, revision_of
-from registry.evaluations.examples import NewExample, errors_at, examples_of
+from registry.evaluations.examples import NewExample, examples_of
 from registry.evaluations.expectations import Expects
+from registry.evaluations.limits import errors_at
 from registry.evaluations.models import inputs_digest
 from registry.transfer.importing.baselines import Baseline
 from registry.transfer.importing.jobs import Job
@@ -32,7 +33,7 @@ def add_examples(job: Job, entry: Entry) -> None:
         if wanted:
             for key in _add(job, entry, wanted, before):
                 # It stays unsettled, so that a later import can still overwrite it.
-                now[key] = before.get(key)
+                now[key] = before.get(key, "")
         baseline.put("examples", now)
 
 
