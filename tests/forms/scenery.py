@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 
+from django.conf import settings
 from django.db import transaction
 from django.test import override_settings
 
@@ -38,6 +39,7 @@ def furnished(server, page, folder, monkeypatch):
     strangers = ["/accounts/login/", invitation(world, "new@acme.example"), reset_path("pat@acme.example")]
     with FakeProvider() as provider:
         (server.data / "providers.toml").write_text(provider.table())
+        monkeypatch.setattr(settings, "DATA_FOLDER", server.data)
         # A form is tried on the first page that has it, so a light page comes first.
         starts = ["/account", *_decisions(world, server), *furnish(world).values(), *_drafts(world)]
         starts += _examples(world)
