@@ -27,6 +27,8 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const picks = requestConfig.elt.closest("[hx-select], [hx-select-oob]");
   if (xhr.status < 400 || !(picks || target.contains(requestConfig.elt))) return;
   const notice = new DOMParser().parseFromString(xhr.responseText, "text/html").querySelector("body > .notice");
+  // A proxy's error page must not end the polling that would see the server come back.
+  if (requestConfig.elt.matches("[hx-trigger^=every]")) detail.shouldSwap = false;
   if (!notice) return;
   detail.shouldSwap = false;
   const holder = Object.assign(document.createElement("div"), { id: "refusal", className: "messages" });

@@ -3,6 +3,7 @@
 import io
 
 import pytest
+from django.conf import settings
 from openpyxl import Workbook
 from playwright.sync_api import expect
 
@@ -67,7 +68,11 @@ def test_from_a_spreadsheet_to_what_got_worse_and_on_to_the_review(page, world, 
     page.locator("#rubric textarea").fill("The reply is kind.")
     page.locator("#rubric [value=rubric]").click()
     expect(page.locator("#checks")).to_contain_text("The reply is kind.")
-    click(page, "Run on draft 1.0.1", "link")
+    click(page, "Evaluate draft 1.0.1", "link")
+    expect(page.get_by_label("Baseline")).to_have_value("production")
+    expect(page.get_by_label("Candidate")).to_have_value(f"draft:{draft.pk}")
+    page.goto(draft_url(draft))
+    click(page, "Examples", "tab")
     expect(page.get_by_text("Each reply is held to 1 check and 1 rubric.")).to_be_visible()
 
     click(page, RUN)
@@ -183,6 +188,25 @@ def test_a_run_says_what_it_waits_for_and_is_stopped_and_run_again(page, world, 
     model.says(support_model)
     click(page, "Run again")
     expect(page.get_by_text(WORSE)).to_be_visible()
+
+
+@pytest.mark.parametrize("link", [None, "Watch or stop it"], ids=["in the editor", "on its page"])
+def test_progress_is_followed_through_an_outage_and_an_expired_sign_in(page, world, model, link):
+    draft = curt_draft(world, model)
+    held_from(model, MESSAGES[-1])
+    open_panel(page, world.admin, draft)
+    click(page, RUN)
+    if link:
+        click(page, link, "link")
+        page.wait_for_url("**/evaluations/*")
+    faults = [lambda route: route.abort(), lambda route: route.fulfill(status=502, body="Bad gateway")]
+    page.route("**/evaluations/*", lambda route: faults.pop()(route), times=2)
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
+    expect(page.locator("#refusal")).to_contain_text("Sign in")
+    sign_in(page, world.admin)
+    model.release.set()
+    expect(page.get_by_text(WORSE)).to_be_visible()
+    assert not faults and not page.locator("#refusal").count()
 
 
 def test_four_sides_with_long_texts_fit_a_phone_and_stay_text(page, world, model):

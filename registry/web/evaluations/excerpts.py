@@ -13,6 +13,7 @@ Piece = tuple[str, bool]
 _ALIKE = 0.3
 # How much is shown before the first difference, when a long reply starts alike on all sides.
 _LEAD_IN = 80
+_LONG_WORD = 20
 
 
 class Size(NamedTuple):
@@ -87,6 +88,8 @@ def _marks(old: str, new: str, most: int) -> tuple[list[Piece], list[Piece]] | N
 def _cut(pieces: list[Piece], size: Size) -> Excerpt:
     whole = "".join(text for text, _ in pieces)
     room = len("\n".join(whole[: size.characters].split("\n")[: size.lines]))
+    if room == size.characters and (space := whole.rfind(" ", room - _LONG_WORD, room + 1)) > 0:
+        room = space
     cut_after, kept = bool(whole[room:].strip()), []
     for text, changed in pieces:
         if shown := text[:room]:

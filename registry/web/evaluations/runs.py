@@ -95,13 +95,20 @@ def detail(request: HttpRequest, access: Access, evaluation: Evaluation) -> Http
         compared=[] if running else _compared(report),
         causes=None if running else grid.causes(access, report, counts),
         matrices=[] if running else matrices(report),
-        draft=evaluation.entry.drafts.defer("text").filter(pk=report.candidate.side.draft_id).first(),
+        draft=_open_draft(report),
         filters=filters,
         has_cases=counts["all"] > 0,
         show=show,
         page=page,
         rows=grid.rows(report, list(page), whole=bool(case)),
     )
+
+
+def _open_draft(report: Report) -> Draft | None:
+    """The first side that is a draft, and is still open."""
+    ids = [each.side.draft_id for each in report.sides if each.side.draft_id]
+    found = report.evaluation.entry.drafts.defer("text").in_bulk(ids)
+    return next((found[each] for each in ids if each in found), None)
 
 
 def _compared(report: Report) -> list[str]:

@@ -16,17 +16,9 @@ panels.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
 });
 
 panels.addEventListener("htmx:sendError", ({ detail }) => {
-  if (detail.target.matches(".outcome")) say(detail.target, "The server did not answer. Try again.");
+  // What only follows a run asks again by itself.
+  if (detail.requestConfig.verb !== "get" && detail.target.matches(".outcome")) say(detail.target, "The server did not answer. Try again.");
 });
-
-// The examples page links here, to run them.
-function openExamples() {
-  if (location.hash !== "#workbench") return;
-  panels.querySelector("[aria-controls=examples]")?.click();
-  panels.scrollIntoView();
-}
-
-panels.addEventListener("htmx:afterSettle", openExamples, { once: true });
 
 events.addEventListener("edit", () => {
   for (const outcome of panels.querySelectorAll(".outcome")) outcome.classList.add("outdated");
