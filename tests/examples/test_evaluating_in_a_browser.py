@@ -191,7 +191,7 @@ def test_a_run_says_what_it_waits_for_and_is_stopped_and_run_again(page, world, 
 
 
 @pytest.mark.parametrize("link", [None, "Watch or stop it"], ids=["in the editor", "on its page"])
-def test_progress_is_followed_through_an_outage_and_an_expired_sign_in(page, world, model, link):
+def test_progress_is_followed_through_an_outage_and_an_expired_sign_in(new_page, page, world, model, link):
     draft = curt_draft(world, model)
     held_from(model, MESSAGES[-1])
     open_panel(page, world.admin, draft)
@@ -207,6 +207,8 @@ def test_progress_is_followed_through_an_outage_and_an_expired_sign_in(page, wor
     model.release.set()
     expect(page.get_by_text(WORSE)).to_be_visible()
     assert not faults and not page.locator("#refusal").count()
+    # htmx logs the request that was dropped.
+    new_page.faults[:] = [each for each in new_page.faults if not each.startswith("console: htmx:")]
 
 
 def test_four_sides_with_long_texts_fit_a_phone_and_stay_text(page, world, model):

@@ -11,10 +11,6 @@ panels.addEventListener("htmx:confirm", async (event) => {
   else say(event.detail.target, "The draft could not be saved, so nothing was run.");
 });
 
-panels.addEventListener("htmx:beforeRequest", ({ target, detail }) => {
-  if (target.matches("[data-after-save]")) detail.target.classList.remove("outdated");
-});
-
 panels.addEventListener("htmx:sendError", ({ detail }) => {
   // What only follows a run asks again by itself.
   if (detail.requestConfig.verb !== "get" && detail.target.matches(".outcome")) say(detail.target, "The server did not answer. Try again.");
