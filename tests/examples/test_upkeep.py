@@ -50,7 +50,7 @@ def test_filling_merges_no_examples_and_both_sides_then_run(api, world, version,
     assert "1 would be the same as another example" in fill("message", "text")
     assert inputs(world)[3:] == [{"text": "parcel late"}]
     result = evaluate(api, f"draft:{draft.pk}", baseline="latest")
-    assert score(result["baseline"])[1] == 3 <= score(result["candidate"])[1]
+    assert (score(result["baseline"])[1], score(result["candidate"])[1]) == (3, 4)
 
 
 @pytest.mark.parametrize("columns", ["message", "text", "message,text"])
