@@ -4,7 +4,6 @@ from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import transaction
-from django.test import override_settings
 
 from imprint_core.evaluation.cases import Checks
 from registry.accounts import organizations, teams
@@ -68,13 +67,13 @@ def _decisions(world, server):
     draft = drafts.open_draft(world.access, "triage", content=route())
     entry = "/r/support/triage"
     logged = f"{entry}/decision?id={decided.json()['id']}"
-    return draft_url(draft), f"{entry}/examples", logged, *_evaluations(world, server)
+    return draft_url(draft), f"{entry}/examples", logged, *_evaluations(world)
 
 
-def _evaluations(world, server):
+def _evaluations(world):
     """One that was stopped, and one that stays running because it has no job."""
     for number in ("1.0.0", "1.0.1"):
-        with override_settings(DATA_FOLDER=server.data), transaction.atomic():
+        with transaction.atomic():
             evaluation, _ = starting.start(world.access, "triage", [Choice(number)], Options())
             jobs.cancel(starting.JOB, str(evaluation.pk))
         if number == "1.0.0":
