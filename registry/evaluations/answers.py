@@ -1,6 +1,8 @@
 """Keeps providers' answers for an entry's examples, so that the same request is not paid for twice."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
@@ -20,23 +22,33 @@ class ExampleAnswers:
     """The store of one example in one run. A logged decision has none: its inputs may expire."""
 
     example_id: int | None
-    since: datetime
+    # Known beforehand, so that a new request waits for no query.
+    keys: set[str]
     # The whole run's, which saves them together with its results.
-    unsaved: Unsaved = field(default_factory=dict)
+    unsaved: Unsaved
 
     async def get(self, key: str) -> Answer | None:
-        if self.example_id is None:
+        if self.example_id is None or key not in self.keys:
             return None
-        return self.unsaved.get((self.example_id, key)) or await in_thread(self._read, self.example_id, key)
+        return self.unsaved.get((self.example_id, key)) or await in_thread(_read, self.example_id, key)
 
     def put(self, key: str, answer: Answer) -> None:
         if self.example_id is not None:
+            self.keys.add(key)
             self.unsaved[self.example_id, key] = answer
 
-    def _read(self, example_id: int, key: str) -> Answer | None:
-        stored = StoredAnswer.objects.filter(example=example_id, key=key, created_at__gte=self.since)
-        texts = stored.values_list("text", flat=True)
-        return next((msgspec.json.decode(text, type=Answer) for text in texts), None)
+
+def stored_keys(example_ids: Iterable[int], since: datetime) -> defaultdict[int | None, set[str]]:
+    keys: defaultdict[int | None, set[str]] = defaultdict(set)
+    stored = StoredAnswer.objects.filter(example__in=example_ids, created_at__gte=since)
+    for example_id, key in stored.values_list("example", "key"):
+        keys[example_id].add(key)
+    return keys
+
+
+def _read(example_id: int, key: str) -> Answer | None:
+    texts = StoredAnswer.objects.filter(example=example_id, key=key).values_list("text", flat=True)
+    return next((msgspec.json.decode(text, type=Answer) for text in texts), None)
 
 
 def save_answers(answers: Unsaved) -> None:

@@ -6,7 +6,7 @@ worker runs just the cases that are left, and none counts twice.
 
 import asyncio
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 
@@ -22,7 +22,7 @@ from imprint_core.providers import Provider
 from registry.database import faults
 from registry.database.threads import in_thread
 from registry.decisions.providers import providers_for
-from registry.evaluations.answers import REUSED_FOR, ExampleAnswers, Unsaved, save_answers
+from registry.evaluations.answers import REUSED_FOR, ExampleAnswers, Unsaved, save_answers, stored_keys
 from registry.evaluations.models import Evaluation, Result, Status, as_text
 from registry.evaluations.results import inputs_of
 from registry.evaluations.starting import JOB as JOB
@@ -31,6 +31,7 @@ from registry.events.jobs import Claim, ClaimLost
 from registry.responses import TooManyRequests
 
 SAVE_SECONDS = 0.25
+READ_AT_ONCE = 32
 
 
 async def run(claim: Claim) -> None:
@@ -63,6 +64,12 @@ def _end(claim: Claim, evaluation: Evaluation, reason: str) -> None:
             end(evaluation, Status.DONE, total=evaluation.tally.finished)
 
 
+class _Ready(NamedTuple):
+    result: Result
+    inputs: dict[str, Any] | None
+    store: ExampleAnswers
+
+
 class _Runner:
     def __init__(self, claim: Claim, evaluation: Evaluation) -> None:
         self._claim, self._evaluation, self._checks = claim, evaluation, evaluation.checks
@@ -75,6 +82,9 @@ class _Runner:
         self._budget = Budget(given, evaluation.tokens_spent, evaluation.cost_spent)
         self._since = evaluation.created_at if evaluation.fresh else timezone.now() - REUSED_FOR
         self._left = list(evaluation.results.filter(change="").order_by("pk").values_list("pk", flat=True))
+        # By their place in `_left`. None for one whose example was removed.
+        self._ready: dict[int, _Ready | None] = {}
+        self._reading = asyncio.Lock()
         self._finished: list[Result] = []
         self._answers: Unsaved = {}
         self._outage = ""
@@ -82,7 +92,7 @@ class _Runner:
     async def run(self) -> str:
         """Gives the reason if it could not run every case."""
         lanes = min(self._provider(name).concurrency for name in self._evaluation.provider_models)
-        cases = asyncio.ensure_future(run_all(self._left, self._run_case, lanes, self._budget))
+        cases = asyncio.ensure_future(run_all(range(len(self._left)), self._run_case, lanes, self._budget))
         try:
             while not (await asyncio.wait([cases], timeout=SAVE_SECONDS))[0]:
                 await self._save()
@@ -93,32 +103,42 @@ class _Runner:
             await asyncio.gather(cases, return_exceptions=True)
         return self._budget.cut_short or ""
 
-    async def _run_case(self, pk: int) -> None:
-        result, inputs = await in_thread(self._read_case, pk)
-        if result is None:
-            return
-        try:
-            cells = await self._cells(result, inputs)
-        except Outage as outage:
-            self._outage = str(outage)
-            raise
-        self._outage = ""
-        if not (self._budget.cut_short and any(cell.status == "unanswered" for cell in cells)):
-            result.cells = cells
-            self._finished.append(result)
+    async def _run_case(self, place: int) -> None:
+        async with self._reading:
+            if place not in self._ready:
+                self._ready |= await in_thread(self._read_from, place)
+        if ready := self._ready[place]:
+            try:
+                cells = await self._cells(*ready)
+            except Outage as outage:
+                self._outage = str(outage)
+                raise
+            self._outage = ""
+            if not (self._budget.cut_short and any(cell.status == "unanswered" for cell in cells)):
+                ready.result.cells = cells
+                self._finished.append(ready.result)
+        del self._ready[place]
 
-    def _read_case(self, pk: int) -> tuple[Result | None, Any]:
-        found = list(Result.objects.filter(pk=pk).select_related("example"))
-        return (found[0], inputs_of(self._evaluation, found)[pk]) if found else (None, None)
+    def _read_from(self, start: int) -> dict[int, _Ready | None]:
+        ids = self._left[start : start + READ_AT_ONCE]
+        results = list(Result.objects.filter(pk__in=ids).select_related("example"))
+        inputs = inputs_of(self._evaluation, results)
+        keys = stored_keys([each.example_id for each in results if each.example_id], self._since)
+        found = {
+            each.pk: _Ready(
+                each, inputs[each.pk], ExampleAnswers(each.example_id, keys[each.example_id], self._answers)
+            )
+            for each in results
+        }
+        return {place: found.get(pk) for place, pk in enumerate(ids, start)}
 
-    async def _cells(self, result: Result, inputs: Any) -> list[Cell]:
+    async def _cells(self, result: Result, inputs: Any, store: ExampleAnswers) -> list[Cell]:
         replay = result.record_id is not None
         cells = [Cell(status="unchecked", reply=result.expected)] if replay else []
         if inputs is None:
             gone = Cell(status="skipped", reasons=["Its inputs were removed, or have expired."])
             return cells + [gone] * len(self._sides)
         case = Case(id=str(result.pk), input=inputs, expect=combined(self._checks, result.checks))
-        store = ExampleAnswers(result.example_id, self._since, self._answers)
         for side, name in self._sides:
             source = ReusingSource(self._provider(name), self._provider, self._budget, store)
             cells.append(await side.run(case, "" if replay else result.expected, source))
