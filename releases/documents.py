@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 from msgspec import Meta, UnsetType, convert
+from msgspec.json import format as format_json
 
 from imprint_client.canonical import canonical_bytes
 from imprint_client.errors import ErrorCode, ImprintError, Invalid
@@ -87,7 +88,9 @@ def as_json(value: Document | JsonObject) -> JsonObject:
 
 def json_text(value: Document | JsonObject) -> str:
     # Keys are never sorted: the order of a schema's properties is part of its meaning.
-    return json.dumps(as_json(value), indent=2, ensure_ascii=False) + "\n"
+    compact = json.dumps(as_json(value), ensure_ascii=False).encode(errors="surrogatepass")
+    # The standard library indents in Python, at several times the cost.
+    return format_json(compact, indent=2).decode(errors="surrogatepass") + "\n"
 
 
 def write_json(path: str | Path, value: Document, durable: bool = False) -> None:
