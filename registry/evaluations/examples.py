@@ -135,7 +135,9 @@ class Examples:
                         continue
                     before = self.expects(there)
                     after = expects if new.whole else before.updated(expects)
-                    change = Change(there.pk, new.place, new.inputs, before, after)
+                    change = Change(
+                        there.pk, new.place, new.inputs, before, after, self.content.get("kind", "")
+                    )
                     if change.overwrites and not overwrite:
                         held_back.append(change)
                         continue

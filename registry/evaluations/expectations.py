@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from imprint_client.errors import Conflict, ErrorCode
 from imprint_core.content.inputs import value_text
 from imprint_core.evaluation.cases import TEXT_CHECKS, Checks, Rubric
+from registry.decisions.outcomes import outcome_label
 from registry.evaluations.checks import revision_of
 
 WORDS = {
@@ -153,6 +154,8 @@ class Change(NamedTuple):
     inputs: dict[str, Any]
     before: Expects
     after: Expects
+    # Of decision; blank for a prompt.
+    kind: str
 
     @property
     def revision(self) -> str:
@@ -166,8 +169,11 @@ class Change(NamedTuple):
     @property
     def words(self) -> tuple[str, str]:
         """What goes and what comes."""
-        gone, new = self.before.beyond(self.after), self.after.beyond(self.before)
-        return _listed(gone), _listed(new)
+        before, after = (
+            each._replace(expected=outcome_label(each.expected, self.kind))
+            for each in (self.before, self.after)
+        )
+        return _listed(before.beyond(after)), _listed(after.beyond(before))
 
     @property
     def question(self) -> str:

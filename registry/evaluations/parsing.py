@@ -91,7 +91,8 @@ def parse_expected(value: Any, allowed: list[str] | None) -> str:
     if "true" in allowed and "false" in allowed and text.lower() in FLAGS:
         return outcome_text(FLAGS[text.lower()])
     if (found := Choices(allowed).find(text)) is None:
-        listed = ", ".join(allowed[:20]) + (", …" if len(allowed) > 20 else "")
+        names = ["yes", "no"] if allowed == ["true", "false"] else allowed
+        listed = ", ".join(names[:20]) + (", …" if len(allowed) > 20 else "")
         message = f"'{text[:60]}' is not a decision of this schema. Use one of: {listed}."
         raise Invalid(ErrorCode.INVALID_EXPECTED, message)
     return found

@@ -32,6 +32,17 @@ def start_again(access: Access, evaluation: Evaluation, since: datetime | None) 
     return start(access, evaluation.entry.name, choices, options, since)[0]
 
 
+def can_start_again(evaluation: Evaluation) -> bool:
+    """Not once a draft in it has been discarded, or its entry has no examples left."""
+    entry = evaluation.entry
+    if evaluation.source == Source.EXAMPLES and not entry.examples.exists():
+        return False
+    closed = (
+        evaluation.sides.defer("canonical").exclude(draft_id=None).exclude(draft_id__in=entry.drafts.all())
+    )
+    return all(selector_today(entry, side) != side.selector for side in closed)
+
+
 def selector_today(entry: Entry, side: EvaluationSide) -> str:
     """A draft that was published since is found as its version."""
     if not side.draft_id or entry.drafts.filter(pk=side.draft_id).exists():

@@ -97,6 +97,16 @@ class SideReport:
         return f"{name} on {side.provider}" if len(providers) > 1 else name
 
     @property
+    def passes(self) -> str:
+        return f"{self.label} passes {self.passed:,} of {self.total:,}"
+
+    @property
+    def percent(self) -> int:
+        """Of the cases that count. It is rounded to 100 only if all pass, and to 0 only if none does."""
+        rounded = round(100 * self.passed / self.total)
+        return min(max(rounded, 1), 99) if 0 < self.passed < self.total else rounded
+
+    @property
     def mean_milliseconds(self) -> int | None:
         return round(self.totals.milliseconds / self.totals.replies) if self.totals.replies else None
 
@@ -135,15 +145,19 @@ class SideReport:
         if not self.total:
             if self.unchecked:
                 return Headline("Nothing was checked", "Add a check or a rubric, or say what is expected.")
+            if (baseline := self.report.baseline) and baseline.total:
+                why = "The examples do not fit it." if not self.unanswered else "The cases say why."
+                return Headline(f"{self.label} could not be scored", f"{why} {baseline.passes}.")
             return Headline("No example could be scored", "The cases say why.")
-        passes = f"{self.label} passes {self.passed:,} of {self.total:,}"
         if difference is None:
-            return Headline(passes, "")
+            return Headline(self.passes, "")
         if not difference.cases:
-            return Headline("Nothing to compare", f"No example counts on both sides. {passes}.")
+            return Headline("Nothing to compare", f"No example counts on both sides. {self.passes}.")
         return _compared(difference, self.report.sides[0].label)
 
     def _replay_headline(self) -> Headline:
+        if not self.totals.replies:
+            return Headline("No decision could be replayed", "The cases say why.")
         matrix = self.totals.matrix
         changed = sum(count for logged, row in matrix.items() for now, count in row.items() if now != logged)
         return Headline(f"{changed:,} of the last {self.totals.replies:,} would change", "")

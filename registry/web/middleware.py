@@ -15,7 +15,9 @@ class PageMiddleware(GZipMiddleware):
     def process_response(self, request: HttpRequest, response: Any) -> Any:
         if response.get("Content-Type", "").startswith("text/html"):
             response.headers.setdefault("Content-Security-Policy", POLICY)
-            response.headers.setdefault("Cache-Control", "private, no-cache")
+            # After Back, a browser answers a script from its cache, however old the part is.
+            caching = "no-store" if "HX-Request" in request.headers else "private, no-cache"
+            response.headers.setdefault("Cache-Control", caching)
         # Gateways are near, and compressing costs more than it saves them.
         if request.path.startswith(FOR_PROGRAMS) or response.status_code == 206:
             return response

@@ -121,6 +121,8 @@ def test_a_run_finishes_after_its_tab_is_closed(new_page, world, model):
     page.goto(f"{PAGE}/evaluations")
     expect(page.locator(".runs tbody tr")).to_contain_text([WORSE])
     check_accessibility(page)
+    page.set_viewport_size({"width": 320, "height": 700})
+    assert page.locator(".table-wrap").evaluate("each => each.scrollWidth <= each.clientWidth")
 
 
 @pytest.mark.parametrize(
@@ -231,3 +233,42 @@ def test_four_sides_with_long_texts_fit_a_phone_and_stay_text(page, world, model
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth") and fits_a_phone(page)
     assert MARKUP in page.locator(".results").inner_text() and not page.locator(".injected").count()
     check_accessibility(page)
+
+
+def test_back_shows_the_examples_and_the_result_as_they_are_now(page, world, model):
+    replies.in_production(world, model)
+    open_panel(page, world.admin, drafts.open_draft(world.access, "reply", content=prompt(CURT)))
+    page.get_by_label("Upload a file").set_input_files(spreadsheet())
+    click(page, RUN)
+    click(page, "See the cases", "link")
+    page.wait_for_url("**/evaluations/*")
+    page.go_back()
+    expect(page.get_by_role("button", name=RUN)).to_be_visible()
+    click(page, "See the cases", "link")
+    click(page, "Edit draft 1.0.1", "link")
+    page.locator(".cm-content").first.fill("Hurry. Answer: {{message}}")
+    expect(page.locator("#examples")).to_contain_text("Out of date")
+    page.go_back()
+    expect(page.locator("#summary")).to_contain_text("Out of date")
+
+
+def test_coming_back_from_another_tab_shows_what_it_outdated(page, world, model):
+    open_panel(page, world.admin, curt_draft(world, model))
+    click(page, RUN)
+    expect(page.get_by_text(WORSE)).to_be_visible()
+    replies.check(world, contains="parcel")
+    # A browser without a window never hides a tab.
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("#examples")).to_contain_text("The checks have changed.")
+
+
+def test_a_draft_that_is_closed_in_the_middle_of_its_run_leads_to_the_result(page, world, model):
+    draft = curt_draft(world, model)
+    held_from(model, MESSAGES[-1])
+    open_panel(page, world.admin, draft)
+    click(page, RUN)
+    expect(page.get_by_text("19 of 20", exact=True)).to_be_visible()
+    drafts.discard_draft(world.access, draft)
+    model.release.set()
+    click(page, "See the evaluation", "link")
+    expect(page.get_by_text(WORSE)).to_be_visible()

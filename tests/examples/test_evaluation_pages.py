@@ -8,6 +8,7 @@ import re
 from html import unescape
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
@@ -19,11 +20,11 @@ from registry.evaluations.models import Evaluation
 from registry.web.evaluations.excerpts import SHORT, WHOLE, compared
 from tests.admin.helpers import client_of
 from tests.decisions.fake_provider import Raw, chat_reply
-from tests.decisions.schemas import route
+from tests.decisions.schemas import URGENT, route
 from tests.examples.replies import CURT, PAGE, add_messages, check, curt_draft, in_production
 from tests.pages.scenery import MARKUP, draft_url
 from tests.support.jobs import run_jobs
-from tests.support.world import prompt
+from tests.support.world import Api, prompt
 
 TAB = f"{PAGE}/evaluations"
 
@@ -194,6 +195,8 @@ def test_each_of_four_sides_gets_its_own_result_on_its_own_page(editor, world, d
 def test_a_run_whose_draft_was_discarded_cannot_be_run_again(editor, world, draft):
     url = run(editor, draft)
     drafts.discard_draft(world.access, draft)
+    said = words(editor.get(url))
+    assert "Draft 1.0.1 is closed, and was not published as it ran." in said and "Run again" not in said
     assert "It cannot be run again." in words(editor.post(f"{url}/again", follow=True))
     assert Evaluation.objects.count() == 1
 
@@ -221,6 +224,7 @@ def test_removed_examples_leave_the_totals(editor, world, draft):
     draft.entry.examples.all().delete()
     said = words(editor.get(url))
     assert "12 of 20" in said and "The examples that it ran on have been removed." in said
+    assert "Run again" not in said
 
 
 def test_a_huge_reply_is_cut_around_its_first_difference_and_stays_text(editor, world, draft, model):
@@ -264,3 +268,86 @@ def test_decisions_show_their_confidence_and_a_confusion_matrix(editor, world, m
     said = words(editor.get(run(editor, draft, tab="/r/support/route/evaluations", baseline="1.0.0")))
     assert "billing 80% confidence Gave billing in place of delivery." in said
     assert "Draft 1.0.1 Expected ↓ Given → billing delivery billing 1 0 delivery 1 0" in said
+
+
+def test_past_runs_say_which_are_out_of_date(editor, world, draft):
+    run(editor, draft)
+    edit(world, draft, "Hurry. Answer: {{message}}")
+    run(editor, draft)
+    add_messages(world, ["One more"])
+    run(editor, draft)
+    assert re.findall(r"Out of date\. (.*?\.) ", words(editor.get(TAB))) == [
+        "The examples have changed.",
+        "Draft 1.0.1 has been edited.",
+    ]
+
+
+def test_one_failure_among_many_is_not_rounded_away(editor, world, draft):
+    draft.entry.examples.all().delete()
+    add_messages(world, ["It is late", *(f"Order {n}" for n in range(200))])
+    check(world, contains="tracking page")
+    run(editor, draft)
+    assert "100% → 99%" in words(editor.get(TAB))
+
+
+def test_a_draft_that_no_example_fits_leaves_the_baseline_its_result(editor, world, draft):
+    edit(world, draft, "Answer: {{text}}")
+    said = words(editor.get(run(editor, draft)))
+    assert "Draft 1.0.1 could not be scored The examples do not fit it." in said
+    assert "1.0.0 (production) passes 20 of 20." in said
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ("Sure! {}", "The reply is not JSON."),
+        ('{{"order": "{}"}}', "The reply does not fit the output schema."),
+    ],
+)
+def test_faults_that_quote_each_reply_are_counted_as_one_cause(editor, world, draft, model, reply, cause):
+    schema = {"type": "object", "properties": {"order": {"type": "integer"}}}
+    drafts.save_draft(world.access, draft, draft.revision, prompt(CURT, outputSchema=schema))
+    model.says(lambda request: chat_reply(reply.format(request["messages"][-1]["content"])))
+    assert f"Why cases fail 20 {cause} Side" in words(editor.get(run(editor, draft, baseline="")))
+
+
+def test_a_renamed_option_is_explained(editor, world, model):
+    world.publish("route", route())
+    examples_of(world.access, "route").add([NewExample({"message": "charged"}, "billing")])
+    world.publish(
+        "route", route(payments="charged", delivery="late"), "2.0.0", renames={"billing": "payments"}
+    )
+    url = editor.post("/r/support/route/evaluations", {"baseline": "1.0.0", "candidate": "2.0.0"})["Location"]
+    assert "For 1.0.0, this page shows billing as payments" in words(editor.get(url))
+
+
+def test_a_replay_that_no_logged_input_fits_says_so(editor, world, model):
+    registries.update_registry(world.access, keep_inputs_days=7)
+    world.publish("route", route())
+    Api(world.key("decide")).post(
+        "/decisions", json={"schema": "support/route", "inputs": {"message": "late"}}
+    )
+    draft = drafts.open_draft(
+        world.access, "route", content=route() | {"inputs": {"text": {"type": "string"}}}
+    )
+    card = f"/r/support/route/evaluations/latest?of=draft:{draft.pk}&source=log"
+    editor.post(card)
+    run_jobs()
+    assert "No decision could be replayed" in words(editor.get(card))
+
+
+def test_an_upload_speaks_of_yes_and_no_as_the_page_does(editor, world):
+    def upload(expected):
+        file = SimpleUploadedFile("cases.csv", f"message,expected\nFire,{expected}".encode())
+        return words(editor.post("/r/support/urgent/examples", {"do": "upload", "file": file}, follow=True))
+
+    world.publish("urgent", URGENT)
+    upload("true")
+    assert "“Fire” expected “Yes”, and now expects “No”." in upload("n")
+    assert "Use one of: yes, no." in upload("maybe")
+
+
+def test_an_example_shows_what_its_own_rubric_asks(editor, world, draft):
+    file = SimpleUploadedFile("cases.csv", b"message,rubric\nHello,It greets back.")
+    editor.post(f"{PAGE}/examples", {"do": "upload", "file": file})
+    assert "with at least 7 of 10 It greets back." in words(editor.get(f"{PAGE}/examples"))

@@ -316,7 +316,7 @@ def test_a_result_is_out_of_date_while_anything_that_made_it_differs(
         return api.get(path).json()["outOfDate"]
 
     api.patch(draft, json={"revision": 1, "content": prompt("{{> support/none}}")})
-    assert reasons() == ["Draft 1.0.1 has been edited or closed."]
+    assert reasons() == ["Draft 1.0.1 has been edited."]
     api.patch(draft, json={"revision": 2, "content": content})
     replies(contains="NOW")
     add(api, {"parcel 1": "PLEASE"})

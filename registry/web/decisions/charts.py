@@ -8,16 +8,11 @@ from urllib.parse import urlencode
 
 from registry.decisions import clock
 from registry.decisions.models import FAILED
+from registry.decisions.outcomes import outcome_label
 from registry.decisions.statistics import Counts
 
 COLOURS = 8
 MAX_COLUMNS = 90
-
-
-def outcome_label(outcome: Any, kind: str) -> str:
-    if kind == "yes_no":
-        return {"true": "Yes", "false": "No"}.get(str(outcome).lower(), outcome)
-    return outcome
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry
 from registry.decisions import clock, log
 from registry.decisions.deciding import require_schema
+from registry.decisions.outcomes import outcome_label
 from registry.evaluations.examples import examples_of
 from registry.responses import download
-from registry.web.decisions.charts import outcome_label
 from registry.web.forms import PageForm
 from registry.web.shortcuts import in_registry, render_page
 

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 from django.utils.http import urlencode
 
-from imprint_client.errors import ImprintError
+from imprint_client.errors import ImprintError, NotFound
 from registry.catalog.access import Access, RegistryPermission
 from registry.catalog.diffs import find_side
 from registry.catalog.models import Draft, Version
@@ -93,11 +93,18 @@ def card_for(access: Access, subject: Version | Draft) -> Card | None:
 @require_form_methods
 def contents(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     """A POST starts a run. `?run=` follows that run to its end, even if it is stopped."""
-    subject = find_side(access, name, request.GET.get("of") or "latest").source
+    run = request.GET.get("run")
+    try:
+        subject = find_side(access, name, request.GET.get("of") or "latest").source
+    except NotFound:
+        if not run:
+            raise
+        evaluation = get_evaluation(access, name, run)
+        return render(request, "evaluations/parts/draft_closed.html", {"evaluation": evaluation})
     card = Card(access, subject, Source.LOG if request.GET.get("source") == Source.LOG else Source.EXAMPLES)
     if request.method == "POST":
         provider = request.POST.get("provider")
         card.evaluation = start_beside_default(access, subject, card.source, provider, shown_at(request.POST))
-    elif run := request.GET.get("run"):
+    elif run:
         card.evaluation = get_evaluation(access, name, run)
     return render(request, "evaluations/parts/summary.html", {"card": card, "bare": "bare" in request.GET})

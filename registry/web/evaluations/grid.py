@@ -7,11 +7,11 @@ from imprint_core.content.inputs import value_text
 from imprint_core.evaluation.judges import Grade
 from imprint_core.evaluation.sides import Cell
 from registry.catalog.access import Access
+from registry.decisions.outcomes import outcome_label
 from registry.evaluations.expectations import each_check
 from registry.evaluations.models import Result, Source, Status
 from registry.evaluations.reports import Report, SideReport
 from registry.evaluations.results import inputs_of, list_results
-from registry.web.decisions.charts import outcome_label
 from registry.web.evaluations.excerpts import BRIEF, INPUT, SHORT, WHOLE, Excerpt, compared, excerpt
 
 PAGE_SIZE = 25
@@ -26,6 +26,11 @@ _FILTERS = {
 }
 _CASES_READ_FOR_CAUSES = 200
 _CAUSES_SHOWN = 3
+# These faults quote a part of the reply, and would each be counted alone.
+_SHARED_CAUSES = {
+    "The output of the prompt is not valid": "The reply does not fit the output schema.",
+    "output.": "A field of the reply is not as expected.",
+}
 
 
 class Filter(NamedTuple):
@@ -130,8 +135,13 @@ def _faults(cell: Cell, result: Result, kind: str) -> list[str]:
         unexpected = (
             f"Gave {outcome_label(cell.reply, kind)} in place of {outcome_label(result.expected, kind)}."
         )
+    briefly = {"The answer is not JSON: ": "The reply is not JSON."}
+    return _reworded(cell.reasons, briefly | ({"output is ": unexpected} if result.expected else {}))
+
+
+def _reworded(faults: list[str], by_start: dict[str, str]) -> list[str]:
     return [
-        unexpected if result.expected and each.startswith("output is ") else each for each in cell.reasons
+        next((words for start, words in by_start.items() if each.startswith(start)), each) for each in faults
     ]
 
 
@@ -150,7 +160,7 @@ def causes(access: Access, report: Report, counts: dict[str, int]) -> Causes | N
         said = []
         for cell in result.cells[1:] or result.cells:
             if cell.status == "failed" and (show == "failing" or _change(result.cells[0], cell)):
-                said += _faults(cell, result, evaluation.kind)
+                said += _reworded(_faults(cell, result, evaluation.kind), _SHARED_CAUSES)
                 said += (f"The grade for {each.name} is too low." for each in cell.grades if not each.passed)
                 said += ["The reply was cut off."] * cell.cut_short
         found.update(dict.fromkeys(said, 1))

@@ -5,6 +5,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from imprint_client.errors import Conflict, Invalid, NotFound
@@ -14,10 +15,10 @@ from registry.evaluations import results, starting
 from registry.evaluations.candidates import default_baseline
 from registry.evaluations.examples import examples_of
 from registry.evaluations.models import Evaluation, Status
-from registry.evaluations.quick_start import selector_of, selector_today, start_again
+from registry.evaluations.quick_start import can_start_again, selector_of, selector_today, start_again
 from registry.evaluations.readiness import provider_choice, readiness
 from registry.evaluations.reports import Report, get_evaluation, list_evaluations, reports_of
-from registry.evaluations.staleness import out_of_date
+from registry.evaluations.staleness import Today, out_of_date
 from registry.responses import download
 from registry.web.entries import drafts_of, version_numbers
 from registry.web.evaluations import grid
@@ -28,6 +29,8 @@ from registry.web.shortcuts import in_registry, paginate, read_number, render_pa
 _with_evaluation = in_registry(RegistryPermission.EDIT, find=get_evaluation)
 
 
+# These two say what is out of date, so Back must not show them as they were.
+@never_cache
 @in_registry(RegistryPermission.EDIT)
 def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
     examples = examples_of(access, name)
@@ -41,6 +44,7 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
                 starting.start(access, name, form.choices, form.options, shown_at(request.POST))[0]
             )
     page = paginate(request, list_evaluations(access, name), 20)
+    today = Today(access, entry)
     return render_page(
         request,
         "evaluations/overview.html",
@@ -49,8 +53,14 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         providers=providers,
         ready=readiness(access, entry, examples.content),
         page=page,
-        reports=reports_of(list(page)),
+        reports=[(each, _first_change(today, each)) for each in reports_of(list(page))],
     )
+
+
+def _first_change(today: Today, report: Report) -> str:
+    if report.evaluation.status == Status.RUNNING:
+        return ""
+    return next(today.changes_since(report.evaluation, [each.side for each in report.sides]), "")
 
 
 def _selectors(entry: Entry, drafts: list[Draft]) -> list[tuple[str, list[tuple[str, str]]]]:
@@ -72,6 +82,7 @@ def _first_choices(entry: Entry, drafts: list[Draft], wanted: str | None) -> dic
     return {"candidate": selector_of(first), "baseline": default_baseline(first) or next(earlier, "")}
 
 
+@never_cache
 @_with_evaluation
 def detail(request: HttpRequest, access: Access, evaluation: Evaluation) -> HttpResponseBase:
     report, counts = Report(evaluation), results.count_results(access, evaluation)
@@ -92,6 +103,7 @@ def detail(request: HttpRequest, access: Access, evaluation: Evaluation) -> Http
         report=report,
         running=running,
         outdated=[] if running else out_of_date(access, evaluation),
+        repeatable=not running and can_start_again(evaluation),
         compared=[] if running else _compared(report),
         causes=None if running else grid.causes(access, report, counts),
         matrices=[] if running else matrices(report),

@@ -6,7 +6,7 @@ from django.utils.safestring import SafeString
 
 from imprint_core.content.inputs import value_text
 from registry.decisions import log
-from registry.web.decisions.charts import outcome_label
+from registry.decisions.outcomes import outcome_label
 
 register = template.Library()
 
