@@ -153,6 +153,8 @@ class SideReport:
             return Headline(self.passes, "")
         if not difference.cases:
             return Headline("Nothing to compare", f"No example counts on both sides. {self.passes}.")
+        if not (self.passed or self.report.sides[0].passed):
+            return Headline("No example passes", f"All {difference.cases:,} fail on both sides.")
         return _compared(difference, self.report.sides[0].label)
 
     def _replay_headline(self) -> Headline:

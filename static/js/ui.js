@@ -11,6 +11,9 @@ export function announce(text) {
   document.getElementById("announcer").textContent = text;
 }
 
+// For the parts of a page that another tab may have outdated.
+document.addEventListener("visibilitychange", () => document.hidden || document.body.dispatchEvent(new Event("tab:shown")));
+
 // Forms
 
 on("change", "form[data-autosubmit]", (form) => form.requestSubmit());

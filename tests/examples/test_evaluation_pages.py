@@ -351,3 +351,8 @@ def test_an_example_shows_what_its_own_rubric_asks(editor, world, draft):
     file = SimpleUploadedFile("cases.csv", b"message,rubric\nHello,It greets back.")
     editor.post(f"{PAGE}/examples", {"do": "upload", "file": file})
     assert "with at least 7 of 10 It greets back." in words(editor.get(f"{PAGE}/examples"))
+
+
+def test_sides_that_both_fail_everything_do_not_read_as_good_news(editor, world, draft):
+    check(world, contains="misspelt")
+    assert "No example passes All 20 fail on both sides." in words(editor.get(run(editor, draft)))
