@@ -1,15 +1,17 @@
 """One call to a provider, within a budget."""
 
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from imprint_client.errors import ErrorCode
 from imprint_core import providers
 from imprint_core.evaluation.budget import ANSWER_TOKENS, Budget, Price
 from imprint_core.evaluation.exchange import Abort, Reply, Request, ToolCall, estimated_tokens, parse_or_keep
-from imprint_core.providers import Provider, Usage
+from imprint_core.providers import Provider, ProviderFailure, Usage
 from imprint_core.providers.answers import outcome_text
 from imprint_core.providers.signatures import Signature, signed
 
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 # What is set aside for a decision, which is a letter or a few words of JSON.
 DECISION_TOKENS = 64
+# The model may well have read the request, and then it is billed.
+_BILLED = {ErrorCode.PROVIDER_TIMEOUT, ErrorCode.PROVIDER_REFUSED, ErrorCode.INVALID_ANSWER}
 
 
 class Answer(Struct, omit_defaults=True):
@@ -55,7 +59,7 @@ async def chat(
     estimate, price, parameters = request.estimated_tokens(), _price(provider), request.parameters
     most = parameters.get("max_completion_tokens", parameters.get("max_tokens"))
     answer_tokens = most if type(most) is int and most > 0 else ANSWER_TOKENS
-    async with budget.reserve(estimate, answer_tokens, price) as cap:
+    async with _paying(budget, estimate, answer_tokens, price) as cap:
         started = time.monotonic()
         reply = await providers.chat(
             provider,
@@ -91,12 +95,26 @@ async def decide(
     provider: Provider, schema: "DecisionSchema", inputs: dict[str, Any], budget: Budget
 ) -> Answer:
     estimate, price = estimated_tokens([schema.instructions, schema.outcomes, inputs]), _price(provider)
-    async with budget.reserve(estimate, DECISION_TOKENS, price):
+    async with _paying(budget, estimate, DECISION_TOKENS, price):
         started = time.monotonic()
         result = await providers.decide(provider, schema, inputs)
         seconds, usage = time.monotonic() - started, result.usage or Usage(estimate, 1)
         budget.charge(estimate, usage.input_tokens, usage.output_tokens, price)
     return Answer(outcome_text(result.decision), usage, seconds, result.model, confidence=result.confidence)
+
+
+@asynccontextmanager
+async def _paying(
+    budget: Budget, estimate: int, answer_tokens: int, price: Price
+) -> AsyncIterator[int | None]:
+    """Holds room for a call, and counts the request of one that fails after it has reached the model."""
+    async with budget.reserve(estimate, answer_tokens, price) as cap:
+        try:
+            yield cap
+        except ProviderFailure as failure:
+            if failure.code in _BILLED:
+                budget.charge(estimate, estimate, 0, price)
+            raise
 
 
 def _price(provider: Provider) -> Price:

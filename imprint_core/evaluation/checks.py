@@ -35,6 +35,9 @@ class OutputType:
                 raise Failure("invalid_output", f"The answer is not JSON: {shown(text)}") from None
             return text
 
+    def is_affordable(self, value: Any) -> bool:
+        return self._schema is None or self._validator.is_affordable(value)
+
     def check(self, value: Any) -> Any:
         if problem := mismatch(self._validator, value):
             raise Failure("invalid_output", f"The output of {self._owner} is not valid: {problem}")

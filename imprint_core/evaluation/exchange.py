@@ -47,6 +47,13 @@ class Abort(Exception):
 class Outage(Exception):
     """The provider is down for now, so the case is to be run again."""
 
+    # The seconds that it asked to be left alone.
+    pause: float = 0
+    # Whether it did answer, but not in its protocol, which may be down to this one request.
+    garbled = False
+    # Whether some of the case's calls got through first, and need not be made again.
+    advanced = False
+
 
 class ToolCall(Model):
     id: str | UnsetType = UNSET

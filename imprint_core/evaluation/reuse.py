@@ -70,7 +70,9 @@ class ReusingSource(Struct):
         call: Callable[[], Awaitable[Answer]],
         usable: Callable[[str | None], Any] | None = None,
     ) -> tuple[Answer, bool]:
-        key = sha256(dump([provider.protocol, provider.url, provider.model, asked]).encode()).hexdigest()
+        # Behind one address and name, a gateway may pick the model by the key or by a header.
+        route = [provider.url, provider.model, provider.key_env, provider.headers, provider.headers_env]
+        key = sha256(dump([provider.protocol, route, asked]).encode()).hexdigest()
         if answer := await self.store.get(key):
             return answer, True
         answer = await _attempt(call)
@@ -85,8 +87,10 @@ async def _attempt(call: Callable[[], Awaitable[Answer]], attempts: int = ATTEMP
     except ProviderFailure as failure:
         if providers.needs_operator(failure):
             raise
-        if providers.is_outage(failure):
-            raise Outage(failure.message) from None
+        if (garbled := isinstance(failure, providers.Garbled)) or providers.is_outage(failure):
+            outage = Outage(failure.message)
+            outage.pause, outage.garbled = failure.detail.get("retryAfter", 0), garbled
+            raise outage from None
         if failure.code == ErrorCode.PROVIDER_REFUSED:
             # That is the model's answer, and no fault of its provider's.
             raise Failure("model_failed", failure.message) from None

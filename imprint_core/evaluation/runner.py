@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 5
+LONGEST_ASKED_PAUSE = 60
 # How long an outage may hold up every case that is left.
 PATIENCE_SECONDS = 600
 CUT_OFF = (
@@ -41,8 +42,13 @@ class Trial(Struct):
         return [CUT_OFF, *unmet] if unmet and self.run.cut_short else unmet
 
 
-async def run_case(run: Run, perform: Callable[[], Awaitable[Any]]) -> Trial:
-    """`perform` gives the output of whatever is being evaluated, or raises Failure."""
+async def run_case(
+    run: Run, perform: Callable[[], Awaitable[Any]], check: Callable[[], Awaitable[list[str]]] | None = None
+) -> Trial:
+    """`perform` gives the output of whatever is being evaluated, or raises Failure.
+
+    `check` stands in for `checks.unmet`, to run it elsewhere than on the event loop.
+    """
     trial, started = Trial(run), time.monotonic()
     try:
         try:
@@ -50,7 +56,7 @@ async def run_case(run: Run, perform: Callable[[], Awaitable[Any]]) -> Trial:
         except Failure as failure:
             run.failure = failure
         seconds = time.monotonic() - started - run.source.waited
-        trial.faults = checks.unmet(run)
+        trial.faults = await check() if check else checks.unmet(run)
         for rubric in () if run.failure else run.case.expect.rubrics:
             trial.grades.append(await judges.grade(run, rubric))
         measured = await scores.measure(run, not trial.unmet, seconds)
@@ -67,16 +73,17 @@ async def run_all(
     """Works on up to `lanes` cases at a time, until all are done or the budget is spent.
 
     A case that meets an Outage goes to the back, and fewer run at a time until the provider keeps up.
-    The Outage is raised when no case has got through for too long.
+    The Outage is raised when no call has got through for too long.
     """
     waiting, running = deque(cases), dict[asyncio.Future[None], T]()
-    width, pause, progressed = float(lanes), 0.0, time.monotonic()
+    width, pause, progressed, asked_until = float(lanes), 0.0, time.monotonic(), 0.0
     try:
         while running or (waiting and not budget.cut_short):
-            if pause and not running:
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, LONGEST_PAUSE)
-            while waiting and not budget.cut_short and len(running) < int(width):
+            asked = asked_until - time.monotonic()
+            if not running and (pause or asked > 0):
+                await asyncio.sleep(max(pause, asked))
+                pause, asked = min(2 * pause, LONGEST_PAUSE), 0
+            while waiting and asked <= 0 and not budget.cut_short and len(running) < int(width):
                 case = waiting.popleft()
                 running[asyncio.ensure_future(work(case))] = case
             ended, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
@@ -85,9 +92,12 @@ async def run_all(
                 try:
                     task.result()
                     width, pause, progressed = min(width + 1 / width, lanes), 0, time.monotonic()
-                except Outage:
-                    if time.monotonic() - progressed > PATIENCE_SECONDS:
+                except Outage as outage:
+                    now = time.monotonic()
+                    progressed = now if outage.advanced else progressed
+                    if now - progressed > PATIENCE_SECONDS:
                         raise
+                    asked_until = max(asked_until, now + min(outage.pause, LONGEST_ASKED_PAUSE))
                     waiting.append(case)
                     width, pause = max(width / 2, 1), pause or FIRST_PAUSE
     finally:

@@ -13,7 +13,7 @@ from imprint_core.content.inputs import check_inputs
 from imprint_core.content.models import DecisionSchema, load
 from imprint_core.evaluation.calls import Answer
 from imprint_core.evaluation.cases import Case, Run
-from imprint_core.evaluation.checks import OutputType
+from imprint_core.evaluation.checks import OutputType, unmet
 from imprint_core.evaluation.exchange import (
     EXTRA_PARAMETERS,
     STANDARD_PARAMETERS,
@@ -31,6 +31,7 @@ from imprint_core.models import Model
 # of the provider or the judge, and `skipped` is a case that does not fit the side.
 Status = Literal["passed", "failed", "unchecked", "unanswered", "skipped"]
 InThread = Callable[..., Awaitable[Any]]
+LONG_REPLY = 4000
 
 
 class Cell(Model):
@@ -80,11 +81,11 @@ class Side:
         schema, tools = content.get("outputSchema"), content.get("tools", [])
         return Request("", None, None, standard, schema, messages, tools, optional=extra)
 
-    def misfit(self, answer: Answer) -> str | None:
+    async def misfit(self, answer: Answer) -> str | None:
         """Why a reply does not fit the output schema. A call to a tool is not held to it."""
         try:
             if not answer.calls:
-                self._output.read(answer.text)
+                await self._in_thread(self._read, answer.text)
         except Failure as failure:
             return failure.message
         return None
@@ -106,10 +107,27 @@ class Side:
             answer = await self._ask(inputs, source)
             run.calls += answer.calls
             # A prompt has no tools to run, so a call is its whole answer.
-            return answer.whole_text if self.schema or answer.calls else self._output.read(answer.text)
+            return answer.whole_text if self.schema or answer.calls else await work(self._read, answer.text)
 
-        trial = await run_case(run, perform)
+        async def work(function: Callable[[Any], Any], argument: Any) -> Any:
+            """A user's schema or patterns, or a long reply, must not hold up the event loop."""
+            is_long = answer is not None and len(answer.whole_text) > LONG_REPLY
+            if is_long or case.expect.matches or "outputSchema" in self.content:
+                return await self._in_thread(function, argument)
+            return function(argument)
+
+        trial = await run_case(run, perform, lambda: work(unmet, run))
         return self._cell(trial, answer, source)
+
+    def _read(self, text: str | None) -> Any:
+        output = self._output
+        if text is None:
+            return output.read(text)
+        if not output.is_affordable(value := output.parse(text)):
+            raise Failure(
+                "invalid_output", "The answer has too many values to check against so large a schema."
+            )
+        return output.check(value)
 
     async def _ask(self, inputs: dict[str, Any], source: ReusingSource) -> Answer:
         if self.schema:

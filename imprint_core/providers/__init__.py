@@ -8,7 +8,7 @@ from imprint_client.errors import Conflict, ErrorCode
 from . import chat_decisions, decision_apis, local
 from .answers import DecisionResult, Question, Reply, Usage
 from .config import Provider, ProviderFailure, load_providers
-from .failures import is_outage, needs_operator, unquoted
+from .failures import Garbled, is_outage, needs_operator, unquoted
 from .openai_chat import chat, check_chats
 from .transport import answering
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DecisionResult",
+    "Garbled",
     "Provider",
     "ProviderFailure",
     "Reply",

@@ -13,6 +13,7 @@ Odds = Iterable[tuple[Any, Any]]  # Outcomes and their probabilities, not yet ch
 
 # Providers round each probability, and there may be 255 of them.
 _ROUNDING = 0.05
+_MOST_TOKENS = 10**9
 
 
 class BadAnswer(Exception):
@@ -35,7 +36,9 @@ class Usage:
     @classmethod
     def read(cls, counts: Any, *names: str) -> "Usage | None":
         found: Any = [counts.get(name) if isinstance(counts, dict) else None for name in names]
-        return cls(*found) if all(type(count) is int and count >= 0 for count in found) else None
+        are_counts = all(type(count) is int and 0 <= count <= _MOST_TOKENS for count in found)
+        # A gateway that does not count says 0, and no budget would ever be reached.
+        return cls(*found) if are_counts and any(found) else None
 
     @classmethod
     def sum(cls, usages: Iterable["Usage | None"]) -> "Usage | None":

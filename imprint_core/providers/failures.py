@@ -40,6 +40,10 @@ class Rejection(ProviderFailure):
     words = ""
 
 
+class Garbled(ProviderFailure):
+    """What came back is no answer of a model's, such as a proxy's page while the provider restarts."""
+
+
 def is_outage(error: ImprintError) -> bool:
     """Whether the same call may work later, with nobody doing anything."""
     status = error.detail.get("status", 0) if error.code == ErrorCode.PROVIDER_ERROR else 0

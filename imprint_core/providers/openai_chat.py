@@ -131,5 +131,5 @@ def _usage(body: Mapping[str, Any]) -> Usage | None:
     usage, total = Usage.read(counts, "prompt_tokens", "completion_tokens"), counts.get("total_tokens")
     # Gemini bills its thinking as output, but counts it only in the total.
     if usage and type(total) is int and total > usage.total_tokens:
-        return Usage(usage.input_tokens, total - usage.input_tokens)
+        return Usage.read(counts | {"output": total - usage.input_tokens}, "prompt_tokens", "output") or usage
     return usage

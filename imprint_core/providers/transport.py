@@ -20,7 +20,7 @@ from imprint_client.network import proxy_for, retry_after
 from . import credentials
 from .answers import BadAnswer, ModelRefused
 from .config import Provider, ProviderTimeout
-from .failures import ErrorBody, failure_of, is_outage
+from .failures import ErrorBody, Garbled, failure_of, is_outage
 
 if TYPE_CHECKING:
     import aiohttp
@@ -31,13 +31,15 @@ ATTEMPTS = 3
 FIRST_PAUSE = 0.2
 MAX_ANSWER_BYTES = 8 * 2**20
 _RETRIED_STATUSES = {408, 429, 500, 502, 503, 504, 529}
+# How gateways, vLLM and DeepSeek end a reply that they could not finish.
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 _ENDPOINTS = ("/chat/completions", "/decisions", "/systemone")
 
 _sessions: dict[asyncio.AbstractEventLoop, tuple["aiohttp.ClientSession", AsyncGenerator[None, None]]] = {}
 
 
 class BrokenOff(Exception):
-    """A stream ended before its answer did."""
+    """The provider stopped before the model had finished its answer."""
 
 
 @dataclass
@@ -67,10 +69,12 @@ async def answering(provider: Provider) -> AsyncGenerator[Callable[[], None], No
         raise provider.failure(ErrorCode.PROVIDER_REFUSED, "refused to answer.") from None
     except BadAnswer as error:
         raise provider.failure(ErrorCode.INVALID_ANSWER, f"{error}.") from None
+    except UnicodeEncodeError:
+        raise provider.failure(ErrorCode.INVALID_ANSWER, "answered with half of a character.") from None
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
         # Answers are read by plain indexing, so a wrong shape anywhere in one ends up here.
         what = f"sent an answer that does not follow the {provider.protocol} protocol."
-        raise provider.failure(ErrorCode.INVALID_ANSWER, what) from None
+        raise provider.failure(ErrorCode.INVALID_ANSWER, what, Garbled) from None
 
 
 async def post(
@@ -121,10 +125,13 @@ async def _answer(response: "aiohttp.ClientResponse", stream: "Stream | None") -
         answer = json.loads(await _read(chunks))
     # A gateway or a stream that has already said 200 can only report an error in the body.
     first = answer[0] if isinstance(answer, list) else answer
-    if error := first.get("error"):
-        code = error.get("code") if isinstance(error, dict) else None
-        status = code if type(code) is int and 400 <= code < 600 else 502
-        raise _ErrorAnswer(status, ErrorBody.read(json.dumps(first).encode()))
+    for part in (first, *(first.get("choices") or ())[:1]):
+        if error := part.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            status = code if type(code) is int and 400 <= code < 600 else 502
+            raise _ErrorAnswer(status, ErrorBody.read(json.dumps(part).encode()))
+        if part.get("finish_reason") in _BROKEN_OFF:
+            raise BrokenOff
     return answer
 
 

@@ -6,7 +6,9 @@ worker runs just the cases that are left, and none counts twice.
 
 import asyncio
 import json
-from typing import Any, NamedTuple
+import time
+from dataclasses import dataclass, field
+from typing import Any
 
 from django.utils import timezone
 
@@ -32,6 +34,11 @@ from registry.responses import TooManyRequests
 
 SAVE_SECONDS = 0.25
 READ_AT_ONCE = 32
+# Some requests fail for good in the way of an outage, and must not cost the others their verdict. So a case
+# is left unanswered when it has got only garbage for a while, or is one of the last few and fails for long.
+GARBLED_SECONDS = 30
+STRAGGLING_SECONDS = 300
+STRAGGLING_SHARE = 0.1
 
 
 async def run(claim: Claim) -> None:
@@ -64,10 +71,14 @@ def _end(claim: Claim, evaluation: Evaluation, reason: str) -> None:
             end(evaluation, Status.DONE, total=evaluation.tally.finished)
 
 
-class _Ready(NamedTuple):
+@dataclass
+class _Ready:
     result: Result
     inputs: dict[str, Any] | None
     store: ExampleAnswers
+    # Of the sides that have run, which an outage on a later side does not undo.
+    cells: list[Cell] = field(default_factory=list)
+    failing_since: float | None = None
 
 
 class _Runner:
@@ -88,6 +99,8 @@ class _Runner:
         self._finished: list[Result] = []
         self._answers: Unsaved = {}
         self._outage = ""
+        self._unfinished = len(self._left)
+        self._saved_spending = dict(self._budget.spent)
 
     async def run(self) -> str:
         """Gives the reason if it could not run every case."""
@@ -108,16 +121,19 @@ class _Runner:
             if place not in self._ready:
                 self._ready |= await in_thread(self._read_from, place)
         if ready := self._ready[place]:
+            before = len(ready.cells), len(ready.store.keys)
             try:
-                cells = await self._cells(*ready)
+                cells = await self._cells(ready)
             except Outage as outage:
                 self._outage = str(outage)
+                outage.advanced = (len(ready.cells), len(ready.store.keys)) != before
                 raise
             self._outage = ""
             if not (self._budget.cut_short and any(cell.status == "unanswered" for cell in cells)):
                 ready.result.cells = cells
                 self._finished.append(ready.result)
         del self._ready[place]
+        self._unfinished -= 1
 
     def _read_from(self, start: int) -> dict[int, _Ready | None]:
         ids = self._left[start : start + READ_AT_ONCE]
@@ -132,17 +148,31 @@ class _Runner:
         }
         return {place: found.get(pk) for place, pk in enumerate(ids, start)}
 
-    async def _cells(self, result: Result, inputs: Any, store: ExampleAnswers) -> list[Cell]:
+    async def _cells(self, ready: _Ready) -> list[Cell]:
+        result, inputs = ready.result, ready.inputs
         replay = result.record_id is not None
         cells = [Cell(status="unchecked", reply=result.expected)] if replay else []
         if inputs is None:
             gone = Cell(status="skipped", reasons=["Its inputs were removed, or have expired."])
             return cells + [gone] * len(self._sides)
         case = Case(id=str(result.pk), input=inputs, expect=combined(self._checks, result.checks))
-        for side, name in self._sides:
-            source = ReusingSource(self._provider(name), self._provider, self._budget, store)
-            cells.append(await side.run(case, "" if replay else result.expected, source))
-        return cells
+        for side, name in self._sides[len(ready.cells) :]:
+            source = ReusingSource(self._provider(name), self._provider, self._budget, ready.store)
+            try:
+                cell = await side.run(case, "" if replay else result.expected, source)
+            except Outage as outage:
+                if not self._gives_up(ready, outage):
+                    raise
+                cell = Cell(status="unanswered", reasons=[str(outage)])
+            ready.cells.append(cell)
+        return cells + ready.cells
+
+    def _gives_up(self, ready: _Ready, outage: Outage) -> bool:
+        now = time.monotonic()
+        ready.failing_since = ready.failing_since or now
+        waited = now - ready.failing_since
+        straggles = self._unfinished <= self._evaluation.total * STRAGGLING_SHARE
+        return (outage.garbled and waited > GARBLED_SECONDS) or (straggles and waited > STRAGGLING_SECONDS)
 
     def _provider(self, name: str | None) -> Provider:
         """Looked up for each call, so that the operator can mend an address or take a provider away."""
@@ -155,8 +185,10 @@ class _Runner:
 
     async def _save(self) -> None:
         results, self._finished, answers = self._finished, [], dict(self._answers)
-        if results or answers or self._outage != self._evaluation.reason:
-            await in_thread(self._write, results, answers, self._outage, dict(self._budget.spent))
+        spent = dict(self._budget.spent)
+        if results or answers or spent != self._saved_spending or self._outage != self._evaluation.reason:
+            await in_thread(self._write, results, answers, self._outage, spent)
+            self._saved_spending = spent
         for key in answers:
             del self._answers[key]
 

@@ -70,7 +70,7 @@ class Attempt:
                 request = await self.side.request(inputs)
                 self.messages = request.messages
                 self.reply = await calls.chat(self.provider, request, Budget({}), on_text)
-                self.misfit = self.side.misfit(self.reply)
+                self.misfit = await self.side.misfit(self.reply)
         except ImprintError as error:
             self.error = error
         self.milliseconds = round((time.perf_counter() - started) * 1000)

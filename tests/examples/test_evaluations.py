@@ -9,12 +9,10 @@ import pytest
 from django.utils import timezone
 
 from imprint_core.evaluation import runner
-from imprint_core.evaluation.cases import Checks
-from imprint_core.models import parse
 from registry.catalog.registries import update_registry
 from registry.decisions.models import Record
 from registry.evaluations import starting
-from registry.evaluations.models import EntryChecks, Evaluation, Result, StoredAnswer
+from registry.evaluations.models import Evaluation, Result, StoredAnswer
 from registry.evaluations.retention import prune_evaluations
 from tests.decisions.fake_provider import Raw, by_shared_words, chat_reply
 from tests.decisions.schemas import route
@@ -24,26 +22,6 @@ from tests.support.world import prompt
 
 KIND = {"name": "kind", "rubric": "The reply is kind."}
 PRICES = "input_price = 1\noutput_price = 10"
-
-
-@pytest.fixture(autouse=True)
-def short_pauses(monkeypatch):
-    monkeypatch.setattr(runner, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(runner, "LONGEST_PAUSE", 0.01)
-
-
-@pytest.fixture
-def replies(api, world, model):
-    """A prompt in production, which the model echoes in capitals, and twenty examples."""
-    version = world.publish("route", "Please: {{message}}")
-    api.put(f"{ENTRY}/labels/production", json={"version": version.number})
-    add(api, {f"parcel {number}": None for number in range(20)})
-
-    def check(**checks):
-        EntryChecks(entry=version.entry, checks=parse(Checks, checks)).save()
-
-    check(contains="PLEASE")
-    return check
 
 
 def with_judge(request):

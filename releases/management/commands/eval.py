@@ -1,4 +1,5 @@
 import gc
+import math
 import re
 import signal
 import sys
@@ -197,6 +198,10 @@ def _check_call(options: Namespace) -> None:
         raise wrong_call("--worker-sha256 takes the 64 hex digits that sha256sum prints.")
     if options.timeout is not None and not 0 < options.timeout <= 86400:
         raise wrong_call("--timeout takes a number of seconds above 0, up to a day.")
+    if options.max_tokens is not None and options.max_tokens < 1:
+        raise wrong_call("--max-tokens takes a whole number above 0.")
+    if options.max_cost is not None and not 0 <= options.max_cost < math.inf:
+        raise wrong_call("--max-cost takes an amount of 0 or more.")
     if options.fail_on_drift and not options.baseline:
         raise wrong_call("--fail-on-drift needs an earlier live report as --baseline.")
     written = [path.resolve() for path in (options.output, options.junit) if path]
