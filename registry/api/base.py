@@ -60,9 +60,11 @@ class ViewSet(viewsets.ViewSet):
         """A list that is short by nature comes whole, in the shape of a page."""
         return self.respond({"results": rows, "next": None})
 
-    def paginate(self, rows: QuerySet[Any], ordering: str, prepare: Any = lambda row: row) -> Response:
+    def paginate(
+        self, rows: QuerySet[Any], ordering: str, prepare: Any = lambda row: row, size: Any = None
+    ) -> Response:
         """One page in the order of a unique field, such as `-id`. `prepare` is first called on each row."""
-        paginator = self.pagination_class(ordering)
+        paginator = self.pagination_class(ordering, size)
         page = paginator.paginate_queryset(rows, self.request)
         return self.respond({"results": map(prepare, page), "next": paginator.get_next_link()})
 

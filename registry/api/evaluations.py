@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from django.db.models.functions import Coalesce, Length
 from django.http import HttpResponseBase
 from rest_framework.fields import ChoiceField, DictField, FloatField, IntegerField, ListField, empty
 from rest_framework.request import Request
@@ -22,6 +23,12 @@ from registry.evaluations.starting import Choice, Options
 from registry.responses import JSON, download
 
 VERDICTS = ["better", "worse", "unclear"]
+CASE_SIZE = (
+    Length("cells_text")
+    + Length("checks_text")
+    + Length("expected")
+    + Coalesce(Length("example__inputs_text"), 0)
+)
 
 
 class ChoiceSerializer(Serializer):
@@ -204,7 +211,7 @@ class EvaluationViewSet(ViewSet):
         )
         if form != "json":
             return download(results.export(self.evaluation, found, form), "evaluation", form)
-        return self.paginate(found, "id", partial(results.result_json, self.evaluation))
+        return self.paginate(found, "id", partial(results.result_json, self.evaluation), CASE_SIZE)
 
     @operation(EvaluationSerializer)
     def stop_evaluation(self, request: Request, id: str) -> Response:

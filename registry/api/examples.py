@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models.functions import Length
 from msgspec import UNSET
 from rest_framework.fields import DictField, IntegerField, ListField
 from rest_framework.request import Request
@@ -66,7 +67,8 @@ class ExampleViewSet(RegistryViewSet):
     @operation(page_of(ExampleSerializer), query=ViewSerializer)
     def list_examples(self, request: Request, registry: str, name: str) -> Response:
         examples = examples_of(self.access, name, self.query["draft"])
-        return self.paginate(examples.rows, "id", lambda example: _example(examples, example))
+        size = Length("inputs_text") + Length("checks_text") + Length("expected")
+        return self.paginate(examples.rows, "id", lambda example: _example(examples, example), size)
 
     @operation(ExamplesAddedSerializer, AddExamplesSerializer, query=ViewSerializer)
     def add_examples(self, request: Request, registry: str, name: str) -> Response:

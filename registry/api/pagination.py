@@ -1,3 +1,4 @@
+from itertools import accumulate
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -8,6 +9,8 @@ from rest_framework.request import Request
 from imprint_client.errors import ErrorCode, Invalid
 from registry.api.serializers import Serializer, Text
 
+PAGE_CHARACTERS = 8_000_000
+
 
 class PageQuerySerializer(Serializer):
     cursor = Text(required=False, max_length=1000, help_text="From the `next` link of the page before.")
@@ -17,11 +20,12 @@ class PageQuerySerializer(Serializer):
 class CursorPagination(pagination.CursorPagination):
     """Forwards only. A bad `limit` or `cursor` is a 400, where DRF would overlook it or answer 404."""
 
-    def __init__(self, ordering: str) -> None:
-        self.ordering = ordering
+    def __init__(self, ordering: str, size: Any = None) -> None:
+        """`size` is an expression for the characters of a row, where long ones should end a page early."""
+        self.ordering, self._size, self._fitting = ordering, size, 0
 
     def get_page_size(self, request: Request) -> int:
-        return PageQuerySerializer.parse(request.query_params)["limit"]
+        return self._fitting or PageQuerySerializer.parse(request.query_params)["limit"]
 
     def decode_cursor(self, request: Request) -> pagination.Cursor | None:
         cursor: Any = super().decode_cursor(request)
@@ -33,6 +37,10 @@ class CursorPagination(pagination.CursorPagination):
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> Any:
         try:
+            if self._size is not None:
+                sized = queryset.values(str(self.ordering).lstrip("-"), size=self._size)
+                sizes = [row["size"] for row in super().paginate_queryset(sized, request, view) or ()]
+                self._fitting = max(1, sum(total <= PAGE_CHARACTERS for total in accumulate(sizes)))
             return super().paginate_queryset(queryset, request, view)
         except (exceptions.NotFound, ValueError, OverflowError, ValidationError):
             if "cursor" not in request.query_params:

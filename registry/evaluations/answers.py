@@ -13,6 +13,7 @@ from registry.evaluations.models import Example, StoredAnswer, as_text
 
 # The model behind a name changes now and then, so an answer does not stand for it for long.
 REUSED_FOR = timedelta(days=14)
+LONG_ANSWER = 10_000
 
 Unsaved = dict[tuple[int, str], Answer]
 
@@ -53,14 +54,16 @@ def _read(example_id: int, key: str) -> Answer | None:
 
 def save_answers(answers: Unsaved) -> None:
     kept = set(Example.objects.filter(pk__in={pk for pk, _ in answers}).values_list("pk", flat=True))
+    # In one order, so that two runs which save the same answers cannot deadlock.
+    rows = [
+        StoredAnswer(example_id=pk, key=key, text=as_text(answers[pk, key]))
+        for pk, key in sorted(answers)
+        if pk in kept
+    ]
     StoredAnswer.objects.bulk_create(
-        # In one order, so that two runs which save the same answers cannot deadlock.
-        [
-            StoredAnswer(example_id=pk, key=key, text=as_text(answers[pk, key]))
-            for pk, key in sorted(answers)
-            if pk in kept
-        ],
-        batch_size=200,
+        rows,
+        # SQLite's cache keeps the values of a statement, and each number of rows makes another statement.
+        batch_size=1 if any(len(row.text) > LONG_ANSWER for row in rows) else 200,
         update_conflicts=True,
         unique_fields=["example", "key"],
         update_fields=["text", "created_at"],

@@ -7,6 +7,7 @@ worker runs just the cases that are left, and none counts twice.
 import asyncio
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,7 +86,7 @@ class _Runner:
     def __init__(self, claim: Claim, evaluation: Evaluation) -> None:
         self._claim, self._evaluation, self._checks = claim, evaluation, evaluation.checks
         self._sides = [
-            (Side(json.loads(side.canonical), in_thread, side.names), side.provider)
+            (Side(json.loads(side.canonical), self._compute, side.names), side.provider)
             for side in evaluation.sides.exclude(provider="")
         ]
         limits = {"tokens": evaluation.token_limit, "cost": evaluation.cost_limit}
@@ -95,7 +96,7 @@ class _Runner:
         self._left = list(evaluation.results.filter(change="").order_by("pk").values_list("pk", flat=True))
         # By their place in `_left`. None for one whose example was removed.
         self._ready: dict[int, _Ready | None] = {}
-        self._reading = asyncio.Lock()
+        self._reading, self._computing, self._saving = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self._finished: list[Result] = []
         self._answers: Unsaved = {}
         self._outage = ""
@@ -117,6 +118,10 @@ class _Runner:
         return self._budget.cut_short or ""
 
     async def _run_case(self, place: int) -> None:
+        if len(self._finished) >= READ_AT_ONCE:
+            # Results must not pile up in memory faster than the database takes them.
+            async with self._saving:
+                pass
         async with self._reading:
             if place not in self._ready:
                 self._ready |= await in_thread(self._read_from, place)
@@ -174,6 +179,11 @@ class _Runner:
         straggles = self._unfinished <= self._evaluation.total * STRAGGLING_SHARE
         return (outage.garbled and waited > GARBLED_SECONDS) or (straggles and waited > STRAGGLING_SECONDS)
 
+    async def _compute(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One at a time, or slow templates and checks would queue ahead of the renewal of the lease."""
+        async with self._computing:
+            return await in_thread(function, *arguments)
+
     def _provider(self, name: str | None) -> Provider:
         """Looked up for each call, so that the operator can mend an address or take a provider away."""
         evaluation = self._evaluation
@@ -187,7 +197,8 @@ class _Runner:
         results, self._finished, answers = self._finished, [], dict(self._answers)
         spent = dict(self._budget.spent)
         if results or answers or spent != self._saved_spending or self._outage != self._evaluation.reason:
-            await in_thread(self._write, results, answers, self._outage, spent)
+            async with self._saving:
+                await in_thread(self._write, results, answers, self._outage, spent)
             self._saved_spending = spent
         for key in answers:
             del self._answers[key]

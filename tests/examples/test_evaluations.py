@@ -344,6 +344,19 @@ def test_a_replay_runs_the_draft_on_the_latest_kept_inputs(api, world, model, ve
     assert [case["inputs"] for case in cases_of(api, found)] == [None, None]
 
 
+def test_long_cases_and_examples_end_a_page_early_and_none_is_left_out(api, replies, monkeypatch):
+    cases = f"/evaluations/{evaluate(api, 'production')['id']}/cases"
+    for path, characters, most in ((cases, 1, 1), (f"{ENTRY}/examples", 100, 4)):
+        whole = api.get(path).json()["results"]
+        with monkeypatch.context() as patch:
+            patch.setattr("registry.api.pagination.PAGE_CHARACTERS", characters)
+            pages = [api.get(path).json()]
+            while pages[-1]["next"]:
+                pages.append(api.client.get(pages[-1]["next"]).json())
+        assert [row for page in pages for row in page["results"]] == whole
+        assert max(len(page["results"]) for page in pages) == most
+
+
 def test_downloads_hold_every_case_and_stay_text(api, model, replies):
     add(api, {f"more {number}": None for number in range(100)})
     model.says(chat_reply("=1+1\0"))

@@ -175,4 +175,6 @@ def test_the_command_gates_a_build(server, key, world, model, tmp_path):
         "foreign_organization",
         [],
     )
+    for wrong in (("--max-cost", "nan"), ("--max-tokens", "0")):
+        assert run("--ref", "support/route", *wrong)[0] == 2
     assert run("--ref", "support/route", "--record")[0] == run("--suite", "a", "--fresh")[0] == run()[0] == 2
