@@ -39,7 +39,8 @@ class CursorPagination(pagination.CursorPagination):
         try:
             if self._size is not None:
                 sized = queryset.values(str(self.ordering).lstrip("-"), size=self._size)
-                sizes = [row["size"] for row in super().paginate_queryset(sized, request, view) or ()]
+                rows: Any = super().paginate_queryset(sized, request, view)
+                sizes = [row["size"] for row in rows]
                 self._fitting = max(1, sum(total <= PAGE_CHARACTERS for total in accumulate(sizes)))
             return super().paginate_queryset(queryset, request, view)
         except (exceptions.NotFound, ValueError, OverflowError, ValidationError):
