@@ -15,7 +15,7 @@ from registry.catalog.includes import pin_includes
 from registry.catalog.models import Draft, Version
 from registry.catalog.resolving import get_version
 from registry.decisions.providers import choose_provider
-from registry.evaluations.examples import PRODUCTION, Examples, examples_for, published_beside
+from registry.evaluations.examples import PRODUCTION, Examples, examples_for, in_production, published_beside
 
 
 class Candidate(NamedTuple):
@@ -56,10 +56,10 @@ def draft_candidate(access: Access, draft: Draft) -> Candidate:
 
 def default_baseline(source: Version | Draft) -> str | None:
     """The selector of what callers get today: `production`, or for a draft the version that it follows."""
-    label = source.entry.labels.filter(name=PRODUCTION, version__withdrawal=None).first()
+    live = in_production(source.entry)
     if isinstance(source, Version):
-        return PRODUCTION if label and label.version_id != source.pk else None
-    if label:
+        return PRODUCTION if live and live != source else None
+    if live:
         return PRODUCTION
     published = published_beside(source)
     return published.number if published else None

@@ -79,8 +79,7 @@ class Examples:
     @cached_property
     def contents(self) -> list[ContentJson]:
         """The view's content, and that of each version that it is compared with."""
-        label = self.entry.labels.filter(name=PRODUCTION, version__withdrawal=None).first()
-        versions = dict.fromkeys([self.published, self.entry.latest, label.version if label else None])
+        versions = dict.fromkeys([self.published, self.entry.latest, in_production(self.entry)])
         others = (version.content for version in versions if version)
         return [self.content, *(content for content in others if content != self.content)]
 
@@ -292,6 +291,11 @@ def written_out(access: Access, draft: Draft) -> ContentJson:
         return pin_includes(access, draft.content).content
     except ImprintError:
         return draft.content
+
+
+def in_production(entry: Entry) -> Version | None:
+    label = entry.labels.filter(name=PRODUCTION, version__withdrawal=None).first()
+    return label.version if label else None
 
 
 def published_beside(draft: Draft) -> Version | None:
