@@ -20,7 +20,7 @@ from registry.evaluations.models import Evaluation
 from registry.web.evaluations.excerpts import SHORT, WHOLE, compared
 from tests.admin.helpers import client_of
 from tests.decisions.fake_provider import Raw, chat_reply
-from tests.decisions.schemas import URGENT, route
+from tests.decisions.schemas import MOOD, URGENT, route
 from tests.examples.replies import CURT, PAGE, add_messages, check, curt_draft, in_production
 from tests.pages.scenery import MARKUP, draft_url
 from tests.support.jobs import run_jobs
@@ -268,6 +268,15 @@ def test_decisions_show_their_confidence_and_a_confusion_matrix(editor, world, m
     said = words(editor.get(run(editor, draft, tab="/r/support/route/evaluations", baseline="1.0.0")))
     assert "billing 80% confidence Gave billing in place of delivery." in said
     assert "Draft 1.0.1 Expected ↓ Given → billing delivery billing 1 0 delivery 1 0" in said
+
+
+def test_a_confusion_matrix_keeps_the_order_of_a_scale(editor, world, model):
+    world.publish("mood", MOOD)
+    cases = {"thanks": "calm", "annoyed": "annoyed", "furious": "furious"}
+    examples_of(world.access, "mood").add([NewExample({"message": each}, to) for each, to in cases.items()])
+    draft = drafts.open_draft(world.access, "mood")
+    said = words(editor.get(run(editor, draft, tab="/r/support/mood/evaluations", baseline="1.0.0")))
+    assert "Expected ↓ Given → calm annoyed furious calm 1" in said
 
 
 def test_past_runs_say_which_are_out_of_date(editor, world, draft):

@@ -4,6 +4,8 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from imprint_core.evaluation.tally import Difference
+from registry.catalog.models import Draft, Version
+from registry.catalog.option_rows import option_names
 from registry.evaluations.reports import Report, points
 
 # The drawing is 240 wide, with zero in its middle.
@@ -34,14 +36,19 @@ class Matrix(NamedTuple):
     left_out: int
 
 
-def matrices(report: Report) -> list[Matrix]:
-    """One for each side, over the same outcomes. Of many, those that are confused most are kept."""
+def matrices(report: Report, written: Draft | Version | None) -> list[Matrix]:
+    """One for each side, over the same outcomes. Of many, those that are confused most are kept.
+
+    They stand in the order that `written` gives them, so that a score's near misses lie by the diagonal.
+    """
     confused: Counter[str] = Counter()
     for side in report.sides:
         for expected, row in side.totals.matrix.items():
             for given, count in row.items():
                 confused.update(dict.fromkeys((expected, given), count * (given != expected)))
-    names = sorted(name for name, _ in confused.most_common(_MOST_OUTCOMES))
+    kept = {name for name, _ in confused.most_common(_MOST_OUTCOMES)}
+    order = option_names(written.content) if written and kept else []
+    names = [name for name in dict.fromkeys([*order, *sorted(kept)]) if name in kept]
     return [
         Matrix(
             side.label,

@@ -94,6 +94,7 @@ def detail(request: HttpRequest, access: Access, evaluation: Evaluation) -> Http
     if case := read_number(request.GET, "case", digits=17):
         found = results.list_results(access, evaluation).filter(pk=case)
     page, running = paginate(request, found, grid.PAGE_SIZE), evaluation.status == Status.RUNNING
+    draft = _open_draft(report)
     return render_page(
         request,
         "evaluations/evaluation.html",
@@ -106,8 +107,8 @@ def detail(request: HttpRequest, access: Access, evaluation: Evaluation) -> Http
         repeatable=not running and can_start_again(evaluation),
         compared=[] if running else _compared(report),
         causes=None if running else grid.causes(access, report, counts),
-        matrices=[] if running else matrices(report),
-        draft=_open_draft(report),
+        matrices=[] if running else matrices(report, draft or evaluation.entry.latest),
+        draft=draft,
         filters=filters,
         has_cases=counts["all"] > 0,
         show=show,
