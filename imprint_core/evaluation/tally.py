@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from imprint_core.evaluation.paired import paired_test
+from imprint_core.evaluation.paired import ALPHA, paired_test
 from imprint_core.evaluation.sides import Cell, Status
 from imprint_core.models import Model
 
@@ -76,7 +76,10 @@ class Tally(Model):
 
     def difference(self, side: int) -> Difference:
         steps = [step for row, count in self.rows.items() for step in [*_steps(row.split(), side)] * count]
-        test = paired_test(steps, tests=len(self.sides) - 1)
+        test = paired_test(steps, tests := len(self.sides) - 1)
+        if test and len(set(steps)) == 1:
+            # Cases that all agree have no spread, yet this share of others could have gone unseen by chance.
+            test = test._replace(half_width=1 - (ALPHA / tests / 2) ** (1 / len(steps)))
         low, high = test.interval if test else (0, 0)
         verdict: Verdict = "better" if low > 0 else "worse" if high < 0 else "unclear"
         change = round(sum(steps) / len(steps), 4) if steps else None

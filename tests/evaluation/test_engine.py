@@ -115,6 +115,20 @@ def test_sides_that_are_alike_are_seldom_told_apart(cases, rates):
     assert found["better"] + found["worse"] <= 0.05
 
 
+@pytest.mark.parametrize(("cases", "broken"), [(10, 0.1), (30, 0.03), (100, 0.01), (12, 0.95)])
+def test_the_interval_holds_a_change_that_the_examples_may_have_missed(cases, broken):
+    random, held = Random(14), 0
+    for _ in range(1000):
+        tally = Tally(sides=[SideTotals(), SideTotals()])
+        for _ in range(cases):
+            tally.add(
+                [Cell(status="passed"), Cell(status="failed" if random.random() < broken else "passed")]
+            )
+        low, high = tally.difference(1).interval
+        held += low <= -broken <= high
+    assert held >= 950
+
+
 @pytest.mark.parametrize(("cases", "least"), [(30, 0.4), (100, 0.9)])
 def test_a_fall_from_90_to_70_percent_is_found(cases, least):
     found = verdicts(cases, 0.9, 0.7)

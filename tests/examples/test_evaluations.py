@@ -68,7 +68,7 @@ def test_the_verdict_and_its_interval_agree_from_either_side(api, world, replies
         "better": 0,
         "worse": 20,
         "change": -1,
-        "interval": [-1, -1],
+        "interval": [-1, -0.8223],
     }
     assert cases_of(api, worse, "worse")[0]["sides"][1]["reasons"] == [
         'The output does not contain "PLEASE".'
