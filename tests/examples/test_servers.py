@@ -158,7 +158,10 @@ def test_the_command_gates_a_build(server, key, world, model, tmp_path):
     add_examples(server.api(key), 12)
     status, said = run("--ref", "support/route", "--baseline", "1.0.0", *files)
     assert (status, said.split(".")[0]) == (1, "support/route: Worse than 1")
-    assert 'WORSE example 1: {"message": "parcel 0"}\n  The output does not contain "PLEASE".' in said
+    first = server.api(key).get(f"{ENTRY}/examples").json()["results"][0]["id"]
+    assert (
+        f'WORSE example {first}: {{"message": "parcel 0"}}\n  The output does not contain "PLEASE".' in said
+    )
     suites = ElementTree.parse(tmp_path / "results.xml").getroot()
     assert (suites.get("tests"), suites.get("failures")) == ("13", "13")
     assert len(json.loads((tmp_path / "results.json").read_text())["results"]) == 12
