@@ -147,6 +147,12 @@ class Evaluation(WithChecks):
         return msgspec.json.decode(self.tally_text, type=Tally)
 
 
+class SideManager(models.Manager["EvaluationSide"]):
+    def get_queryset(self) -> models.QuerySet["EvaluationSide"]:
+        # The content may be large, and only the job that runs it reads it.
+        return super().get_queryset().defer("canonical")
+
+
 class EvaluationSide(models.Model):
     """A version or a draft on a provider. In a replay, the baseline is the log, and has neither."""
 
@@ -163,6 +169,8 @@ class EvaluationSide(models.Model):
     canonical = models.TextField(blank=True)
     # From its name for an option to the candidate's, so that a rename alone changes no result.
     names = models.JSONField(default=dict)
+
+    objects = SideManager()
 
     class Meta:
         ordering = ["pk"]

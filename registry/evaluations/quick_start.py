@@ -24,7 +24,7 @@ def start_beside_default(
 
 def start_again(access: Access, evaluation: Evaluation, since: datetime | None) -> Evaluation:
     """On today's drafts, labels, examples and checks. Answers that are kept are not paid for again."""
-    sides = evaluation.sides.defer("canonical").exclude(provider="")
+    sides = evaluation.sides.exclude(provider="")
     choices = [Choice(selector_today(evaluation.entry, side), side.provider) for side in sides]
     options = Options(
         evaluation.source, evaluation.judge or None, evaluation.token_limit, evaluation.cost_limit
@@ -37,9 +37,7 @@ def can_start_again(evaluation: Evaluation) -> bool:
     entry = evaluation.entry
     if evaluation.source == Source.EXAMPLES and not entry.examples.exists():
         return False
-    closed = (
-        evaluation.sides.defer("canonical").exclude(draft_id=None).exclude(draft_id__in=entry.drafts.all())
-    )
+    closed = evaluation.sides.exclude(draft_id=None).exclude(draft_id__in=entry.drafts.all())
     return all(selector_today(entry, side) != side.selector for side in closed)
 
 

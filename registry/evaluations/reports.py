@@ -1,6 +1,5 @@
 """Finds evaluations, and says what each one found."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import UUID
 
@@ -29,7 +28,7 @@ def get_evaluation(access: Access, name: str, evaluation_id: UUID | str) -> Eval
 def list_evaluations(access: Access, name: str) -> QuerySet[Evaluation]:
     """Newest first. They show examples, so they are for those who may see examples."""
     access.require(RegistryPermission.EDIT)
-    return get_entry(access, name, drafts=True).evaluations.order_by("-created_at")
+    return get_entry(access, name, drafts=True).evaluations.order_by("-created_at").prefetch_related("sides")
 
 
 def latest_evaluation(
@@ -184,10 +183,11 @@ def points(share: float) -> str:
 class Report:
     """An evaluation's sides with their totals. The first of two or more is the baseline."""
 
-    def __init__(self, evaluation: Evaluation, sides: Iterable[EvaluationSide] | None = None) -> None:
+    def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation = evaluation
-        sides = sides or evaluation.sides.defer("canonical")
-        self.sides = [SideReport(self, side, position) for position, side in enumerate(sides)]
+        self.sides = [
+            SideReport(self, side, position) for position, side in enumerate(evaluation.sides.all())
+        ]
         self.baseline = self.sides[0] if len(self.sides) > 1 else None
         self.candidates = self.sides[1:] or self.sides
         self.candidate, *self.others = self.candidates
@@ -205,9 +205,3 @@ class Report:
     @property
     def has_costs(self) -> bool:
         return any(side.totals.cost is not None for side in self.sides)
-
-
-def reports_of(evaluations: list[Evaluation]) -> list[Report]:
-    """With one query for all their sides."""
-    sides = EvaluationSide.objects.filter(evaluation__in=evaluations).defer("canonical")
-    return [Report(each, [side for side in sides if side.evaluation_id == each.pk]) for each in evaluations]

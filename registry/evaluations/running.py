@@ -87,7 +87,7 @@ class _Runner:
         self._claim, self._evaluation, self._checks = claim, evaluation, evaluation.checks
         self._sides = [
             (Side(json.loads(side.canonical), self._compute, side.names), side.provider)
-            for side in evaluation.sides.exclude(provider="")
+            for side in evaluation.sides.defer(None).exclude(provider="")
         ]
         limits = {"tokens": evaluation.token_limit, "cost": evaluation.cost_limit}
         given = {name: float(limit) for name, limit in limits.items() if limit is not None}

@@ -1,6 +1,6 @@
 """Whether an evaluation still speaks for the content, examples, checks and models of today."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from uuid import UUID
@@ -23,7 +23,7 @@ def out_of_date(access: Access, evaluation: Evaluation, shown_for: Candidate | N
     `shown_for` is the draft or version beside which it is shown, which need not be the one that ran.
     """
     today = Today(access, evaluation.entry, shown_for)
-    return list(dict.fromkeys(today.changes_since(evaluation, evaluation.sides.defer("canonical"))))
+    return list(dict.fromkeys(today.changes_since(evaluation)))
 
 
 class Today:
@@ -37,8 +37,8 @@ class Today:
         self._selected = cache(self._select)
         self._digests: dict[object, str] = {}
 
-    def changes_since(self, evaluation: Evaluation, sides: Iterable[EvaluationSide]) -> Iterator[str]:
-        sides = [side for side in sides if side.provider]
+    def changes_since(self, evaluation: Evaluation) -> Iterator[str]:
+        sides = [side for side in evaluation.sides.all() if side.provider]
         candidates = [side for side in sides if not side.is_baseline]
         for side in sides:
             if self._holder(side.draft_id, side.content_hash) is None:

@@ -17,7 +17,7 @@ from registry.evaluations.examples import examples_of
 from registry.evaluations.models import Evaluation, Status
 from registry.evaluations.quick_start import can_start_again, selector_of, selector_today, start_again
 from registry.evaluations.readiness import provider_choice, readiness
-from registry.evaluations.reports import Report, get_evaluation, list_evaluations, reports_of
+from registry.evaluations.reports import Report, get_evaluation, list_evaluations
 from registry.evaluations.staleness import Today, out_of_date
 from registry.responses import download
 from registry.web.entries import drafts_of, version_numbers
@@ -53,14 +53,12 @@ def overview(request: HttpRequest, access: Access, name: str) -> HttpResponse:
         providers=providers,
         ready=readiness(access, entry, examples.content),
         page=page,
-        reports=[(each, _first_change(today, each)) for each in reports_of(list(page))],
+        reports=[(Report(each), _first_change(today, each)) for each in page],
     )
 
 
-def _first_change(today: Today, report: Report) -> str:
-    if report.evaluation.status == Status.RUNNING:
-        return ""
-    return next(today.changes_since(report.evaluation, [each.side for each in report.sides]), "")
+def _first_change(today: Today, evaluation: Evaluation) -> str:
+    return "" if evaluation.status == Status.RUNNING else next(today.changes_since(evaluation), "")
 
 
 def _selectors(entry: Entry, drafts: list[Draft]) -> list[tuple[str, list[tuple[str, str]]]]:
