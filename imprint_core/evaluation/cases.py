@@ -1,5 +1,6 @@
 """A case: an input, where the model's answers come from, and what is expected."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -149,3 +150,8 @@ class Run(Struct):
 
 def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def literal_pattern(text: str) -> str:
+    """Unlike `re.escape`, it escapes only what every dialect of patterns lets be escaped."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from imprint_core.evaluation.cases import literal_pattern
 from imprint_core.evaluation.cells import read_threshold
 from imprint_core.evaluation.misspellings import slip_of
 
@@ -96,9 +97,9 @@ def read_assertion(heading: str, text: str, threshold: float | None) -> tuple[st
     if kind in _LISTS:
         return _LISTS[kind], _items(value)
     if kind in _ALTERNATIVES:
-        return "matches", [_ALTERNATIVES[kind] + "|".join(map(_literal, _items(value)))]
+        return "matches", [_ALTERNATIVES[kind] + "|".join(map(literal_pattern, _items(value)))]
     if kind == "starts-with":
-        return "matches", [f"^{_literal(value)}"]
+        return "matches", [f"^{literal_pattern(value)}"]
     rubric: dict[str, Any] = {"name": f"rubric {heading.removeprefix(EXPECTED)}".strip(), "rubric": value}
     if threshold or stated:
         rubric["threshold"] = threshold or read_threshold(stated)
@@ -129,8 +130,3 @@ def _items(value: str) -> list[str]:
     if not items or any(item.startswith('"') for item in items):
         raise ValueError("must be texts separated by commas. Give a quoted one a column of its own")
     return items
-
-
-def _literal(text: str) -> str:
-    """Unlike `re.escape`, it escapes only what every dialect of patterns lets be escaped."""
-    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)

@@ -1,7 +1,7 @@
 """Evaluations: starting one, following it, and reading its cases."""
 
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from django.db.models.functions import Coalesce, Length
 from django.http import HttpResponseBase
@@ -10,6 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from imprint_client.errors import ErrorCode, Invalid
+from imprint_core.evaluation.tally import Change, Verdict
 from registry.api.base import RegistryViewSet, ViewSet
 from registry.api.openapi import DOWNLOADS, operation, page_of
 from registry.api.permissions import HasEvaluationPermission
@@ -22,7 +23,7 @@ from registry.evaluations.staleness import out_of_date
 from registry.evaluations.starting import Choice, Options
 from registry.responses import JSON, download
 
-VERDICTS = ["better", "worse", "unclear"]
+VERDICTS = get_args(Verdict)
 CASE_SIZE = (
     Length("cells_text")
     + Length("checks_text")
@@ -133,7 +134,7 @@ class EvaluationCaseSerializer(Serializer):
     inputs = Json(allow_null=True)
     expected = Text(allow_null=True)
     expect = DictField()
-    change = ChoiceField(["worse", "better", "changed", "same"], allow_null=True)
+    change = ChoiceField(get_args(Change), allow_null=True)
     sides = ListField(
         child=DictField(), help_text="The baseline's result first. Empty until the case has run."
     )

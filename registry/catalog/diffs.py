@@ -23,7 +23,11 @@ class Side:
 
     @property
     def selector(self) -> str:
-        return f"{DRAFT}{self.source.pk}" if isinstance(self.source, Draft) else self.source.number
+        return selector_of(self.source)
+
+
+def selector_of(source: Version | Draft) -> str:
+    return f"{DRAFT}{source.pk}" if isinstance(source, Draft) else source.number
 
 
 def find_side(access: Access, name: str, selector: str) -> Side:

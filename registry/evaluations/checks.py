@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ from registry.catalog.entries import get_entry
 from registry.catalog.models import Entry, EntryType
 from registry.database.transactions import writing
 from registry.decisions.providers import providers_for
-from registry.evaluations.models import EntryChecks, as_text
+from registry.evaluations.models import EntryChecks, as_text, digest_of
 from registry.events.audit import Action
 
 MAX_CHECKS_BYTES = 256 * 1024
@@ -70,7 +69,7 @@ def replace_checks(access: Access, name: str, checks: Checks, revision: str | No
 
 
 def revision_of(value: Any) -> str:
-    return sha256(as_text(value).encode()).hexdigest()[:16]
+    return digest_of(value)[:16]
 
 
 def read_checks(value: Any, path: str = "expect") -> Checks:

@@ -3,6 +3,7 @@
 import json
 import uuid
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -22,6 +23,10 @@ from registry.catalog.option_rows import KEY_LENGTH
 def as_text(value: Any) -> str:
     """JSON is stored as text, because PostgreSQL's own type reorders keys."""
     return msgspec.json.encode(value).decode()
+
+
+def digest_of(value: Any) -> str:
+    return sha256(as_text(value).encode()).hexdigest()
 
 
 class WithChecks(models.Model):

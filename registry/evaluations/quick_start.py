@@ -3,15 +3,11 @@
 from datetime import datetime
 
 from registry.catalog.access import Access
-from registry.catalog.diffs import DRAFT
+from registry.catalog.diffs import selector_of
 from registry.catalog.models import Draft, Entry, Version
 from registry.evaluations.candidates import default_baseline
 from registry.evaluations.models import Evaluation, EvaluationSide, Source
 from registry.evaluations.starting import Choice, Options, start
-
-
-def selector_of(subject: Version | Draft) -> str:
-    return f"{DRAFT}{subject.pk}" if isinstance(subject, Draft) else subject.number
 
 
 def start_beside_default(

@@ -28,7 +28,6 @@ from registry.decisions.providers import providers_for
 from registry.evaluations.answers import REUSED_FOR, ExampleAnswers, Unsaved, save_answers, stored_keys
 from registry.evaluations.models import Evaluation, Result, Status, as_text
 from registry.evaluations.results import inputs_of
-from registry.evaluations.starting import JOB as JOB
 from registry.evaluations.starting import end
 from registry.events.jobs import Claim, ClaimLost
 from registry.responses import TooManyRequests

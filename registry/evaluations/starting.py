@@ -1,7 +1,6 @@
 """Starting an evaluation, which lines up its cases for a background job, and stopping one."""
 
 from datetime import datetime
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
@@ -30,6 +29,7 @@ from registry.evaluations.models import (
     Source,
     Status,
     as_text,
+    digest_of,
 )
 from registry.events import jobs
 
@@ -100,7 +100,7 @@ def start(
     evaluation.provider_models = {name: provider.model for name, provider in used.items()}
     asked = [(side.selector, side.content_hash, side.provider) for side in sides]
     terms = [evaluation.checks_text, evaluation.examples_digest, evaluation.provider_models, evaluation.judge]
-    evaluation.request_digest = _digest([asked, terms, replay, options.tokens, options.cost, options.fresh])
+    evaluation.request_digest = digest_of([asked, terms, replay, options.tokens, options.cost, options.fresh])
     return _join_or_save(evaluation, sides, results, since)
 
 
@@ -128,7 +128,7 @@ def example_cases(examples: Examples) -> list[tuple[Example, str]]:
 
 
 def examples_digest(cases: list[tuple[Example, str]]) -> str:
-    return _digest(sorted((each.inputs_digest, expected, each.checks_text) for each, expected in cases))
+    return digest_of(sorted((each.inputs_digest, expected, each.checks_text) for each, expected in cases))
 
 
 def replayable(access: Access, entry: Entry) -> list[tuple[int, str, int]]:
@@ -211,7 +211,3 @@ def _join_or_save(
             return other, False
         raise Conflict(ErrorCode.ENTRY_NOT_FOUND, "The entry was discarded just now.") from None
     return evaluation, True
-
-
-def _digest(value: Any) -> str:
-    return sha256(as_text(value).encode()).hexdigest()

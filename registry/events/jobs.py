@@ -23,6 +23,8 @@ from registry.events.models import Job
 # Longer than a write may wait for a lock, so that a busy database alone moves no job.
 LEASE = timedelta(seconds=8)
 RENEW_SECONDS = 1
+# Requests report a database that is down, and background work would only repeat it.
+DATABASE_DOWN = (DatabaseError, InterfaceError, Unavailable)
 
 Handler = Callable[["Claim"], Awaitable[None]]
 
@@ -91,7 +93,7 @@ async def perform(claim: Claim, handler: Handler) -> None:
         with suppress(ClaimLost):
             while not (await asyncio.wait([work], timeout=RENEW_SECONDS))[0]:
                 # The lease outlasts a few renewals that fail.
-                with suppress(DatabaseError, InterfaceError, Unavailable):
+                with suppress(*DATABASE_DOWN):
                     await in_thread(claim.renew)
             work.result()
             await in_thread(claim.finish)

@@ -4,24 +4,18 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
-from django.db import DatabaseError, InterfaceError
-
-from imprint_client.errors import Unavailable
 from registry.database import watchdog
 from registry.database.threads import in_thread
-from registry.evaluations import running
+from registry.evaluations import running, starting
 from registry.events import jobs
 from registry.server.middleware import refusal_for
 from registry.server.pool import working_for
 from registry.server.scheduler import KNOWN, Caller
 
-HANDLERS: dict[str, jobs.Handler] = {running.JOB: running.run}
+HANDLERS: dict[str, jobs.Handler] = {starting.JOB: running.run}
 POLL_SECONDS = 1
 # In each worker. An organization's further jobs wait their turn, and hold up no other's.
 JOBS_FOR_AN_ORGANIZATION = 4
-
-# Requests report a database that is down, and this loop would only repeat it.
-_DATABASE_DOWN = (DatabaseError, InterfaceError, Unavailable)
 
 
 class Background:
@@ -36,7 +30,7 @@ class Background:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._woken.wait(), POLL_SECONDS)
             self._woken.clear()
-            with suppress(*_DATABASE_DOWN):
+            with suppress(*jobs.DATABASE_DOWN):
                 while not watchdog.silent and (claim := await self._claim()):
                     task = asyncio.create_task(_perform(claim))
                     self._running[task] = claim
@@ -44,7 +38,7 @@ class Background:
 
     def hand_over(self) -> None:
         """When the worker stops."""
-        with suppress(*_DATABASE_DOWN):
+        with suppress(*jobs.DATABASE_DOWN):
             for claim in list(self._running.values()):
                 claim.release()
 

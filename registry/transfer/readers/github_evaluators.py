@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import UNSET
 
 from imprint_core.content.inputs import value_text
+from imprint_core.evaluation.cases import literal_pattern
 from registry.transfer.items import Example
 from registry.transfer.readers.remarks import Remarks
 from registry.transfer.readers.yaml_nodes import Node
@@ -17,7 +18,6 @@ _RULES = ("equals", "contains", "startsWith", "endsWith")
 # An evaluator's text may be written out for every row.
 _LONGEST_TEXT, _MOST_TAGS, _MOST_EVALUATORS = 2000, 10, 20
 _EXPECTED = "{{expected}}"
-_SPECIAL = re.compile(r"[\\^$.*+?()\[\]{}|]")
 
 
 class Evaluators:
@@ -63,7 +63,7 @@ def _checks(rules: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
         if rule == "contains":
             checks.setdefault("icontains", []).append(text)
         else:
-            escaped = _SPECIAL.sub(r"\\\g<0>", text)
+            escaped = literal_pattern(text)
             pattern = rf"(?i)^\s*{escaped}" if rule == "startsWith" else rf"(?i){escaped}\s*$"
             checks.setdefault("matches", []).append(pattern)
     return checks

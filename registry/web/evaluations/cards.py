@@ -10,11 +10,11 @@ from django.utils.http import urlencode
 
 from imprint_client.errors import ImprintError, NotFound
 from registry.catalog.access import Access, RegistryPermission
-from registry.catalog.diffs import find_side
+from registry.catalog.diffs import find_side, selector_of
 from registry.catalog.models import Draft, Version
 from registry.evaluations.candidates import Candidate, default_baseline, draft_candidate, version_candidate
 from registry.evaluations.models import Evaluation, Source, Status
-from registry.evaluations.quick_start import selector_of, start_beside_default
+from registry.evaluations.quick_start import start_beside_default
 from registry.evaluations.readiness import provider_choice
 from registry.evaluations.reports import Report, SideReport, get_evaluation, latest_evaluation
 from registry.evaluations.staleness import out_of_date

@@ -22,7 +22,7 @@ from registry.evaluations.example_downloads import examples_csv
 from registry.evaluations.example_files import read_examples
 from registry.evaluations.examples import Added, Examples, NewExample, examples_for, examples_of
 from registry.evaluations.expectations import each_check
-from registry.evaluations.joined_inputs import only_input
+from registry.evaluations.joined_inputs import only_input, required_inputs
 from registry.evaluations.models import Example
 from registry.responses import download
 from registry.web.entries import drafts_of
@@ -141,7 +141,7 @@ def _row(examples: Examples, example: Example, declared: dict[str, Any]) -> dict
         "id": example.pk,
         "inputs": [(name, value, name in declared) for name, value in inputs.items()],
         "named": len(inputs) > 1 or inputs.keys() != declared.keys(),
-        "lacks": [name for name, spec in declared.items() if name not in inputs and "default" not in spec],
+        "lacks": [name for name in required_inputs(examples.content) if name not in inputs],
         "expected": expected,
         "stray": bool(expected) and examples.allowed is not None and expected not in examples.allowed,
         "checks": list(each_check(example.checks)),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from imprint_core.content.inputs import value_text
 from imprint_core.evaluation.judges import Grade
 from imprint_core.evaluation.sides import Cell
+from imprint_core.evaluation.tally import change_of
 from registry.catalog.access import Access
 from registry.decisions.outcomes import outcome_label
 from registry.evaluations.expectations import each_check
@@ -123,9 +124,8 @@ def _grades(cell: Cell, whole: bool) -> list[tuple[Grade, Excerpt]]:
 
 
 def _change(baseline: Cell, cell: Cell) -> str:
-    return {("passed", "failed"): "worse", ("failed", "passed"): "better"}.get(
-        (baseline.status, cell.status), ""
-    )
+    change = change_of([baseline, cell])
+    return change if change in ("worse", "better") else ""
 
 
 def _faults(cell: Cell, result: Result, kind: str) -> list[str]:

@@ -10,12 +10,13 @@ from django.views.decorators.http import require_POST
 
 from imprint_client.errors import Conflict, Invalid, NotFound
 from registry.catalog.access import Access, RegistryPermission
+from registry.catalog.diffs import selector_of
 from registry.catalog.models import Draft, Entry
 from registry.evaluations import results, starting
 from registry.evaluations.candidates import default_baseline
 from registry.evaluations.examples import examples_of
 from registry.evaluations.models import Evaluation, Status
-from registry.evaluations.quick_start import can_start_again, selector_of, selector_today, start_again
+from registry.evaluations.quick_start import can_start_again, selector_today, start_again
 from registry.evaluations.readiness import provider_choice, readiness
 from registry.evaluations.reports import Report, get_evaluation, list_evaluations
 from registry.evaluations.staleness import Today, out_of_date
