@@ -98,6 +98,12 @@ def click(page, name, role="button"):
     page.get_by_role(role, name=name, exact=True).first.click()
 
 
+def retype(editor, text):
+    """`fill` selects behind CodeMirror's back, so now and then the old text stays."""
+    editor.press("Control+a")
+    editor.page.keyboard.insert_text(text)
+
+
 def fits_a_phone(page):
     wide = page.viewport_size
     page.set_viewport_size({"width": 320, "height": 700})

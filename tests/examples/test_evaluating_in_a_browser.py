@@ -11,7 +11,7 @@ from registry.catalog import drafts, registries
 from registry.decisions.models import Record
 from registry.evaluations.examples import NewExample, examples_of
 from registry.evaluations.models import Evaluation
-from tests.browser import check_accessibility, click, fits_a_phone, sign_in
+from tests.browser import check_accessibility, click, fits_a_phone, retype, sign_in
 from tests.decisions.fake_provider import Raw, chat_reply
 from tests.decisions.schemas import route
 from tests.examples import replies
@@ -95,7 +95,7 @@ def test_from_a_spreadsheet_to_what_got_worse_and_on_to_the_review(page, world, 
     expect(page.get_by_text("Out of date")).to_have_count(0)
 
     click(page, "Back to the editor", "link")
-    page.locator(".cm-content").first.fill("Apologise, and be brief. Answer: {{message}}")
+    retype(page.locator(".cm-content").first, "Apologise, and be brief. Answer: {{message}}")
     expect(page.locator("#examples")).to_contain_text("Out of date")
     click(page, "Review", "link")
     expect(page.get_by_role("region", name="Evaluation")).to_contain_text("Draft 1.0.1 has been edited")
@@ -246,7 +246,7 @@ def test_back_shows_the_examples_and_the_result_as_they_are_now(page, world, mod
     expect(page.get_by_role("button", name=RUN)).to_be_visible()
     click(page, "See the cases", "link")
     click(page, "Edit draft 1.0.1", "link")
-    page.locator(".cm-content").first.fill("Hurry. Answer: {{message}}")
+    retype(page.locator(".cm-content").first, "Hurry. Answer: {{message}}")
     expect(page.locator("#examples")).to_contain_text("Out of date")
     page.go_back()
     expect(page.locator("#summary")).to_contain_text("Out of date")

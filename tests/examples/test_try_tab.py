@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from registry.catalog import drafts, labels
 from registry.evaluations.examples import NewExample, examples_of
 from registry.evaluations.models import Example
-from tests.browser import check_accessibility, click, fits_a_phone, sign_in
+from tests.browser import check_accessibility, click, fits_a_phone, retype, sign_in
 from tests.decisions.schemas import URGENT, route
 from tests.examples.streaming import Halfway
 from tests.examples.support import REWORDED
@@ -120,7 +120,7 @@ def test_each_side_gets_its_own_inputs_when_the_draft_renames_one(page, world, m
     open_editor(page, world, "greeting", prompt("Hello {{name}}"))
     form, text = page.locator("#try"), page.locator("#editor .cm-content").first
     form.get_by_label("name").fill("Ada")
-    text.fill("Hello {{person}}")
+    retype(text, "Hello {{person}}")
     expect(form.get_by_label("name Only for Published 1.0.0")).to_have_value("Ada")
     run(page)
     expect(page.locator("#tried-draft .notice")).to_contain_text("person")
@@ -129,10 +129,10 @@ def test_each_side_gets_its_own_inputs_when_the_draft_renames_one(page, world, m
     expect(page.locator("#tried-baseline .notice")).to_contain_text("name")
     expect(page.locator("#tried-draft .reply")).to_have_text("HELLO BO")
 
-    text.fill("Hello")
+    retype(text, "Hello")
     expect(form.get_by_label("person")).to_have_count(0)
     expect(page.get_by_text("The draft has changed since this run.").first).to_be_visible()
-    text.fill("Hello {{person}}")
+    retype(text, "Hello {{person}}")
     expect(form.get_by_label("person")).to_have_value("Bo")
     run(page, name="Ada")
     press(page, "Keep as an example")

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from registry.catalog import drafts
 from registry.catalog.models import Draft, DraftRevision
 from registry.web.form_state import from_content
-from tests.browser import check_accessibility, click, sign_in
+from tests.browser import check_accessibility, click, retype, sign_in
 from tests.pages.scenery import draft_url
 from tests.support.server import wait_until
 from tests.support.world import prompt
@@ -90,6 +90,8 @@ def test_a_closed_tab_whose_draft_was_edited_meanwhile(page, world, draft):
 
 
 def test_a_dropped_network(page, draft):
+    # The panel loads after the page, and htmx logs an error if that request is dropped.
+    expect(page.get_by_role("heading", name="Before publishing")).to_be_visible()
     page.context.set_offline(True)
     write(page, " Offline.")
     expect(page.get_by_text("The server cannot be reached")).to_be_visible()
@@ -175,7 +177,7 @@ def test_a_tab_is_told_that_its_text_was_saved_over_and_can_get_it_back(page, ne
     second = new_page()
     sign_in(second, world.person("editor@example.com", grant="editor"))
     second.goto(draft_url(draft))
-    page.get_by_label("Prompt text").fill("First.")
+    retype(page.get_by_label("Prompt text"), "First.")
     expect_state(page, "Saved")
     write(second, " Second.")
     second.get_by_role("button", name="Use mine").click()
